@@ -1,0 +1,50 @@
+// The server leg: the suite plays the client, and the gateway serves it the fixture.
+import { startBehindGateway, startFixture } from './endpoint.js';
+
+// `extra` names scenarios that the suite runs without scoring, and that must pass here all the same.
+// Two are left out: server-sse-polling tests optional stream resumption, and tasks-status-notifications skips itself.
+const REVISIONS = {
+  '2025-11-25': { era: 'legacy', extra: ['json-schema-2020-12', 'server-session-lifecycle'] },
+  '2026-07-28': {
+    era: 'modern',
+    extra: [
+      'json-schema-2020-12',
+      'http-header-validation',
+      'http-custom-header-server-validation',
+      'tasks-lifecycle',
+      'tasks-capability-negotiation',
+      'tasks-wire-fields',
+      'tasks-request-state-removal',
+      'tasks-mrtr-input',
+      'tasks-request-headers',
+      'tasks-dispatch-and-envelope',
+      'tasks-required-task-error',
+      'tasks-mrtr-composition',
+    ],
+  },
+};
+
+export const serverLeg = {
+  name: 'server',
+
+  plans: (suite) =>
+    Object.entries(REVISIONS).map(([revision, { extra }]) => ({
+      revision,
+      required: suite.requirements(revision).server,
+      extra,
+    })),
+
+  async run(suite, { revision }, { direct, scenario, directory }) {
+    const start = direct ? startFixture : startBehindGateway;
+    const endpoint = await start(REVISIONS[revision].era, directory);
+    // Without --force the suite skips an extension's scenario when it is given a revision.
+    const selection = scenario
+      ? ['--scenario', scenario, '--spec-version', revision, '--force']
+      : ['--requirements', revision];
+    try {
+      return await suite.run(['server', '--url', endpoint.url, ...selection], directory);
+    } finally {
+      await endpoint.stop();
+    }
+  },
+};
