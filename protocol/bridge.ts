@@ -1,0 +1,86 @@
+import type { Ask, Call } from './call.ts';
+import { Meta } from './eras.ts';
+import { GatewayError, limitExceeded, RpcCode } from './errors.ts';
+import { Json } from './json.ts';
+import { missingCapability, needsInput, questionFor, questionsIn } from './questions.ts';
+import { errorCodeOf, type Reply } from './replies.ts';
+
+/** Turns an answer of one era into an answer of the other. One that is already right comes back untouched. */
+
+const CACHEABLE = new Set([
+  'server/discover',
+  'tools/list',
+  'prompts/list',
+  'resources/list',
+  'resources/templates/list',
+  'resources/read',
+]);
+
+const COMPLETE = { resultType: Json.of('complete') };
+
+export function toModern(method: string, reply: Reply): Reply {
+  if (reply.error) {
+    const renumber = errorCodeOf(reply) === RpcCode.legacyResourceNotFound;
+    return renumber ? { error: reply.error.with({ code: RpcCode.invalidParams }) } : reply;
+  }
+  let { result } = reply;
+  if (!result.get('resultType')) result = result.with(COMPLETE);
+  if (CACHEABLE.has(method) && !needsInput(reply)) {
+    if (!result.get('ttlMs')) result = result.with({ ttlMs: 0 });
+    if (!result.get('cacheScope')) result = result.with({ cacheScope: 'private' });
+  }
+  return { result };
+}
+
+export function toLegacy(method: string, reply: Reply): Reply {
+  if (reply.error) return reply;
+  let { result } = reply;
+  if (result.get('resultType')) {
+    result = result.with({ resultType: undefined }).withMeta({ [Meta.serverInfo]: undefined });
+    if (CACHEABLE.has(method)) result = result.with({ ttlMs: undefined, cacheScope: undefined });
+  }
+  const structured = method === 'tools/call' ? result.get('structuredContent') : undefined;
+  if (structured && !structured.isObject) {
+    result = result.with({ structuredContent: structured.isNull ? undefined : { result: structured } });
+  }
+  return result === reply.result ? reply : { result };
+}
+
+/** Before the modern revision, an output schema had to describe an object. */
+export function toolForLegacy(tool: Json): Json {
+  const schema = tool.get('outputSchema');
+  return schema && schema.string('type') !== 'object' ? tool.with({ outputSchema: undefined }) : tool;
+}
+
+export interface Rounds {
+  ask: Ask;
+  limit: number;
+  send: (call: Call) => Promise<Reply>;
+}
+
+/** For a legacy client: asks it each question of an `input_required` result, and retries until the call is done. */
+export async function completeRounds(call: Call, first: Reply, { ask, limit, send }: Rounds): Promise<Reply> {
+  let reply = first;
+  for (let round = 1; needsInput(reply); round++) {
+    if (round > limit) throw limitExceeded('inputRounds', `The server still wanted input after ${limit} rounds.`);
+    const answers: [string, Json][] = [];
+    for (const [key, original] of questionsIn(reply.result)) {
+      const question = questionFor('legacy', original);
+      const answer = missingCapability(call.client, question)
+        ? undefined
+        : await ask(question.method, question.params, call.cancellation);
+      if (!answer?.result) {
+        const cause = answer ? `answered with an error: ${answer.error.string('message')}` : 'does not support it';
+        throw new GatewayError(
+          'CLIENT_CANNOT_ANSWER',
+          `The server asked for ${question.method}, and this client ${cause}.`,
+        );
+      }
+      answers.push([key, answer.result]);
+    }
+    const inputResponses = answers.length > 0 ? Object.fromEntries(answers) : undefined;
+    const params = call.params.with({ inputResponses, requestState: reply.result.get('requestState') });
+    reply = await send({ ...call, params });
+  }
+  return reply;
+}

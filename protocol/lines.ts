@@ -1,0 +1,109 @@
+import type { Writable } from 'node:stream';
+import { limitExceeded } from './errors.ts';
+import { type InvalidMessage, unreadable } from './messages.ts';
+
+const NEWLINE = 0x0a;
+const KEPT_AT_EACH_END = 1024;
+
+export function tooLarge(head: string, tail: string, limit: number): InvalidMessage {
+  return unreadable(head, tail, limitExceeded('messageSize', `The message is larger than ${limit} bytes.`));
+}
+
+/** Gathers the bytes of one message. Past the limit it keeps only the two ends, where the id is. */
+export class MessageBuffer {
+  #chunks: Buffer[] = [];
+  #size = 0;
+  #head: Buffer | undefined;
+
+  constructor(private readonly limit: () => number) {}
+
+  get isEmpty(): boolean {
+    return this.#size === 0;
+  }
+
+  add(chunk: Buffer): void {
+    this.#chunks.push(chunk);
+    this.#size += chunk.length;
+    if (!this.#head && this.#size <= this.limit()) return;
+    this.#head ??= Buffer.concat(this.#chunks, Math.min(this.#size, KEPT_AT_EACH_END));
+    this.#chunks = [Buffer.concat(this.#chunks.slice(-KEPT_AT_EACH_END)).subarray(-KEPT_AT_EACH_END)];
+  }
+
+  take(): string | InvalidMessage {
+    const [first] = this.#chunks;
+    const text = (first && this.#chunks.length === 1 ? first : Buffer.concat(this.#chunks)).toString();
+    const head = this.#head;
+    this.#chunks = [];
+    this.#size = 0;
+    this.#head = undefined;
+    return head ? tooLarge(head.toString().trimStart(), text, this.limit()) : text;
+  }
+}
+
+/** Splits a byte stream into lines, however it is cut into chunks. Blank lines are skipped. */
+export class LineReader {
+  readonly #buffer: MessageBuffer;
+
+  constructor(
+    private readonly limit: () => number,
+    private readonly onLine: (line: string | InvalidMessage) => void,
+  ) {
+    this.#buffer = new MessageBuffer(limit);
+  }
+
+  push(chunk: Buffer): void {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      if (this.#buffer.isEmpty && end - start <= this.limit()) {
+        this.#emit(chunk.toString('utf8', start, end));
+      } else {
+        this.#buffer.add(chunk.subarray(start, end));
+        this.#emit(this.#buffer.take());
+      }
+      start = end + 1;
+    }
+    if (start < chunk.length) this.#buffer.add(chunk.subarray(start));
+  }
+
+  /** Delivers a last line that has no line break. */
+  end(): void {
+    if (!this.#buffer.isEmpty) this.#emit(this.#buffer.take());
+  }
+
+  #emit(line: string | InvalidMessage): void {
+    if (typeof line !== 'string' || /\S/.test(line)) this.onLine(line);
+  }
+}
+
+const BATCH_UP_TO = 64 * 1024;
+
+/** Writes lines. The first goes at once; those that follow in the same turn of the event loop share one write. */
+export class LineWriter {
+  #batch: string | undefined;
+
+  constructor(private readonly output: Writable) {}
+
+  write(line: string): void {
+    if (this.#batch === undefined) {
+      this.#batch = '';
+      this.#send(`${line}\n`);
+      setImmediate(() => {
+        this.flush();
+        this.#batch = undefined;
+      });
+    } else {
+      this.#batch += `${line}\n`;
+      if (this.#batch.length > BATCH_UP_TO) this.flush();
+    }
+  }
+
+  flush(): void {
+    if (!this.#batch) return;
+    this.#send(this.#batch);
+    this.#batch = '';
+  }
+
+  #send(text: string): void {
+    if (this.output.writable) this.output.write(text);
+  }
+}

@@ -1,0 +1,151 @@
+import { limitExceeded, RpcCode, RpcError } from './errors.ts';
+import { measure, scanChildren } from './json-scan.ts';
+import { Json } from './json.ts';
+import type { Reply } from './replies.ts';
+
+export interface RequestMessage {
+  kind: 'request';
+  id: Json;
+  method: string;
+  params: Json;
+}
+
+export interface NotificationMessage {
+  kind: 'notification';
+  method: string;
+  params: Json;
+}
+
+export interface ResponseMessage {
+  kind: 'response';
+  id: Json;
+  reply: Reply;
+}
+
+/** What could not be read. `isResponse` says that it answers a request of ours, so it gets no answer itself. */
+export interface InvalidMessage {
+  kind: 'invalid';
+  id: Json;
+  isResponse: boolean;
+  error: Error;
+}
+
+export type Message = RequestMessage | NotificationMessage | ResponseMessage | InvalidMessage;
+
+export const NO_ID = new Json('null');
+
+/** A server's message above this many characters is checked for balance only, and relayed without being parsed. */
+const PARSE_UP_TO = 256 * 1024;
+
+export function encodeRequest(id: string | number, method: string, params: Json): string {
+  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"method":${JSON.stringify(method)},"params":${params.text}}`;
+}
+
+export function encodeNotification(method: string, params: Json): string {
+  return `{"jsonrpc":"2.0","method":${JSON.stringify(method)},"params":${params.text}}`;
+}
+
+export function encodeResponse(id: Json, reply: Reply): string {
+  return reply.result
+    ? `{"jsonrpc":"2.0","id":${id.text},"result":${reply.result.text}}`
+    : `{"jsonrpc":"2.0","id":${id.text},"error":${reply.error.text}}`;
+}
+
+/**
+ * Reads what a client sent, strictly: policy judges the parsed value and the server receives the text, so the two
+ * must mean the same to any parser. An array is a batch.
+ */
+export function decodeFromClient(source: string, maxDepth: number): Message | Message[] {
+  const text = source.trim();
+  try {
+    const { depth, keys } = measure(text);
+    if (depth > maxDepth) {
+      return unreadable(text, text, limitExceeded('nesting', `The message is nested deeper than ${maxDepth} levels.`));
+    }
+    const value: unknown = JSON.parse(text);
+    if (countKeys(value) !== keys) {
+      const reason = 'The message repeats a key within one object, which JSON parsers read differently.';
+      return unreadable(text, text, new RpcError(RpcCode.invalidRequest, reason));
+    }
+    const json = new Json(onOneLine(text), value);
+    if (!json.isArray) return classify(json);
+    return json.text.length > 2 && json.items.length > 0 ? json.items.map(classify) : invalid(NO_ID, 'it is empty');
+  } catch {
+    return unreadable(text, text, new RpcError(RpcCode.parse, 'The message is not valid JSON.'));
+  }
+}
+
+/** Reads what a server sent, forgiving what can be forgiven. */
+export function decodeFromServer(source: string): Message[] {
+  const text = onOneLine(source.trim());
+  try {
+    const json = new Json(text, text.length <= PARSE_UP_TO ? JSON.parse(text) : undefined);
+    return json.isArray ? json.items.map(classify) : [classify(json)];
+  } catch {
+    return [unreadable(text, text, new RpcError(RpcCode.parse, 'The server sent a message that is not valid JSON.'))];
+  }
+}
+
+/** Finds the id of a message that is cut or broken, from its two ends, so that its sender need not wait. */
+export function unreadable(head: string, tail: string, error: Error): InvalidMessage {
+  let id: string | undefined;
+  try {
+    if (head[0] === '{') scanChildren(head, (key, value) => (id ??= key === 'id' ? value : undefined));
+  } catch {
+    // The members before the break have been seen.
+  }
+  id ??= /"id"\s*:\s*([^\s,{}[\]]+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$/.exec(tail.slice(-512))?.[1];
+  const usable = id !== undefined && /^(?:-?(?:0|[1-9]\d*)|"[ !#-[\]-~]*")$/.test(id);
+  const isResponse = /^\{\s*(?:"(?:id|jsonrpc)"\s*:[^,]*,\s*)*"(?:result|error)"/.test(head.slice(0, 512));
+  return { kind: 'invalid', id: usable ? new Json(id as string) : NO_ID, isResponse, error };
+}
+
+/** Outside strings a line break is only spacing, and inside them valid JSON has none. */
+function onOneLine(text: string): string {
+  return text.includes('\n') || text.includes('\r') ? text.replace(/[\r\n]/g, ' ') : text;
+}
+
+function countKeys(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  let keys = children === value ? 0 : children.length;
+  for (const child of children) keys += countKeys(child);
+  return keys;
+}
+
+function invalid(id: Json, reason: string): InvalidMessage {
+  const error = new RpcError(RpcCode.invalidRequest, `The message is not valid JSON-RPC: ${reason}.`);
+  return { kind: 'invalid', id, isResponse: false, error };
+}
+
+function classify(json: Json): Message {
+  const id = json.get('id') ?? NO_ID;
+  if (!id.isNull && !/^["\d-]/.test(id.text)) return invalid(NO_ID, 'an id is a string or a number');
+  const method = json.string('method');
+  if (method === undefined) {
+    const reply = replyIn(json);
+    return reply ? { kind: 'response', id, reply } : invalid(id, 'it has no method, result or error');
+  }
+  const given = json.get('params');
+  if (given && !given.isObject && !given.isNull) return invalid(id, 'its params are not an object');
+  const params = given?.isObject ? withoutBadMeta(given) : Json.EMPTY;
+  return id.isNull ? { kind: 'notification', method, params } : { kind: 'request', id, method, params };
+}
+
+/** The official clients wait forever on an answer they cannot validate, so its envelope is made valid here. */
+function replyIn(json: Json): Reply | undefined {
+  const error = json.get('error');
+  if (error && !error.isNull) {
+    if (/^-?\d+$/.test(error.get('code')?.text ?? '') && error.string('message') !== undefined) return { error };
+    const message = error.string('message') ?? (typeof error.value === 'string' ? error.value : 'Unknown error');
+    return { error: Json.of({ code: RpcCode.internal, message, data: error }) };
+  }
+  const result = json.get('result');
+  if (!result) return undefined;
+  if (result.isObject) return { result: withoutBadMeta(result) };
+  return { result: result.isNull ? Json.EMPTY : Json.of({ value: result }) };
+}
+
+function withoutBadMeta(object: Json): Json {
+  return object.get('_meta')?.isObject === false ? object.with({ _meta: undefined }) : object;
+}

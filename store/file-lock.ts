@@ -1,0 +1,39 @@
+import { mkdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Database from 'better-sqlite3';
+import { errorCode, UserError } from '../system/error-text.ts';
+
+export type Unlock = () => void;
+
+/**
+ * Takes a lock that the system releases when its holder dies, so it is never stale. Node has no `flock`; an open
+ * SQLite transaction is one on every platform.
+ */
+export function tryLock(file: string): Unlock | undefined {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  const database = new Database(file, { timeout: 0 });
+  try {
+    database.exec('pragma journal_mode = memory; begin immediate');
+    return () => database.close();
+  } catch (error) {
+    database.close();
+    if (errorCode(error) === 'SQLITE_BUSY') return undefined;
+    throw error;
+  }
+}
+
+export async function withFileLock<T>(file: string, work: () => Promise<T>, patience = 60_000): Promise<T> {
+  const deadline = Date.now() + patience;
+  let unlock = tryLock(file);
+  while (!unlock) {
+    if (Date.now() > deadline) throw new UserError(`Another gateway process holds ${file}. Try again, or stop it.`);
+    await sleep(10 + Math.random() * 30);
+    unlock = tryLock(file);
+  }
+  try {
+    return await work();
+  } finally {
+    unlock();
+  }
+}

@@ -1,0 +1,102 @@
+import { type ChildProcess, spawn as spawnPlain } from 'node:child_process';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdir, readFile, rm } from 'node:fs/promises';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import spawn from 'cross-spawn';
+import { endProcessTree, startTimeOf, terminateGroup } from './process-group.ts';
+
+/**
+ * Reads lists of process groups on descriptor 3. When that closes with a list outstanding, the gateway has died, and
+ * it ends them. It runs in the background of its shell so that it is no child of ours.
+ */
+const WATCHDOG = `(
+  while read -r line <&3; do groups=$line; done
+  [ -n "$groups" ] || exit
+  sleep 1; for group in $groups; do kill -s TERM -- "-$group"; done
+  sleep 1; for group in $groups; do kill -s KILL -- "-$group"; done
+) &`;
+
+interface Ledger {
+  owner: [pid: number, started: string];
+  groups: [pid: number, started: string][];
+}
+
+export interface Command {
+  command: string;
+  args: readonly string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+/**
+ * Starts each child in a group of its own, and sees that none outlives this process: a watchdog ends them if we are
+ * killed, and a ledger lets the next start do so if the watchdog was killed too. Windows needs neither, since it
+ * ends a process's children with it.
+ */
+export class Children {
+  readonly #groups = new Map<number, string>();
+  #watchdog: Socket | undefined;
+
+  constructor(private readonly folder: string) {}
+
+  start({ command, args, cwd, env }: Command): ChildProcess {
+    const grouped = process.platform !== 'win32';
+    const child = spawn(command, args, { cwd, env, stdio: 'pipe', detached: grouped, windowsHide: true });
+    if (grouped && child.pid !== undefined) {
+      this.#groups.set(child.pid, startTimeOf(child.pid) ?? '');
+      this.#record();
+    }
+    return child;
+  }
+
+  async end(child: ChildProcess): Promise<void> {
+    await endProcessTree(child);
+    if (child.pid !== undefined && this.#groups.delete(child.pid)) this.#record();
+  }
+
+  /** Ends what dead gateways left behind. Returns the ids of those groups. */
+  async reapLeftovers(): Promise<number[]> {
+    const names = await readdir(this.folder).catch(() => []);
+    const reaped = await Promise.all(names.map((name) => this.#reap(join(this.folder, name)).catch(() => [])));
+    return reaped.flat();
+  }
+
+  async #reap(file: string): Promise<number[]> {
+    const { owner, groups } = JSON.parse(await readFile(file, 'utf8')) as Ledger;
+    if (startTimeOf(owner[0]) === owner[1]) return [];
+    const leftovers = groups.filter(([pid, started]) => pid > 1 && startTimeOf(pid) === started).map(([pid]) => pid);
+    await Promise.all(leftovers.map(terminateGroup));
+    if (owner[0] !== process.pid || this.#groups.size === 0) await rm(file, { force: true });
+    return leftovers;
+  }
+
+  #record(): void {
+    this.#watchdog ??= startWatchdog();
+    this.#watchdog?.write(`${[...this.#groups.keys()].join(' ')}\n`);
+    if (this.#groups.size === 0) {
+      this.#watchdog?.end();
+      this.#watchdog = undefined;
+    }
+    const file = join(this.folder, `${process.pid}.json`);
+    try {
+      if (this.#groups.size === 0) return rmSync(file, { force: true });
+      const ledger: Ledger = { owner: [process.pid, startTimeOf(process.pid) ?? ''], groups: [...this.#groups] };
+      mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+      writeFileSync(file, JSON.stringify(ledger));
+    } catch {
+      // The ledger is the second safety net; a server still runs without it.
+    }
+  }
+}
+
+function startWatchdog(): Socket | undefined {
+  const shell = spawnPlain('/bin/sh', ['-c', WATCHDOG], {
+    stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
+    env: { PATH: '/usr/bin:/bin' },
+    cwd: '/',
+    detached: true,
+  });
+  shell.on('error', () => {}).unref();
+  return (shell.stdio?.[3] as Socket | undefined)?.on('error', () => {}).unref();
+}

@@ -1,0 +1,13 @@
+/** The `code` of a system error, such as `ENOENT`. */
+export function errorCode(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | undefined)?.code;
+  return typeof code === 'string' ? code : undefined;
+}
+
+export function errorText(error: unknown): string {
+  if (error instanceof AggregateError && !error.message) return errorText(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** A fault that the person can mend, whose message says how. The CLI prints it without a stack. */
+export class UserError extends Error {}

@@ -1,0 +1,58 @@
+import { type ChildProcess, execFile, execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { errorCode } from './error-text.ts';
+
+const WAIT_AFTER_EOF = 1000;
+const WAIT_AFTER_TERM = 1500;
+
+/** Returns whether there was such a group. */
+function signalGroup(id: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    process.kill(-id, signal);
+    return true;
+  } catch (error) {
+    return errorCode(error) === 'EPERM';
+  }
+}
+
+async function waitUntil(done: () => boolean, milliseconds: number): Promise<boolean> {
+  const deadline = Date.now() + milliseconds;
+  while (!done() && Date.now() < deadline) await sleep(15);
+  return done();
+}
+
+/** TERM, then KILL for whatever ignores it. */
+export async function terminateGroup(id: number): Promise<void> {
+  if (!signalGroup(id, 'SIGTERM')) return;
+  if (!(await waitUntil(() => !signalGroup(id, 0), WAIT_AFTER_TERM))) signalGroup(id, 'SIGKILL');
+}
+
+/** Ends a child that leads its own group, and all it started: end of input first, then force. */
+export async function endProcessTree(child: ChildProcess, platform = process.platform): Promise<void> {
+  const { pid } = child;
+  if (pid === undefined) return;
+  child.stdin?.end();
+  const exited = await waitUntil(() => child.exitCode !== null || child.signalCode !== null, WAIT_AFTER_EOF);
+  if (platform !== 'win32') return terminateGroup(pid);
+  // Windows has no groups, and finds a tree only through its living root.
+  if (exited) return;
+  await new Promise((done) => execFile('taskkill', ['/pid', String(pid), '/T', '/F'], { windowsHide: true }, done));
+}
+
+/** A value that tells a process from a later one with the same id. Absent if it is gone, and on Windows. */
+export function startTimeOf(pid: number): string | undefined {
+  try {
+    if (process.platform === 'win32') return undefined;
+    if (process.platform !== 'linux') {
+      const options = { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC' } } as const;
+      return execFileSync('/bin/ps', ['-o', 'lstart=', '-p', String(pid)], options).trim() || undefined;
+    }
+    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    if (fields[0] === 'Z') return undefined;
+    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()}:${fields[19]}`;
+  } catch {
+    return undefined;
+  }
+}
