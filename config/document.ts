@@ -1,0 +1,96 @@
+import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode, visit } from 'jsonc-parser';
+import { BrokenFile, type Place, type Problem, startOf } from './problems.ts';
+import { positions } from './text-file.ts';
+
+export type Path = readonly PropertyKey[];
+
+/** A file of JSON with comments and trailing commas, whose top level is an object. */
+export interface Document {
+  file: string;
+  value: Record<string, unknown>;
+  /** Keys written twice in one object. Whoever reads the document decides how much that spoils. */
+  duplicates: (Problem & { path: Path })[];
+  /** Where a path is written, or else its nearest parent. */
+  locate(path: Path): Place;
+}
+
+const DEEPEST = 64;
+
+const SYNTAX: Record<string, string> = {
+  InvalidSymbol: 'This is not JSON. Keys and text go in straight double quotes.',
+  InvalidNumberFormat: 'This number is malformed.',
+  PropertyNameExpected: 'A key in double quotes is expected here.',
+  ValueExpected: 'A value is expected here.',
+  ColonExpected: 'A ":" is expected here.',
+  CommaExpected: 'A "," is missing before this.',
+  CloseBraceExpected: 'A closing "}" is missing.',
+  CloseBracketExpected: 'A closing "]" is missing.',
+  EndOfFileExpected: 'The file goes on after its closing "}".',
+  UnexpectedEndOfComment: 'This comment is never closed.',
+  UnexpectedEndOfString: 'This text has no closing quote on its line.',
+  InvalidUnicode: 'A backslash in this text starts no valid escape. Write each backslash of a path twice.',
+  InvalidEscapeCharacter: 'A backslash in this text starts no valid escape. Write each backslash of a path twice.',
+  InvalidCharacter: 'This text holds a tab or another control character. Write it as an escape, such as \\t.',
+};
+
+/** Spaces that come with text pasted from a web page, and the end mark that DOS tools append. */
+function withPlainSpacing(text: string): string {
+  const stringCommentOrSpace =
+    /"(?:[^"\\\r\n]+|\\.)*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)|[\u00A0\u2000-\u200B\u202F\u3000\uFEFF\x1A]/g;
+  return text.replace(stringCommentOrSpace, (found) => (found.length === 1 && found !== '"' ? ' ' : found));
+}
+
+/** The syntax tree, with the offsets of `text`. Absent if the text holds only comments. Messages never quote it. */
+export function parseSyntax(text: string, file: string): Node | undefined {
+  const failAt = (offset: number, message: string): never => {
+    throw BrokenFile.at({ file, ...positions(text)(offset) }, message);
+  };
+  const plain = withPlainSpacing(text);
+  let depth = 0;
+  const enter = (offset: number): void => {
+    if (++depth > DEEPEST) failAt(offset, `The file is nested deeper than ${DEEPEST} levels.`);
+  };
+  const leave = (): void => {
+    depth--;
+  };
+  visit(plain, { onObjectBegin: enter, onArrayBegin: enter, onObjectEnd: leave, onArrayEnd: leave });
+
+  const errors: ParseError[] = [];
+  const root = parseTree(plain, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const [error] = errors;
+  if (error) failAt(error.offset, SYNTAX[printParseErrorCode(error.error)] ?? 'This is not valid JSON.');
+  if (root && root.type !== 'object') failAt(root.offset, 'The file must hold one object, in { }.');
+  return root;
+}
+
+export function parseDocument(text: string, file: string): Document {
+  // An editor that saves in place leaves the file empty for a moment, which must not read as "nothing is configured".
+  if (text.trim() === '') throw BrokenFile.at(startOf(file), 'The file is empty. Write {} in it, or delete it.');
+  const root = parseSyntax(text, file);
+  const position = positions(text);
+  const places = new Map<string, number>();
+  const duplicates: Document['duplicates'] = [];
+
+  const index = (node: Node, path: Path): void => {
+    const seen = new Set<PropertyKey>();
+    for (const [order, child] of (node.children ?? []).entries()) {
+      const [key, value] = node.type === 'object' ? (child.children ?? []) : [undefined, child];
+      const step = key ? (key.value as string) : order;
+      if (seen.has(step)) {
+        const message = `"${step}" is written twice here. Keep one.`;
+        duplicates.push({ file, ...position(child.offset), message, path: [...path, step] });
+      }
+      seen.add(step);
+      places.set(JSON.stringify([...path, step]), child.offset);
+      if (value) index(value, [...path, step]);
+    }
+  };
+  if (root) index(root, []);
+
+  const locate = (path: Path): Place => {
+    const offset = places.get(JSON.stringify(path));
+    if (offset !== undefined) return { file, ...position(offset) };
+    return path.length > 0 ? locate(path.slice(0, -1)) : startOf(file);
+  };
+  return { file, value: root ? (getNodeValue(root) as Document['value']) : {}, duplicates, locate };
+}

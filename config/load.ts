@@ -1,0 +1,121 @@
+import { dirname } from 'node:path';
+import { parse as parseEnvFile } from 'dotenv';
+import type { Environment } from '../system/environment.ts';
+import { UserError } from '../system/error-text.ts';
+import type { Secrets } from '../system/secrets.ts';
+import { type Locations, type Project, projectsOf } from './locations.ts';
+import { formatProblem, type Problem } from './problems.ts';
+import { resolveServer, type Server } from './resolve.ts';
+import { parseServersFile, type ServersFile, type Source, type WrittenEntry } from './servers-file.ts';
+import { DEFAULT_SETTINGS, type Settings } from './servers-schema.ts';
+import { isTrusted, parseTrust, type Trustable, type TrustRecord } from './trust.ts';
+import type { Watched, Watcher } from './watch.ts';
+
+/** Who is calling, as far as config, catalog and connections depend on it. */
+export interface Caller {
+  user: string;
+  teams: readonly string[];
+  workspace: string | undefined;
+  env: Environment;
+  /** A team's member, as opposed to the person whose gateway this is. */
+  isMember?: boolean;
+}
+
+export interface Unusable {
+  kind: 'disabled' | 'invalid' | 'untrusted';
+  reason: string;
+}
+
+/** A name in the merged config: a server that can be used, or the reason why not. */
+export type Slot = { written: WrittenEntry; project: Project | undefined } & (
+  | { server: Server; unusable?: undefined }
+  | { server?: undefined; unusable: Unusable }
+);
+
+export interface Config {
+  /** In order of name. */
+  slots: Map<string, Slot>;
+  projects: Project[];
+  problems: Problem[];
+  /** Those of the problems that keep a whole file from being read. */
+  faults: Problem[];
+}
+
+export function trustableEntry(project: Project, { name, digest }: WrittenEntry): Trustable {
+  return { root: project.root, item: `server:${name}`, digest };
+}
+
+/** Merges the global and project files for a caller, from their last good content. */
+export class ConfigLoader {
+  constructor(
+    private readonly locations: Locations,
+    private readonly watcher: Watcher,
+    private readonly secrets: Secrets,
+  ) {}
+
+  settings(): Settings {
+    return this.#serversFile(this.locations.servers, 'global').value?.settings ?? DEFAULT_SETTINGS;
+  }
+
+  trust(): Watched<TrustRecord> {
+    return this.watcher.file('trust', this.locations.trust, parseTrust);
+  }
+
+  load(caller: Caller): Config {
+    const projects = projectsOf(caller.workspace, this.locations);
+    const problems = [...this.trust().faults];
+    const faults: Problem[] = [];
+    const winners = new Map<string, [WrittenEntry, Project | undefined]>();
+    for (const project of [undefined, ...projects.toReversed()]) {
+      const file = this.#serversFile(project?.servers ?? this.locations.servers, project ? 'project' : 'global');
+      faults.push(...file.faults);
+      problems.push(...(file.faults.length > 0 ? file.faults : (file.value?.problems ?? [])));
+      for (const entry of file.value?.entries.values() ?? []) winners.set(entry.name, [entry, project]);
+    }
+    const slots = new Map<string, Slot>();
+    for (const [name, [written, project]] of [...winners].toSorted(([a], [b]) => (a < b ? -1 : 1))) {
+      const resolved = this.#resolve(written, project, caller);
+      slots.set(
+        name,
+        'kind' in resolved ? { written, project, unusable: resolved } : { written, project, server: resolved },
+      );
+      if ('kind' in resolved && resolved.kind !== 'disabled' && written.entry) {
+        problems.push({ ...written.place, message: `Server "${name}": ${resolved.reason}` });
+      }
+    }
+    return { slots, projects, problems, faults };
+  }
+
+  #serversFile(path: string, source: Source): Watched<ServersFile> {
+    return this.watcher.file(source, path, (text) => parseServersFile(text, path, source));
+  }
+
+  #resolve(written: WrittenEntry, project: Project | undefined, { env, workspace }: Caller): Server | Unusable {
+    const { name, entry, errors, defaults } = written;
+    if (!entry) return { kind: 'invalid', reason: errors.map((error) => error.message).join(' ') };
+    if (entry.disabled) return { kind: 'disabled', reason: 'It is disabled in servers.json.' };
+    if (project && !isTrusted(this.trust().value, trustableEntry(project, written))) {
+      const reason = `This project's entry is not trusted yet. Run \`gateway trust\` in ${project.root} to review it.`;
+      return { kind: 'untrusted', reason };
+    }
+    try {
+      return resolveServer(name, entry, defaults, {
+        env,
+        workspace,
+        base: project?.root ?? dirname(this.locations.servers),
+        isProject: project !== undefined,
+        readEnvFile: (path) => this.#readEnvFile(path),
+        secrets: this.secrets,
+      });
+    } catch (error) {
+      if (error instanceof UserError) return { kind: 'invalid', reason: error.message };
+      throw error;
+    }
+  }
+
+  #readEnvFile(path: string): Record<string, string> {
+    const { value, faults } = this.watcher.file('env', path, (text) => parseEnvFile(text));
+    if (value) return value;
+    throw new UserError(faults[0] ? formatProblem(faults[0]) : `Its envFile ${path} does not exist.`);
+  }
+}

@@ -1,0 +1,99 @@
+import { chmodSync, existsSync, mkdirSync, realpathSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { errorText, UserError } from '../system/error-text.ts';
+
+export const PROJECT_FOLDER = '.gateway';
+
+/** Where one gateway keeps its state and finds its global config. */
+export interface Locations {
+  home: string;
+  servers: string;
+  policy: string;
+  trust: string;
+  database: string;
+  log: string;
+  /** Locks and ledgers that matter only while processes run. */
+  run: string;
+}
+
+export function withHome(path: string): string {
+  return /^~(?:$|[\\/])/.test(path) ? join(homedir(), path.slice(1)) : path;
+}
+
+export function locate(config?: string, homeSetting = process.env.GATEWAY_HOME): Locations {
+  const home = resolve(withHome(homeSetting || join(homedir(), PROJECT_FOLDER)));
+  const servers = config ? resolve(withHome(config)) : join(home, 'servers.json');
+  return {
+    home,
+    servers,
+    policy: join(dirname(servers), 'policy.json'),
+    trust: join(home, 'trust.json'),
+    database: join(home, 'gateway.db'),
+    log: join(home, 'logs', 'gateway.log'),
+    run: join(home, 'run'),
+  };
+}
+
+export function ensureHome({ home }: Locations): void {
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    const { mode, uid } = statSync(home);
+    // A sticky folder such as /tmp is everyone's, and not ours to close.
+    if (mode & 0o077 && !(mode & 0o1000) && uid === process.getuid?.()) chmodSync(home, 0o700);
+  } catch (error) {
+    throw new UserError(`Cannot use ${home} as the gateway's home: ${errorText(error)}. Set GATEWAY_HOME to another.`);
+  }
+}
+
+export function realFolder(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return resolve(path);
+  }
+}
+
+/** Editors often start servers in `/` or the user's home, which says nothing about what the person works on. */
+export function implicitWorkspace(folder: string): string | undefined {
+  const real = realFolder(folder);
+  return dirname(real) === real || real === realFolder(homedir()) ? undefined : real;
+}
+
+export function chooseWorkspace(given: string | undefined): string | undefined {
+  if (given === undefined) return implicitWorkspace('.');
+  const folder = realFolder(withHome(given));
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return folder;
+  throw new UserError(`The workspace ${folder} is not a folder.`);
+}
+
+export interface Project {
+  root: string;
+  servers: string;
+  policy: string;
+}
+
+/** The folders that may hold a project's files, nearest first: the workspace, and its parents up to the git root. */
+export function projectsOf(workspace: string | undefined, locations: Locations): Project[] {
+  if (workspace === undefined) return [];
+  const roots = [workspace];
+  for (let root = workspace; !existsSync(join(root, '.git')); root = dirname(root)) {
+    if (dirname(root) === root) {
+      roots.length = 1;
+      break;
+    }
+    roots.push(dirname(root));
+  }
+  const global = [locations.home, dirname(locations.servers), join(homedir(), PROJECT_FOLDER)].map(realFolder);
+  return roots
+    .filter((root) => !global.includes(realFolder(join(root, PROJECT_FOLDER))))
+    .map((root) => ({
+      root,
+      servers: join(root, PROJECT_FOLDER, 'servers.json'),
+      policy: join(root, PROJECT_FOLDER, 'policy.json'),
+    }));
+}
+
+export function hasProjectFiles(workspace: string | undefined, locations: Locations): boolean {
+  return projectsOf(workspace, locations).some(({ servers, policy }) => existsSync(servers) || existsSync(policy));
+}

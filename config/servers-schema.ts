@@ -1,0 +1,124 @@
+import { z } from 'zod';
+import { duration, durationOrNever, size } from './units.ts';
+
+export const RESERVED_NAME = 'gateway';
+
+export function nameFault(name: string): string | undefined {
+  if (!/^[A-Za-z0-9_-]{1,128}$/.test(name)) return 'may hold only letters, digits, "-" and "_", up to 128 of them';
+  if (name.includes('__')) return 'may not hold "__", which separates the parts of mcp__<server>__<tool>';
+  return name === RESERVED_NAME ? "is reserved for the gateway's own tools" : undefined;
+}
+
+const text = z.string().regex(/^[^\0]*$/, 'must not hold a NUL character');
+
+/** Editors let a port or a flag go unquoted. */
+const scalar = z.union([text, z.number(), z.boolean()], 'must be text in quotes');
+
+const behaviour = {
+  scope: z
+    .enum(['workspace', 'shared', 'client'])
+    .optional()
+    .describe('Who shares one connection: the clients of one workspace (default), everyone, or nobody.'),
+  idleTimeout: durationOrNever.optional().describe('How long an unused connection stays open. Default 10m.'),
+  startTimeout: duration.optional().describe('How long the server may take to start. Default 2m.'),
+  callTimeout: duration.optional().describe('How long a call may go without an answer or progress. Default 10m.'),
+  upgradeSchemas: z.boolean().optional().describe('Offer draft-07 output schemas as 2020-12. Default true.'),
+};
+
+export const behaviourSchema = z.strictObject(behaviour);
+
+const LOCAL_KEYS = ['args', 'env', 'cwd'] as const;
+const REMOTE_KEYS = ['headers'] as const;
+
+export const entrySchema = z
+  .strictObject({
+    command: text.min(1).optional().describe('The program that runs a local server. It is not passed to a shell.'),
+    args: z.array(scalar.transform(String)).optional().describe("The program's arguments."),
+    env: z
+      .record(
+        z.string().regex(/^[^=\0]+$/, 'is not a valid name for a variable'),
+        z.union([scalar, z.null()], 'must be text in quotes'),
+      )
+      .optional()
+      .describe('Variables for the program, on top of a safe base environment.'),
+    envFile: text
+      .min(1)
+      .optional()
+      .describe('A file of NAME=value lines, for the program and for ${NAME} in this entry.'),
+    cwd: text.min(1).optional().describe('Where the program runs. Default: the project, or the workspace.'),
+    url: text.min(1).optional().describe('The address of a remote server.'),
+    headers: z
+      .record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a valid name for a header'), scalar.transform(String))
+      .optional()
+      .describe('Sent with every request to a remote server.'),
+    type: z
+      .enum(['http', 'sse', 'stdio', 'streamable-http', 'streamableHttp'])
+      .optional()
+      .describe('The transport of a remote server. Detected when absent.'),
+    description: z.string().optional().describe('A note for people.'),
+    disabled: z.boolean().optional().describe('Keeps the entry without offering the server.'),
+    ...behaviour,
+  })
+  .superRefine((entry, context) => {
+    const fail = (message: string, ...path: string[]): void => context.addIssue({ code: 'custom', message, path });
+    if (entry.command !== undefined && entry.url !== undefined) return fail('has both "command" and "url": keep one');
+    if (entry.command === undefined && entry.url === undefined) {
+      return fail('needs "command" for a local server, or "url" for a remote one');
+    }
+    const isLocal = entry.command !== undefined;
+    for (const key of isLocal ? REMOTE_KEYS : LOCAL_KEYS) {
+      const isSet = entry[key] !== undefined && JSON.stringify(entry[key]).length > 2;
+      if (isSet) fail(`applies only to a server with a "${isLocal ? 'url' : 'command'}"`, key);
+    }
+    if (entry.type && isLocal !== (entry.type === 'stdio'))
+      fail(`does not fit a ${isLocal ? 'command' : 'url'}`, 'type');
+  });
+
+const count = z.int().min(1);
+
+const limits = z.strictObject({
+  messageSize: size.prefault('64MiB').describe('The largest message, in either direction.'),
+  nesting: count.min(8).max(1000).default(128).describe('How deeply a request or a tool definition may nest.'),
+  listPages: count.default(1000).describe('How many pages of one list are read from a server.'),
+  callsInFlight: count.default(4096).describe('How many requests may be under way at once.'),
+  inputRounds: count.default(32).describe('How many times one call may come back for input.'),
+  inputTimeout: duration.prefault('10m').describe("How long a person has to answer a server's question."),
+  sessions: count.default(10_000).describe('How many legacy HTTP sessions may be open.'),
+  sessionTimeout: duration.prefault('2h').describe('How long a legacy HTTP session lasts with no request or stream.'),
+  keepAlive: duration.prefault('15s').describe('How often a silent HTTP stream gets a comment.'),
+  discoveryWait: duration.prefault('4s').describe('How long a list waits for servers seen for the first time.'),
+  drainTimeout: duration.prefault('20s').describe('How long running calls get when the gateway stops.'),
+  logSize: size.prefault('5MiB').describe('The size at which the log file is rotated.'),
+});
+
+const names = z.strictObject({
+  prefix: z
+    .string()
+    .regex(/^[A-Za-z0-9_-]{0,12}$/, 'may hold only letters, digits, "-" and "_", up to 12 of them')
+    .default('mcp__')
+    .describe('Begins the name of every tool and prompt.'),
+  maxLength: count.min(24).max(128).default(50).describe('Longer names are shortened.'),
+});
+
+const entries = z.record(z.string(), z.unknown()).optional();
+
+/** What a project's file may hold. Entries are checked one by one, so that a bad one spoils only itself. */
+export const projectFileSchema = z.strictObject({
+  $schema: z.string().optional(),
+  servers: entries,
+  mcpServers: entries,
+  defaults: behaviourSchema.prefault({}).describe("Applies to this file's entries where they are silent."),
+});
+
+export const globalFileSchema = projectFileSchema.extend({
+  names: names.prefault({}),
+  limits: limits.prefault({}),
+});
+
+export type Entry = z.output<typeof entrySchema>;
+export type Behaviour = z.output<typeof behaviourSchema>;
+export type Limits = z.output<typeof limits>;
+export type NameSettings = z.output<typeof names>;
+export type Settings = Omit<z.output<typeof globalFileSchema>, keyof z.output<typeof projectFileSchema>>;
+
+export const DEFAULT_SETTINGS: Settings = globalFileSchema.parse({});

@@ -1,0 +1,69 @@
+import { homedir } from 'node:os';
+import { type Environment, readVariable } from '../system/environment.ts';
+import { UserError } from '../system/error-text.ts';
+
+export interface Variables {
+  env: Environment;
+  workspace: string | undefined;
+  /** Is told each value that came from the environment. */
+  onRead?: (name: string, value: string) => void;
+}
+
+const DEEPEST = 8;
+
+/** Expands `${…}`. A value is never expanded again, and `$${` is a literal `${`. */
+export function expand(text: string, variables: Variables, depth = 0): string {
+  if (depth > DEEPEST) throw new UserError(`Defaults of variables nest deeper than ${DEEPEST} levels.`);
+  let result = '';
+  let at = 0;
+  for (let open = text.indexOf('${'); open >= 0; open = text.indexOf('${', at)) {
+    if (open > at && text[open - 1] === '$') {
+      result += `${text.slice(at, open - 1)}\${`;
+      at = open + 2;
+      continue;
+    }
+    const close = closingBrace(text, open);
+    result += text.slice(at, open) + evaluate(text.slice(open + 2, close), variables, depth);
+    at = close + 1;
+  }
+  return result + text.slice(at);
+}
+
+function closingBrace(text: string, open: number): number {
+  let level = 0;
+  for (let at = open + 1; at < text.length; at++) {
+    if (text[at] === '{') level++;
+    else if (text[at] === '}' && --level === 0) return at;
+  }
+  throw new UserError('A "${" is never closed. Write "$${" for the characters themselves.');
+}
+
+function evaluate(expression: string, variables: Variables, depth: number): string {
+  const [, kind, name, fallback] = /^(?:(env):)?([A-Za-z_][\w()]*)(?::-(.*))?$/s.exec(expression) ?? [];
+  if (name === undefined) {
+    const shown = /^[\w:.-]{1,40}$/.test(expression) ? expression : '…';
+    throw new UserError(
+      `\${${shown}} is not a variable. Use \${NAME}, \${NAME:-default}, \${workspaceFolder} or \${userHome}, ` +
+        'or write "$${" for the characters themselves.',
+    );
+  }
+  const value = kind ? fromEnvironment(name, variables) : plainVariable(name, variables);
+  if (fallback !== undefined && !value) return expand(fallback, variables, depth + 1);
+  if (value !== undefined) return value;
+  throw new UserError(
+    name === 'workspaceFolder'
+      ? '${workspaceFolder} is not set, since there is no workspace. Start in a project folder, or pass --workspace.'
+      : `The variable ${name} is not set. Set it, or give a default: \${${name}:-value}.`,
+  );
+}
+
+function plainVariable(name: string, variables: Variables): string | undefined {
+  if (name === 'workspaceFolder') return variables.workspace;
+  return name === 'userHome' ? homedir() : fromEnvironment(name, variables);
+}
+
+function fromEnvironment(name: string, { env, onRead }: Variables): string | undefined {
+  const value = readVariable(env, name);
+  if (value !== undefined) onRead?.(name, value);
+  return value;
+}
