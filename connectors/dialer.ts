@@ -1,0 +1,126 @@
+import type { Dispatcher } from 'undici';
+import type { Server } from '../config/resolve.ts';
+import type { Notify } from '../protocol/call.ts';
+import type { Cancellation } from '../protocol/cancellation.ts';
+import { GatewayError } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Children } from '../system/children.ts';
+import type { Environment } from '../system/environment.ts';
+import { errorText } from '../system/error-text.ts';
+import type { Log } from '../system/log.ts';
+import type { Secrets } from '../system/secrets.ts';
+import { formatDuration } from '../system/waiting.ts';
+import type { Connection } from './connection.ts';
+import { type Connector, type Transport, unavailable } from './connector.ts';
+import { ALL_CAPABILITIES, greet, type Verdict } from './handshake.ts';
+import { LegacyConnection } from './legacy-connection.ts';
+import type { RootsKeeper } from './legacy-questions.ts';
+import { ModernConnection } from './modern-connection.ts';
+import { Peer } from './peer.ts';
+import { ServerOutput } from './server-output.ts';
+import { StdioTransport, withStderr } from './stdio.ts';
+
+export interface DialerOptions {
+  children: Children;
+  /** The gateway's own environment, for its proxy and CA settings. */
+  env: Environment;
+  log: Log;
+  secrets: Secrets;
+  messageSize: () => number;
+}
+
+export interface Dial {
+  server: Server;
+  known: Verdict | undefined;
+  /** Set when the connection is one client's alone. */
+  clientCapabilities: Json | undefined;
+  keeper: RootsKeeper;
+  asking: Set<string>;
+  onChange: Notify;
+  /** Ends the attempt, as does the server's `startTimeout`. */
+  cancellation: Cancellation;
+}
+
+/** Turns an entry into an open connection. The HTTP client is loaded for the first remote server. */
+export class Dialer {
+  readonly #ending = new Set<Promise<void>>();
+  #dispatcher: Promise<Dispatcher> | undefined;
+
+  constructor(private readonly options: DialerOptions) {}
+
+  /** When it fails, whatever it started is being ended. */
+  async dial({ server, known, clientCapabilities, keeper, asking, onChange, cancellation }: Dial): Promise<Connection> {
+    const { name, target, scope, startTimeout } = server;
+    const output = new ServerOutput(this.options.log.child({ server: name }), this.options.secrets);
+    const timer = setTimeout(() => {
+      const late = `Server "${name}" did not start within ${formatDuration(startTimeout)}.`;
+      cancellation.cancel(
+        new GatewayError('TIMEOUT', withStderr(`${late} Raise its "startTimeout" if it needs longer.`, output.tail())),
+      );
+    }, startTimeout);
+
+    let latest: Peer | undefined;
+    const open = async (transport: Transport['kind']): Promise<Peer> => {
+      await latest?.close();
+      const connector = await this.#connector(server, transport, output);
+      if (cancellation.reason) throw cancellation.reason;
+      return (latest = new Peer(name, connector));
+    };
+    const connect = async (): Promise<Connection> => {
+      const transports: Transport['kind'][] =
+        target.kind === 'local' ? ['stdio'] : target.transport ? [target.transport] : ['http', 'sse'];
+      const shared = scope === 'shared' ? ALL_CAPABILITIES.with({ roots: undefined }) : ALL_CAPABILITIES;
+      const capabilities = clientCapabilities?.with({ tasks: undefined }) ?? shared;
+      const { peer, greeting } = await greet({ name, transports, known, capabilities, open });
+      if (greeting.era === 'modern') return new ModernConnection(peer, greeting, onChange);
+      const connection = new LegacyConnection(peer, greeting, {
+        keeper,
+        asking,
+        onChange,
+        broadcastsLogs: scope !== 'shared',
+      });
+      await connection.start();
+      if (!peer.isOpen) throw peer.endedBy;
+      return connection;
+    };
+
+    try {
+      return await cancellation.race(connect());
+    } catch (error) {
+      if (latest) void this.hangUp(latest);
+      throw error instanceof GatewayError ? error : unavailable(name, `cannot start: ${errorText(error)}`);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Closes a connection. Nobody need wait for that, since `close` does. */
+  hangUp(peer: Peer): Promise<void> {
+    const ending = peer
+      .close()
+      .catch(() => {})
+      .finally(() => this.#ending.delete(ending));
+    this.#ending.add(ending);
+    return ending;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#ending);
+    await (await this.#dispatcher?.catch(() => undefined))?.destroy();
+  }
+
+  async #connector({ name, target }: Server, transport: Transport['kind'], output: ServerOutput): Promise<Connector> {
+    const { children, env, messageSize } = this.options;
+    if (target.kind === 'local')
+      return (events) => new StdioTransport({ name, target, children, output, messageSize }, events);
+    this.#dispatcher ??= import('./network.ts').then(({ createDispatcher }) => createDispatcher(env));
+    const [dispatcher, { Remote }, { HttpTransport }, { SseTransport }] = await Promise.all([
+      this.#dispatcher,
+      import('./remote.ts'),
+      import('./http.ts'),
+      import('./sse.ts'),
+    ]);
+    const remote = new Remote({ name, target, dispatcher, messageSize });
+    return (events) => (transport === 'sse' ? new SseTransport(remote, events) : new HttpTransport(remote, events));
+  }
+}

@@ -1,0 +1,154 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Call, type Channel, type Client, type Notify } from '../protocol/call.ts';
+import { type LogLevel, Meta, severity } from '../protocol/eras.ts';
+import { RpcCode } from '../protocol/errors.ts';
+import { Json } from '../protocol/json.ts';
+import type { NotificationMessage } from '../protocol/messages.ts';
+import { errorCodeOf, type Reply } from '../protocol/replies.ts';
+import { within } from '../system/waiting.ts';
+import { Audience } from './audience.ts';
+import { type Connection, type Greeting, type Interest, isChangeNotice, relayNotice } from './connection.ts';
+import { LegacyQuestions, type RootsKeeper, subjectOf } from './legacy-questions.ts';
+import type { Exchange, Peer } from './peer.ts';
+
+export interface LegacyOptions {
+  keeper: RootsKeeper;
+  asking: Set<string>;
+  /** Whether a log that belongs to no call may go to every session that uses the connection. */
+  broadcastsLogs: boolean;
+  onChange: Notify;
+}
+
+const WITHOUT_MODERN_META = {
+  [Meta.version]: undefined,
+  [Meta.clientInfo]: undefined,
+  [Meta.capabilities]: undefined,
+  [Meta.logLevel]: undefined,
+};
+
+const HOUSEKEEPING_TIMEOUT = 10_000;
+const WAIT_FOR_ROOTS_REQUEST = 1000;
+const TIME_TO_APPLY_ROOTS = 50;
+const REMEMBERED_ELICITATIONS = 1000;
+
+/** The adapter for a server that keeps a session: it holds the session's state, so that calls need not. */
+export class LegacyConnection implements Connection {
+  readonly #audience: Audience;
+  readonly #questions: LegacyQuestions;
+  readonly #subscribed = new Set<string>();
+  readonly #elicitations = new Map<string, Channel>();
+  #level: { level: LogLevel; set: Promise<unknown> } | undefined;
+
+  constructor(
+    readonly peer: Peer,
+    readonly greeting: Greeting,
+    private readonly options: LegacyOptions,
+  ) {
+    this.#audience = new Audience(peer);
+    this.#questions = new LegacyQuestions(peer, this.#audience, options.keeper, options.asking);
+    peer.headers = { 'mcp-protocol-version': greeting.version };
+    peer.handlers = {
+      request: (question, during) =>
+        void this.#questions.answer(question, during, (client) => this.#expectCompletion(question.params, client)),
+      notification: (message, during) => this.#onNotification(message, during),
+      abandoned: (call) => this.#audience.abandoned(call),
+      ended: () => this.#questions.withdraw(),
+    };
+  }
+
+  async start(): Promise<void> {
+    await this.peer.notify('notifications/initialized');
+    this.peer.transport.listen?.(this.peer.headers);
+    if (!this.options.keeper.roots) return;
+    // Servers ask for roots as they start and apply them in the background. Directly, a person's first call comes
+    // much later than that; here it is already waiting.
+    await within(WAIT_FOR_ROOTS_REQUEST, this.#questions.rootsAnswered.promise);
+    await sleep(TIME_TO_APPLY_ROOTS);
+  }
+
+  async forward(call: Call, timeout: number): Promise<Reply> {
+    const { client, cancellation } = call;
+    this.#audience.join(client);
+    if (client.logLevel) await cancellation.race(this.#lowerLevel(client.logLevel));
+    const isModern = client.era === 'modern';
+    const params = isModern ? call.params.with({ inputResponses: undefined, requestState: undefined }) : call.params;
+    const options = { timeout, cancellation, call, meta: isModern ? WITHOUT_MODERN_META : undefined };
+    const { asking } = this.options;
+    const reply = await (asking.size > 0 && asking.has(subjectOf(call))
+      ? this.#audience.inTurn(call, () => this.peer.request(call.method, params, options))
+      : this.peer.request(call.method, params, options));
+
+    if (reply.result) {
+      // The word means nothing in this era, and must not be taken for a question or a task.
+      return reply.result.get('resultType') ? { result: reply.result.with({ resultType: undefined }) } : reply;
+    }
+    if (errorCodeOf(reply) === RpcCode.legacyUrlRequired) {
+      for (const params of reply.error.get('data')?.get('elicitations')?.items ?? [])
+        this.#expectCompletion(params, client);
+    }
+    return reply;
+  }
+
+  request(method: string, params: Json, timeout: number): Promise<Reply> {
+    return this.peer.request(method, params, { timeout });
+  }
+
+  ping(timeout: number): Promise<unknown> {
+    return this.request('ping', Json.EMPTY, timeout);
+  }
+
+  async watch({ uris }: Interest): Promise<Map<string, Reply>> {
+    const refused = new Map<string, Reply>();
+    const change = async (uri: string): Promise<void> => {
+      const wanted = uris.has(uri);
+      if (wanted === this.#subscribed.has(uri)) return;
+      if (wanted) this.#subscribed.add(uri);
+      else this.#subscribed.delete(uri);
+      const reply = await this.request(
+        `resources/${wanted ? '' : 'un'}subscribe`,
+        Json.of({ uri }),
+        HOUSEKEEPING_TIMEOUT,
+      );
+      if (!wanted || reply.result) return;
+      this.#subscribed.delete(uri);
+      refused.set(uri, reply);
+    };
+    await Promise.all([...new Set([...uris, ...this.#subscribed])].map(change));
+    return refused;
+  }
+
+  /** The session has one level, so it gets the lowest that any client asked for, and each client's is applied here. */
+  async #lowerLevel(level: LogLevel): Promise<void> {
+    if (!this.greeting.capabilities.get('logging')) return;
+    if (!this.#level || severity(level) < severity(this.#level.level)) {
+      const set = this.request('logging/setLevel', Json.of({ level }), HOUSEKEEPING_TIMEOUT).catch(() => {});
+      this.#level = { level, set };
+    }
+    await this.#level.set;
+  }
+
+  #expectCompletion(params: Json, { channel }: Client): void {
+    const id = params.string('elicitationId');
+    if (id === undefined || !channel.notify) return;
+    const [oldest] = this.#elicitations.keys();
+    if (oldest !== undefined && this.#elicitations.size >= REMEMBERED_ELICITATIONS) this.#elicitations.delete(oldest);
+    this.#elicitations.set(id, channel);
+  }
+
+  #onNotification({ method, params }: NotificationMessage, during: Exchange | undefined): void {
+    if (isChangeNotice(method)) return this.options.onChange(method, params);
+    if (method === 'notifications/cancelled') return this.#questions.withdraw(params.get('requestId') ?? Json.EMPTY);
+    if (method === 'notifications/elicitation/complete') {
+      const id = params.string('elicitationId') ?? '';
+      this.#elicitations.get(id)?.notify?.(method, params);
+      return void this.#elicitations.delete(id);
+    }
+    const addressee = this.#audience.find(during);
+    if (addressee.kind === 'call')
+      return relayNotice(this.peer.name, addressee.call.client, addressee.call.notify, method, params);
+    const isBroadcast =
+      method === 'notifications/message' && this.options.broadcastsLogs && addressee.kind === 'nobody';
+    const clients = addressee.kind === 'session' ? [addressee.client] : isBroadcast ? this.#audience.sessions : [];
+    for (const client of clients) relayNotice(this.peer.name, client, client.channel.notify, method, params);
+  }
+}

@@ -1,0 +1,177 @@
+import type { Call, Client, Notify } from '../protocol/call.ts';
+import { Cancellation } from '../protocol/cancellation.ts';
+import { Meta, MODERN_VERSION, TASKS_EXTENSION } from '../protocol/eras.ts';
+import { RpcCode, RpcError } from '../protocol/errors.ts';
+import { standardHeaders } from '../protocol/headers.ts';
+import { Json, type JsonRecord } from '../protocol/json.ts';
+import type { NotificationMessage } from '../protocol/messages.ts';
+import { errorCodeOf, failure, type Reply } from '../protocol/replies.ts';
+import { deferred, within } from '../system/waiting.ts';
+import { Audience } from './audience.ts';
+import {
+  type Connection,
+  type Greeting,
+  type Interest,
+  isChangeNotice,
+  isListChange,
+  relayNotice,
+} from './connection.ts';
+import { ALL_CAPABILITIES, OWN_META } from './handshake.ts';
+import type { Exchange, Peer, RequestOptions } from './peer.ts';
+
+interface Stream {
+  id: string;
+  filter: string;
+  cancellation: Cancellation;
+  acknowledge(): void;
+}
+
+const WAIT_FOR_ACKNOWLEDGEMENT = 2000;
+const LONGEST_RETRY = 30_000;
+
+const LISTEN_META = {
+  ...OWN_META,
+  [Meta.capabilities]: ALL_CAPABILITIES.with({ extensions: { [TASKS_EXTENSION]: {} } }),
+};
+
+/** What a legacy session said once, as each modern request must say it. */
+function metaOf({ info, capabilities, logLevel }: Client): JsonRecord {
+  const extensions = capabilities.object('extensions')?.with({ [TASKS_EXTENSION]: undefined });
+  return {
+    [Meta.version]: OWN_META[Meta.version],
+    [Meta.clientInfo]: info,
+    [Meta.capabilities]: capabilities.with({ tasks: undefined, extensions }),
+    [Meta.logLevel]: logLevel,
+  };
+}
+
+/** A server of the modern era. Calls pass as they are; one `subscriptions/listen` stream carries its changes. */
+export class ModernConnection implements Connection {
+  readonly #audience: Audience;
+  #interest: Interest = { uris: new Set(), taskIds: new Set() };
+  /** A new stream is opened before the old one is closed, so that no change falls between them. */
+  #current: Stream | undefined;
+  #next: Stream | undefined;
+  #failures = 0;
+  #retry: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly peer: Peer,
+    readonly greeting: Greeting,
+    private readonly onChange: Notify,
+  ) {
+    this.#audience = new Audience(peer);
+    peer.headers = { 'mcp-protocol-version': MODERN_VERSION };
+    peer.cancelsByClosing = peer.transport.kind === 'http';
+    peer.handlers = {
+      request: ({ id }) =>
+        peer.respond(id, failure(new RpcError(RpcCode.methodNotFound, 'Use an input_required result.'))),
+      notification: (message, during) => this.#onNotification(message, during),
+      abandoned: (call) => this.#audience.abandoned(call),
+      ended: () => clearTimeout(this.#retry),
+    };
+  }
+
+  forward(call: Call, timeout: number): Promise<Reply> {
+    const { method, client, cancellation, headers } = call;
+    if (client.era === 'modern') return this.#send(method, call.params, { timeout, cancellation, call, headers });
+    const params = call.params.with({ task: undefined });
+    return this.#send(method, params, { timeout, cancellation, call, headers, meta: metaOf(client) });
+  }
+
+  request(method: string, params: Json, timeout: number): Promise<Reply> {
+    return this.#send(method, params, { timeout, meta: OWN_META });
+  }
+
+  ping(timeout: number): Promise<unknown> {
+    return this.request('server/discover', Json.EMPTY, timeout);
+  }
+
+  async watch(interest: Interest): Promise<Map<string, Reply>> {
+    this.#interest = interest;
+    const { uris, taskIds } = interest;
+    const announces = (list: string): true | undefined =>
+      this.greeting.capabilities.get(list)?.get('listChanged')?.value === true || undefined;
+    const notifications = Json.of({
+      toolsListChanged: announces('tools'),
+      promptsListChanged: announces('prompts'),
+      resourcesListChanged: announces('resources'),
+      resourceSubscriptions: uris.size > 0 ? [...uris] : undefined,
+      taskIds: taskIds.size > 0 ? [...taskIds] : undefined,
+    });
+    if (notifications.text === (this.#next ?? this.#current)?.filter) return new Map();
+    this.#next?.cancellation.cancel();
+    if (notifications.members.size === 0) {
+      this.#current?.cancellation.cancel();
+      this.#current = this.#next = undefined;
+      return new Map();
+    }
+    const refusal = await within(WAIT_FOR_ACKNOWLEDGEMENT, this.#listen(notifications));
+    return new Map(refusal?.error ? [...uris].map((uri) => [uri, refusal]) : []);
+  }
+
+  #send(method: string, params: Json, options: RequestOptions): Promise<Reply> {
+    if (this.peer.transport.kind === 'http')
+      options.headers = { ...options.headers, ...standardHeaders(method, params) };
+    return this.peer.request(method, params, options);
+  }
+
+  /** Resolves when the stream is acknowledged, or with the answer that came instead. */
+  #listen(notifications: Json): Promise<Reply | undefined> {
+    const opened = deferred<Reply | undefined>();
+    const cancellation = new Cancellation();
+    const stream = {
+      id: String(this.peer.nextId),
+      filter: notifications.text,
+      cancellation,
+      acknowledge: () => opened.resolve(undefined),
+    };
+    this.#next = stream;
+    void this.#send('subscriptions/listen', Json.of({ notifications }), { cancellation, meta: LISTEN_META })
+      .catch(() => undefined)
+      .then((reply) => {
+        opened.resolve(reply);
+        if (!reply || errorCodeOf(reply) !== RpcCode.methodNotFound) this.#reopen(stream);
+      });
+    return opened.promise;
+  }
+
+  #reopen(ended: Stream): void {
+    if (ended !== (this.#next ?? this.#current) || !this.peer.isOpen) return;
+    if (this.#next) this.#next = undefined;
+    else this.#current = undefined;
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(
+      () => void this.watch(this.#interest),
+      Math.min(500 * 2 ** this.#failures++, LONGEST_RETRY),
+    );
+  }
+
+  #onNotification({ method, params }: NotificationMessage, during: Exchange | undefined): void {
+    const subscription = params.get('_meta')?.get(Meta.subscriptionId)?.text.replaceAll('"', '');
+    if (method === 'notifications/subscriptions/acknowledged') return this.#acknowledged(subscription);
+    if (method === 'notifications/cancelled') {
+      const stream = this.#current;
+      if (!stream || params.get('requestId')?.text !== stream.id) return;
+      return stream.cancellation.cancel();
+    }
+    if (isChangeNotice(method)) {
+      const isCurrent = isListChange(method) || subscription === undefined || subscription === this.#current?.id;
+      return isCurrent ? this.onChange(method, params.withMeta({ [Meta.subscriptionId]: undefined })) : undefined;
+    }
+    const addressee = this.#audience.find(during);
+    if (addressee.kind === 'call')
+      relayNotice(this.peer.name, addressee.call.client, addressee.call.notify, method, params);
+  }
+
+  #acknowledged(subscription: string | undefined): void {
+    const stream = this.#next;
+    if (!stream || (subscription ?? stream.id) !== stream.id) return;
+    this.#current?.cancellation.cancel();
+    [this.#current, this.#next] = [stream, undefined];
+    stream.acknowledge();
+    // The lists may have changed while nobody was listening.
+    if (this.#failures > 0) this.onChange('notifications/tools/list_changed', Json.EMPTY);
+    setTimeout(() => this.#current === stream && (this.#failures = 0), LONGEST_RETRY).unref();
+  }
+}

@@ -1,0 +1,190 @@
+import type { Call } from '../protocol/call.ts';
+import type { Cancellation } from '../protocol/cancellation.ts';
+import { GatewayError } from '../protocol/errors.ts';
+import { Json } from '../protocol/json.ts';
+import {
+  encodeNotification,
+  encodeRequest,
+  encodeResponse,
+  type Message,
+  type NotificationMessage,
+  type RequestMessage,
+} from '../protocol/messages.ts';
+import { failure, type Reply } from '../protocol/replies.ts';
+import { formatDuration } from '../system/waiting.ts';
+import { type Connector, type Outgoing, type Transport, unavailable, Undelivered } from './connector.ts';
+
+export interface RequestOptions {
+  /** How long the server may stay silent about this request. */
+  timeout?: number;
+  cancellation?: Cancellation;
+  /** The client's call that this request carries, which gets its progress. */
+  call?: Call;
+  headers?: Outgoing['headers'];
+  /** Changes to `_meta`. */
+  meta?: Record<string, unknown>;
+}
+
+export interface Exchange {
+  readonly call: Call | undefined;
+  readonly progressToken: Json | undefined;
+  readonly timer: NodeJS.Timeout | undefined;
+  /** How many of the server's questions a person is still answering. The server is not silent meanwhile. */
+  questions: number;
+  resolve(reply: Reply): void;
+  reject(error: Error): void;
+}
+
+export interface PeerHandlers {
+  request(message: RequestMessage, during: Exchange | undefined): void;
+  notification(message: NotificationMessage, during: Exchange | undefined): void;
+  /** We stopped waiting for a call that the server may still be running. */
+  abandoned(call: Call): void;
+  /** The connection is over, whoever ended it. */
+  ended(): void;
+}
+
+/** Our end of JSON-RPC with one server: gives each request an id of ours, and sees that it ends exactly once. */
+export class Peer {
+  readonly transport: Transport;
+  readonly exchanges = new Map<number, Exchange>();
+  /** Sent with every message. */
+  headers: Outgoing['headers'];
+  /** Whether closing a request's stream is how it is cancelled, as in modern HTTP. */
+  cancelsByClosing = false;
+  handlers: PeerHandlers | undefined;
+  onClosed: ((error: Error) => void) | undefined;
+  #nextId = 1;
+  #ended: Error | undefined;
+
+  constructor(
+    readonly name: string,
+    connector: Connector,
+  ) {
+    this.transport = connector({
+      message: (message, during) =>
+        this.#receive(message, during === undefined ? undefined : this.exchanges.get(during)),
+      failed: (id, error) => this.#take(id)?.reject(error),
+      closed: (error) => {
+        if (this.#end(error)) this.onClosed?.(error);
+      },
+    });
+  }
+
+  get isOpen(): boolean {
+    return this.#ended === undefined;
+  }
+
+  get endedBy(): Error | undefined {
+    return this.#ended;
+  }
+
+  /** The id that the next request will have. */
+  get nextId(): number {
+    return this.#nextId;
+  }
+
+  request(
+    method: string,
+    params: Json,
+    { timeout, cancellation, call, headers, meta }: RequestOptions = {},
+  ): Promise<Reply> {
+    if (this.#ended) return Promise.reject(new Undelivered(this.name, 'has closed its connection.'));
+    if (cancellation?.reason) return Promise.reject(cancellation.reason);
+    const id = this.#nextId++;
+    // Two clients may choose the same token, so the server gets the request's id instead.
+    const progressToken = params.get('_meta')?.get('progressToken');
+    const changes = progressToken ? { ...meta, progressToken: id } : meta;
+    const text = encodeRequest(id, method, changes ? params.withMeta(changes) : params);
+    return new Promise((resolve, reject) => {
+      const timer = timeout === undefined ? undefined : setTimeout(() => this.#expire(id, timeout), timeout);
+      this.exchanges.set(id, { call, progressToken, timer, questions: 0, resolve, reject });
+      cancellation?.onCancel((reason) => this.#giveUp(id, reason));
+      void this.transport.send({ id, text, headers: headers ? { ...this.headers, ...headers } : this.headers });
+    });
+  }
+
+  async notify(method: string, params: Json = Json.EMPTY): Promise<void> {
+    if (!this.#ended) await this.transport.send({ text: encodeNotification(method, params), headers: this.headers });
+  }
+
+  respond(id: Json, reply: Reply): void {
+    if (!this.#ended) void this.transport.send({ text: encodeResponse(id, reply), headers: this.headers });
+  }
+
+  close(
+    reason: Error = unavailable(this.name, 'was stopped before it answered. The call may have run.'),
+  ): Promise<void> {
+    this.#end(reason);
+    return this.transport.close();
+  }
+
+  #end(error: Error): boolean {
+    if (this.#ended) return false;
+    this.#ended = error;
+    // A request that was under way may have run, whatever ended the connection.
+    const cause = error instanceof Undelivered && this.handlers ? new GatewayError(error.code, error.message) : error;
+    for (const id of this.exchanges.keys()) this.#take(id)?.reject(cause);
+    this.handlers?.ended();
+    return true;
+  }
+
+  #take(id: number): Exchange | undefined {
+    const exchange = this.exchanges.get(id);
+    this.exchanges.delete(id);
+    clearTimeout(exchange?.timer);
+    return exchange;
+  }
+
+  #expire(id: number, timeout: number): void {
+    const exchange = this.exchanges.get(id);
+    if (exchange?.questions) return void exchange.timer?.refresh();
+    const silence = `gave no answer or progress for ${formatDuration(timeout)}`;
+    const advice = 'The call may have run. Raise its "callTimeout" if it needs longer.';
+    this.#giveUp(id, new GatewayError('TIMEOUT', `Server "${this.name}" ${silence}. ${advice}`));
+  }
+
+  #giveUp(id: number, reason: Error): void {
+    const exchange = this.#take(id);
+    if (!exchange) return;
+    if (!this.cancelsByClosing)
+      void this.notify('notifications/cancelled', Json.of({ requestId: id, reason: reason.message }));
+    this.transport.abandon?.(id);
+    if (exchange.call) this.handlers?.abandoned(exchange.call);
+    exchange.reject(reason);
+  }
+
+  #receive(message: Message, during: Exchange | undefined): void {
+    switch (message.kind) {
+      case 'response':
+        return this.#take(ownId(message.id))?.resolve(message.reply);
+      case 'invalid': {
+        const { id, error, isResponse } = message;
+        if (!isResponse) return id.isNull ? undefined : this.respond(id, failure(error));
+        const cause =
+          error instanceof GatewayError ? error : unavailable(this.name, 'sent an answer that is not valid JSON.');
+        return this.#take(ownId(id))?.reject(cause);
+      }
+      case 'request':
+        if (message.method === 'ping') return this.respond(message.id, { result: Json.EMPTY });
+        if (this.handlers) return this.handlers.request(message, during);
+        return this.respond(message.id, failure(unavailable(this.name, 'asked before it was initialized.')));
+      case 'notification':
+        if (message.method === 'notifications/progress') return this.#progress(message.params);
+        return this.handlers?.notification(message, during);
+    }
+  }
+
+  #progress(params: Json): void {
+    const token = params.get('progressToken');
+    const exchange = token && this.exchanges.get(ownId(token));
+    if (!exchange?.progressToken) return;
+    exchange.timer?.refresh();
+    exchange.call?.notify('notifications/progress', params.with({ progressToken: exchange.progressToken }));
+  }
+}
+
+/** Some servers give a numeric id back as a string. */
+function ownId({ text }: Json): number {
+  return Number(text[0] === '"' ? text.slice(1, -1) : text);
+}

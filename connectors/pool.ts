@@ -1,0 +1,163 @@
+import type { Caller } from '../config/load.ts';
+import type { Server } from '../config/resolve.ts';
+import type { Client } from '../protocol/call.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Log } from '../system/log.ts';
+import type { Dialer } from './dialer.ts';
+import { History } from './history.ts';
+import { Upstream, type UpstreamHost } from './upstream.ts';
+
+/** A server as one caller reaches it. Callers whose placements have the same key may share a connection. */
+export interface Placement {
+  readonly server: Server;
+  readonly key: string;
+  /** Absent for a server that all users share. */
+  readonly user: string | undefined;
+}
+
+export function placementOf(server: Server, { user, workspace }: Caller): Placement {
+  const { name, fingerprint, scope } = server;
+  const isShared = scope === 'shared';
+  const key = JSON.stringify([name, fingerprint, scope, isShared ? [] : [user, workspace]]);
+  return { server, key, user: isShared ? undefined : user };
+}
+
+export interface PoolObserver {
+  listsStale(placementKey: string, upstream: Upstream): void;
+  rootsWanted(placementKey: string): void;
+}
+
+interface Group {
+  key: string;
+  history: History;
+  /** By the client and the roots that each is for; the one for everybody is under the empty key. */
+  upstreams: Map<string, Upstream>;
+}
+
+function rootsKey(roots: Json | undefined): string {
+  const uris = roots?.get('roots')?.items.map((root) => root.string('uri') ?? '');
+  return uris ? JSON.stringify(uris.toSorted()) : '';
+}
+
+/** Holds every upstream, and decides who shares which. */
+export class Pool {
+  observer: PoolObserver | undefined;
+  readonly #groups = new Map<string, Group>();
+  /** Also has those that are retired and still draining. */
+  readonly #all = new Map<Upstream, { group: Group; client: string; key: string }>();
+  readonly #closing = new Map<string, Promise<unknown>>();
+  #configured = new Set<string>();
+  readonly #host: UpstreamHost;
+
+  constructor(
+    private readonly dialer: Dialer,
+    log: Log,
+  ) {
+    this.#host = {
+      dialer,
+      log,
+      predecessorsGone: async ({ server }) => this.#closing.get(server.name),
+      listsStale: (upstream) => this.observer?.listsStale(this.#all.get(upstream)?.group.key ?? '', upstream),
+      rootsWanted: (upstream) => this.observer?.rootsWanted(this.#all.get(upstream)?.group.key ?? ''),
+      rootsGiven: (upstream) => this.#refile(upstream),
+      unused: (upstream, closing) => this.#forget(upstream, closing),
+    };
+  }
+
+  history(placement: Placement): History {
+    return this.#group(placement).history;
+  }
+
+  /** The upstream for this client, or with no client the one that the gateway itself uses. Lease it at once. */
+  upstream(placement: Placement, client?: Client, roots?: Json): Upstream {
+    const group = this.#group(placement);
+    const owner = placement.server.scope === 'client' ? client : undefined;
+    const key = (owner?.channel.key ?? '') + rootsKey(roots);
+    const existing = group.upstreams.get(key);
+    if (existing) return existing;
+
+    const upstream = new Upstream(placement.server, group.history, this.#host);
+    upstream.roots = roots;
+    upstream.clientCapabilities = owner?.capabilities;
+    group.upstreams.set(key, upstream);
+    this.#all.set(upstream, { group, client: owner?.channel.key ?? '', key });
+    owner?.channel.onClose?.(() => this.#retire(upstream));
+    // A call finishes under the config it started with, which may no longer be the current one.
+    if (!this.#configured.has(placement.key)) queueMicrotask(() => this.#retire(upstream));
+    return upstream;
+  }
+
+  upstreams(placement: Placement): Upstream[] {
+    return [...this.#group(placement).upstreams.values()];
+  }
+
+  /** Takes the whole of a new config. Connections whose entry means the same go on, and the others drain. */
+  configure(placements: Placement[]): void {
+    const servers = new Map(placements.map(({ key, server }) => [key, server]));
+    this.#configured = new Set(servers.keys());
+    for (const [key, group] of this.#groups) {
+      const server = servers.get(key);
+      if (!server) this.#groups.delete(key);
+      for (const upstream of group.upstreams.values()) {
+        if (server) upstream.server = server;
+        else this.#retire(upstream);
+        upstream.reviewIdleness();
+      }
+    }
+  }
+
+  /** Ends a server's connections now, and forgets its failures. */
+  async restart(name: string): Promise<void> {
+    const upstreams = [...this.#all.keys()].filter(({ server }) => server.name === name);
+    const closing = Promise.all(upstreams.map((upstream) => upstream.disconnect()));
+    this.#awaitClosing(name, closing);
+    await closing;
+    for (const [key, { history }] of this.#groups) if ((JSON.parse(key) as string[])[0] === name) history.forgive();
+  }
+
+  async close(): Promise<void> {
+    this.#configured.clear();
+    const upstreams = [...this.#all.keys()];
+    for (const upstream of upstreams) this.#retire(upstream);
+    await Promise.all(upstreams.map((upstream) => upstream.disconnect()));
+    await this.dialer.close();
+  }
+
+  #group({ key }: Placement): Group {
+    let group = this.#groups.get(key);
+    if (!group) this.#groups.set(key, (group = { key, history: new History(), upstreams: new Map() }));
+    return group;
+  }
+
+  #unfile(upstream: Upstream): void {
+    const filed = this.#all.get(upstream);
+    if (filed?.group.upstreams.get(filed.key) === upstream) filed.group.upstreams.delete(filed.key);
+  }
+
+  #retire(upstream: Upstream): void {
+    this.#unfile(upstream);
+    upstream.retire();
+  }
+
+  #refile(upstream: Upstream): void {
+    const filed = this.#all.get(upstream);
+    if (!filed || upstream.isRetired) return;
+    this.#unfile(upstream);
+    filed.key = filed.client + rootsKey(upstream.roots);
+    if (filed.group.upstreams.has(filed.key)) upstream.retire();
+    else filed.group.upstreams.set(filed.key, upstream);
+  }
+
+  #forget(upstream: Upstream, closing: Promise<unknown>): void {
+    this.#unfile(upstream);
+    this.#all.delete(upstream);
+    if (upstream.server.target.kind === 'local') this.#awaitClosing(upstream.server.name, closing);
+  }
+
+  #awaitClosing(name: string, closing: Promise<unknown>): void {
+    const all = Promise.all([this.#closing.get(name), closing]).then(() => {
+      if (this.#closing.get(name) === all) this.#closing.delete(name);
+    });
+    this.#closing.set(name, all);
+  }
+}

@@ -1,0 +1,163 @@
+import { STATUS_CODES } from 'node:http';
+import { StringDecoder } from 'node:string_decoder';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import type { Dispatcher } from 'undici';
+import type { RemoteTarget } from '../config/resolve.ts';
+import { GatewayError, limitExceeded } from '../protocol/errors.ts';
+import { errorCode, errorText } from '../system/error-text.ts';
+import { PRODUCT } from '../system/product.ts';
+import { type Outgoing, unavailable, UnexpectedResponse, Unreachable } from './connector.ts';
+
+export type Response = Dispatcher.ResponseData;
+
+export interface RemoteRequest {
+  method: 'GET' | 'POST' | 'DELETE';
+  url?: URL;
+  headers: Outgoing['headers'];
+  body?: string;
+  signal: AbortSignal;
+}
+
+export interface RemoteOptions {
+  name: string;
+  target: RemoteTarget;
+  dispatcher: Dispatcher;
+  messageSize: () => number;
+}
+
+const REDIRECTS = 5;
+
+/** Faults that come before a single byte of the request is sent. */
+const NOT_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
+
+export function header(response: Response, name: string): string | undefined {
+  const value = response.headers[name];
+  return Array.isArray(value) ? value.join(', ') : value;
+}
+
+export function isEventStream(response: Response): boolean {
+  return response.statusCode === 200 && /^text\/event-stream/i.test(header(response, 'content-type') ?? '');
+}
+
+export function discard(response: Response): Promise<void> {
+  return response.body.dump().catch(() => {});
+}
+
+/** HTTP to one remote server, as both of its transports need it. */
+export class Remote {
+  readonly name: string;
+  readonly url: URL;
+
+  constructor(private readonly options: RemoteOptions) {
+    this.name = options.name;
+    this.url = new URL(options.target.url);
+  }
+
+  async send(request: RemoteRequest): Promise<Response> {
+    const response = await this.#follow(request, this.options.target.headers);
+    if (response.statusCode !== 401) return response;
+    await discard(response);
+    throw new GatewayError('AUTH_REQUIRED', `Server "${this.name}" answered 401 Unauthorized. Check its "headers".`);
+  }
+
+  /** Reads a whole body, up to the limit on a message. */
+  async text(response: Response): Promise<string> {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of response.body as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > this.options.messageSize()) throw this.#tooLarge();
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks).toString();
+  }
+
+  /** Reads an event stream to its end. */
+  async events(
+    response: Response,
+    onEvent: (event: EventSourceMessage) => void,
+    onRetry?: (after: number) => void,
+  ): Promise<void> {
+    const decoder = new StringDecoder();
+    const limit = this.options.messageSize();
+    const parser = createParser({
+      maxBufferSize: limit,
+      onRetry,
+      onEvent: (event) => {
+        if (event.data.length > limit) throw this.#tooLarge();
+        onEvent(event);
+      },
+      onError: (error) => {
+        if (error.type === 'max-buffer-size-exceeded') throw this.#tooLarge();
+      },
+    });
+    for await (const chunk of response.body as AsyncIterable<Buffer>) parser.feed(decoder.write(chunk));
+  }
+
+  unexpected(response: Response, body: string): GatewayError {
+    const { statusCode } = response;
+    const retryAfter = Number(header(response, 'retry-after')) || undefined;
+    if (statusCode === 429) {
+      const when = retryAfter ? `in ${retryAfter} s` : 'later';
+      const details = { retryAfterMs: retryAfter && retryAfter * 1000 };
+      return new GatewayError(
+        'RATE_LIMITED',
+        `Server "${this.name}" is limiting requests. Try again ${when}.`,
+        details,
+      );
+    }
+    const said = /^\s*</.test(body) ? '' : body.slice(0, 2000).replace(/\s+/g, ' ').trim();
+    const shown = said.length > 300 ? said.slice(0, Math.max(0, said.lastIndexOf(' ', 300))) : said;
+    const status = `HTTP ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`.trim();
+    const cause = `answered ${status} at ${this.url.origin} with no MCP message${shown ? `: ${shown}` : '. Check its "url".'}`;
+    return new UnexpectedResponse(this.name, statusCode, cause);
+  }
+
+  /** Any fault of a request or a stream, as its caller should hear it. */
+  explain(error: unknown): GatewayError {
+    if (error instanceof GatewayError) return error;
+    const code = errorCode(error) ?? '';
+    const where = `cannot be reached at ${this.url.origin}: ${errorText(error) || code}.`;
+    if (NOT_CONNECTED.test(code)) return new Unreachable(this.name, where);
+    if (UNTRUSTED.test(code)) return new Unreachable(this.name, `${where} For a private CA, set NODE_EXTRA_CA_CERTS.`);
+    return unavailable(this.name, `lost its connection (${errorText(error)}). A call that was under way may have run.`);
+  }
+
+  /** Credentials go to the configured origin and nowhere else, so only a redirect within it is followed. */
+  async #follow(
+    { method, url = this.url, headers, body, signal }: RemoteRequest,
+    credentials: Record<string, string>,
+  ): Promise<Response> {
+    const all = { 'user-agent': `${PRODUCT.name}/${PRODUCT.version}`, ...credentials, ...headers };
+    let next = url;
+    for (let redirects = 0; ; redirects++) {
+      const path = next.pathname + next.search;
+      const response = await this.options.dispatcher.request({
+        origin: next.origin,
+        path,
+        method,
+        headers: all,
+        body,
+        signal,
+      });
+      const location = [301, 302, 307, 308].includes(response.statusCode) && header(response, 'location');
+      if (!location) return response;
+      await discard(response);
+      next = new URL(location, next);
+      if (next.origin !== this.url.origin || redirects === REDIRECTS) {
+        throw new Unreachable(
+          this.name,
+          `redirects to ${next.origin}${next.pathname}. If you trust that, make it the "url".`,
+        );
+      }
+    }
+  }
+
+  #tooLarge(): GatewayError {
+    return limitExceeded(
+      'messageSize',
+      `Server "${this.name}" sent more than ${this.options.messageSize()} bytes in one message.`,
+    );
+  }
+}

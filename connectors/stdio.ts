@@ -1,0 +1,111 @@
+import type { ChildProcess } from 'node:child_process';
+import { statSync } from 'node:fs';
+import type { LocalTarget } from '../config/resolve.ts';
+import { limitExceeded } from '../protocol/errors.ts';
+import { LineReader, LineWriter } from '../protocol/lines.ts';
+import { decodeFromServer, type InvalidMessage } from '../protocol/messages.ts';
+import type { Children } from '../system/children.ts';
+import { childEnvironment, readVariable } from '../system/environment.ts';
+import { errorCode, errorText } from '../system/error-text.ts';
+import { within } from '../system/waiting.ts';
+import { type Outgoing, type Transport, type TransportEvents, unavailable, Unreachable } from './connector.ts';
+import type { ServerOutput } from './server-output.ts';
+
+export interface StdioOptions {
+  name: string;
+  target: LocalTarget;
+  children: Children;
+  output: ServerOutput;
+  messageSize: () => number;
+}
+
+/** A grandchild can hold the pipes open after the server has gone, so their end is awaited only this long. */
+const LAST_WORDS = 200;
+
+export function withStderr(text: string, tail: string): string {
+  return tail ? `${text} Its stderr ended with:\n${tail}` : text;
+}
+
+/** A local server: one child process, and one message a line. */
+export class StdioTransport implements Transport {
+  readonly kind = 'stdio';
+  readonly #child: ChildProcess;
+  readonly #writer: LineWriter | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    private readonly options: StdioOptions,
+    private readonly events: TransportEvents,
+  ) {
+    const { name, target, children, output, messageSize } = options;
+    if (!statSync(target.cwd, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new Unreachable(name, `cannot start: its working folder ${target.cwd} does not exist. Check "cwd".`);
+    }
+    const env = childEnvironment(target.inherited, target.env);
+    const cannotStart = (error: unknown): Error => new Unreachable(name, `cannot start: ${whyNot(error, target, env)}`);
+    try {
+      this.#child = children.start({ ...target, env });
+    } catch (error) {
+      throw cannotStart(error);
+    }
+    const child = this.#child;
+    const reader = new LineReader(messageSize, (line) => this.#onLine(line));
+    this.#writer = child.stdin ? new LineWriter(child.stdin) : undefined;
+    child.stdin?.on('error', () => {});
+    child.stdout?.on('data', (chunk: Buffer) => reader.push(chunk));
+    child.stderr?.on('data', (chunk: Buffer) => output.stderr(chunk));
+    child.on('error', (error) => events.closed(cannotStart(error)));
+
+    const exited = new Promise((resolve) => child.once('exit', resolve));
+    const drained = new Promise((resolve) => child.once('close', resolve));
+    const silenced = new Promise((resolve) => child.stdout?.once('end', resolve));
+    void Promise.race([exited, silenced]).then(async () => {
+      await within(LAST_WORDS, drained);
+      reader.end();
+      if (child.pid !== undefined) events.closed(unavailable(name, withStderr(howItEnded(child), output.tail())));
+    });
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  send({ id, text }: Outgoing): undefined {
+    if ((this.#child.stdin?.writableLength ?? 0) <= this.options.messageSize()) this.#writer?.write(text);
+    else if (id !== undefined) {
+      this.events.failed(id, limitExceeded('messageSize', `Server "${this.options.name}" is not reading its input.`));
+    }
+  }
+
+  close(): Promise<void> {
+    this.#writer?.flush();
+    return (this.#closing ??= this.options.children.end(this.#child).finally(() => {
+      this.#child.stdout?.destroy();
+      this.#child.stderr?.destroy();
+    }));
+  }
+
+  #onLine(line: string | InvalidMessage): void {
+    if (typeof line !== 'string') return this.events.message(line);
+    for (const message of decodeFromServer(line)) {
+      const isProtocol = message.kind === 'invalid' ? message.isResponse && !message.id.isNull : true;
+      if (!isProtocol) return this.options.output.stray(line);
+      this.events.message(message);
+    }
+  }
+}
+
+function howItEnded({ exitCode, signalCode }: ChildProcess): string {
+  if (exitCode !== null) return `exited with code ${exitCode}.`;
+  return signalCode ? `was ended by ${signalCode}.` : 'closed its stdout.';
+}
+
+function whyNot(error: unknown, { command, args }: LocalTarget, env: Record<string, string>): string {
+  // What follows a space may be arguments, and those may be secret.
+  const hasArguments = args.length === 0 && /\s/.test(command);
+  const shown = hasArguments ? command.replace(/\s-.*/s, ' …') : command;
+  if (errorCode(error) === 'EACCES') return `the command "${shown}" is not executable.`;
+  if (errorCode(error) !== 'ENOENT') return `${errorText(error)}.`;
+  const fix = hasArguments ? 'Put its arguments in "args".' : 'Install it, or give its full path.';
+  return `the command "${shown}" was not found. ${fix} PATH is ${readVariable(env, 'PATH')}`;
+}

@@ -1,0 +1,280 @@
+import type { Server } from '../config/resolve.ts';
+import type { Call } from '../protocol/call.ts';
+import { Cancellation } from '../protocol/cancellation.ts';
+import { GatewayError } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Reply } from '../protocol/replies.ts';
+import type { Log } from '../system/log.ts';
+import { type Connection, isListChange } from './connection.ts';
+import { unavailable, Undelivered, Unreachable } from './connector.ts';
+import type { Dialer } from './dialer.ts';
+import type { History } from './history.ts';
+import type { RootsKeeper } from './legacy-questions.ts';
+import { interestOf, tellWatchers, type Watcher } from './watchers.ts';
+
+/** What an upstream needs from its pool, and tells it. */
+export interface UpstreamHost {
+  dialer: Dialer;
+  log: Log;
+  /** Resolves when earlier processes of this name have ended, and so let go of their ports and files. */
+  predecessorsGone(upstream: Upstream): Promise<unknown>;
+  /** The server's lists may differ from what is stored: it has just connected, or it said so. */
+  listsStale(upstream: Upstream): void;
+  rootsWanted(upstream: Upstream): void;
+  rootsGiven(upstream: Upstream): void;
+  /** It has no connection and no lease, and can be forgotten once `closing` resolves. */
+  unused(upstream: Upstream, closing: Promise<unknown>): void;
+}
+
+/** A connection opened only to read the catalog stays this long, for the calls that were waiting on that. */
+const AFTER_DISCOVERY = 100;
+const PING_TIMEOUT = 5000;
+const RECONNECT_AFTER = 250;
+
+/**
+ * One server as one group of callers shares it: connected while it is leased, and for its idle time after. Whoever
+ * holds a lease never sees it closed, reconnected or replaced.
+ */
+export class Upstream implements RootsKeeper {
+  connection: Connection | undefined;
+  roots: Json | undefined;
+  clientCapabilities: Json | undefined;
+  /** Resolves when the server's change notices are being heard. */
+  listening: Promise<unknown> = Promise.resolve();
+  #dialling: { done: Promise<Connection>; cancellation: Cancellation } | undefined;
+  #leases = 0;
+  #hasServed = false;
+  #retired = false;
+  #timer: NodeJS.Timeout | undefined;
+  #idleSince = 0;
+  readonly #calls = new Map<Connection, number>();
+  readonly #watchers = new Set<Watcher>();
+
+  constructor(
+    public server: Server,
+    readonly history: History,
+    private readonly host: UpstreamHost,
+  ) {}
+
+  get isConnecting(): boolean {
+    return this.#dialling !== undefined;
+  }
+
+  get isRetired(): boolean {
+    return this.#retired;
+  }
+
+  /** When it will close if nothing uses it. */
+  get closesAt(): number | undefined {
+    const at = this.#idleSince + this.#idleTimeout;
+    return this.connection && this.#leases === 0 && at < Infinity ? at : undefined;
+  }
+
+  lease(): void {
+    this.#leases++;
+    this.#hasServed = true;
+  }
+
+  release(): void {
+    this.#idleSince = this.history.lastUsed = Date.now();
+    if (--this.#leases > 0) return;
+    if (!this.#timer || this.#retired || !this.connection) this.reviewIdleness();
+  }
+
+  /** A lease for the gateway's own reading, which is no use of the server and so does not restart its idle time. */
+  hold(stayOpen = false): () => void {
+    this.#leases++;
+    this.#hasServed ||= stayOpen;
+    return () => {
+      if (--this.#leases > 0) return;
+      if (!this.#hasServed) this.#idleSince = Date.now();
+      this.reviewIdleness();
+    };
+  }
+
+  /** A start that is under way goes on when its callers give up. */
+  connect(): Promise<Connection> {
+    if (this.connection) return Promise.resolve(this.connection);
+    const { backoff } = this.history;
+    if (backoff && !this.#dialling) return Promise.reject(backoff);
+    const cancellation = new Cancellation();
+    return (this.#dialling ??= { done: this.#dial(cancellation), cancellation }).done;
+  }
+
+  /** Carries a call, connecting first if need be. It is sent a second time only if it certainly did not arrive. */
+  async forward(call: Call): Promise<Reply> {
+    const { callTimeout } = this.server;
+    this.lease();
+    try {
+      for (let isRetry = false; ; isRetry = true) {
+        const connection = this.connection ?? (await call.cancellation.race(this.connect()));
+        this.#calls.set(connection, (this.#calls.get(connection) ?? 0) + 1);
+        try {
+          return await connection.forward(call, callTimeout);
+        } catch (error) {
+          this.#afterFailure(connection, error);
+          if (isRetry || !(error instanceof Undelivered)) throw error;
+        } finally {
+          const left = (this.#calls.get(connection) as number) - 1;
+          this.#calls.set(connection, left);
+          if (left === 0 && connection !== this.connection) void this.#hangUp(connection);
+        }
+      }
+    } finally {
+      this.release();
+    }
+  }
+
+  /** Holds a lease until `unwatch`, and subscribes again after a reconnect. Resolves with the server's refusal, if any. */
+  async watch(watcher: Watcher): Promise<Reply | undefined> {
+    this.lease();
+    this.#watchers.add(watcher);
+    const connection = await this.connect();
+    const refused = await connection.watch(interestOf(this.#watchers));
+    return watcher.uri === undefined ? undefined : refused.get(watcher.uri);
+  }
+
+  unwatch(watcher: Watcher): void {
+    if (!this.#watchers.delete(watcher)) return;
+    this.connection?.watch(interestOf(this.#watchers)).catch(() => {});
+    this.release();
+  }
+
+  /** Drains: it closes when its last lease is released. */
+  retire(): void {
+    this.#retired = true;
+    this.reviewIdleness();
+  }
+
+  /** Aborts: calls under way fail. A later one connects anew. */
+  disconnect(): Promise<unknown> {
+    this.#dialling?.cancellation.cancel(unavailable(this.server.name, 'was stopped while it was starting.'));
+    if (this.connection) this.host.log.info({ server: this.server.name }, 'Closed.');
+    this.connection = undefined;
+    this.#keepWatching();
+    return Promise.all([
+      this.#dialling?.done.catch(() => {}),
+      ...[...this.#calls.keys()].map((old) => this.#hangUp(old)),
+    ]);
+  }
+
+  /** Closes if the idle time is up, or looks again when it will be. One timer serves any number of calls. */
+  reviewIdleness(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#leases > 0 || (this.#dialling && !this.#retired)) return;
+    const left = this.#retired || !this.connection ? 0 : this.#idleSince + this.#idleTimeout - Date.now();
+    if (left <= 0) this.host.unused(this, this.disconnect());
+    else if (left < Infinity) this.#timer = setTimeout(() => this.reviewIdleness(), left).unref();
+  }
+
+  rootsWanted(): boolean {
+    this.host.rootsWanted(this);
+    return this.server.scope !== 'shared';
+  }
+
+  rootsGiven(roots: Json): void {
+    this.roots = roots;
+    this.host.rootsGiven(this);
+  }
+
+  get #idleTimeout(): number {
+    return this.#hasServed ? this.server.idleTimeout : AFTER_DISCOVERY;
+  }
+
+  async #dial(cancellation: Cancellation): Promise<Connection> {
+    const { server, history, host, clientCapabilities } = this;
+    try {
+      await host.predecessorsGone(this);
+      const connection = await host.dialer.dial({
+        server,
+        known: history.verdict,
+        asking: history.asking,
+        clientCapabilities,
+        keeper: this,
+        cancellation,
+        onChange: (method, params) =>
+          isListChange(method) ? host.listsStale(this) : tellWatchers(this.#watchers, method, params),
+      });
+      this.#adopt(connection);
+      return connection;
+    } catch (error) {
+      const { code } = error as GatewayError;
+      if (error !== cancellation.reason || code === 'TIMEOUT') {
+        history.failedToStart(error as GatewayError);
+        host.log.warn({ server: server.name }, (error as Error).message);
+      }
+      throw error;
+    } finally {
+      this.#dialling = undefined;
+      this.#idleSince = Date.now();
+      this.#keepWatching();
+      this.reviewIdleness();
+    }
+  }
+
+  #adopt(connection: Connection): void {
+    const { peer, greeting } = connection;
+    const { kind, pid } = peer.transport;
+    this.connection = connection;
+    this.#calls.set(connection, 0);
+    this.history.started({ era: greeting.era, transport: kind });
+    this.host.log.info(
+      { server: this.server.name, transport: kind, version: greeting.version, child: pid },
+      'Connected.',
+    );
+    peer.onClosed = (error) => {
+      // A remote server may end a stream that nothing is using. That is no failure: the next call reconnects.
+      if (connection === this.connection && (kind === 'stdio' || this.#calls.get(connection))) this.#record(error);
+      this.#drop(connection);
+    };
+    this.listening = connection.watch(interestOf(this.#watchers)).catch(() => {});
+    this.host.listsStale(this);
+  }
+
+  #afterFailure(connection: Connection, error: unknown): void {
+    if (error instanceof Undelivered) {
+      if (error instanceof Unreachable) this.#record(error);
+      return this.#drop(connection);
+    }
+    if (!(error instanceof GatewayError) || !connection.peer.isOpen) return;
+    if (error.code === 'AUTH_REQUIRED' && !error.details.scope) {
+      this.#record(error);
+      this.#drop(connection);
+    } else if (error.code === 'TIMEOUT') {
+      this.history.lastError = { error, time: Date.now() };
+      // One slow call says little, but a server that ignores a ping as well is hung, and the next call needs another.
+      connection.ping(Math.min(PING_TIMEOUT, this.server.callTimeout)).catch(() => this.#drop(connection));
+    }
+  }
+
+  #record(error: Error): void {
+    this.history.failed(error as GatewayError);
+    this.host.log.warn({ server: this.server.name }, error.message);
+  }
+
+  /** New calls get another connection. This one closes when its own calls have ended. */
+  #drop(connection: Connection): void {
+    if (this.#calls.get(connection) === 0) void this.#hangUp(connection);
+    if (connection !== this.connection) return;
+    this.connection = undefined;
+    this.#keepWatching();
+    this.reviewIdleness();
+  }
+
+  #hangUp(connection: Connection): Promise<void> {
+    if (!this.#calls.get(connection)) this.#calls.delete(connection);
+    return this.host.dialer.hangUp(connection.peer);
+  }
+
+  /** Subscribers make no calls that would reconnect for them. */
+  #keepWatching(): void {
+    if (this.connection || this.#watchers.size === 0 || this.#retired) return;
+    const wait = Number(this.history.backoff?.details.retryAfterMs ?? 0) + RECONNECT_AFTER;
+    setTimeout(() => {
+      if (this.#watchers.size === 0 || this.#retired) return;
+      if (this.history.backoff) this.#keepWatching();
+      else this.connect().catch(() => {});
+    }, wait).unref();
+  }
+}
