@@ -1,0 +1,58 @@
+import { dirname, resolve } from 'node:path';
+import { parseDocument } from '../config/document.ts';
+import { BrokenFile, type Place } from '../config/problems.ts';
+import { validate } from '../config/validate.ts';
+import { compileGlobs, type Matcher } from './glob.ts';
+import { policySchema, type WrittenRule } from './schema.ts';
+
+export type Action = 'approve' | 'reject' | 'ask';
+
+export const KINDS = ['call', 'read', 'prompt'] as const;
+export type Kind = (typeof KINDS)[number];
+
+export interface Rule {
+  written: WrittenRule;
+  place: Place;
+  /** Its position in its list, from 1. */
+  number: number;
+  /** The absolute path of its handler. */
+  handler: string | undefined;
+  matchesServer: Matcher;
+  /** Of a tool or a prompt. A resource's URI is judged as an argument is. */
+  matchesName: Matcher;
+}
+
+export interface PolicyFile {
+  default: 'ask' | 'reject' | undefined;
+  rules: Record<Kind, Rule[]>;
+  handlers: string[];
+  /** What the file says, without its comments and spacing. */
+  content: unknown;
+}
+
+/** Any fault breaks the whole file: a rule that is skipped, or read without a key, would allow more than was meant. */
+export function parsePolicyFile(text: string, file: string, isGlobal: boolean): PolicyFile {
+  const document = parseDocument(text, file);
+  // Agents that share this format keep rules of their own in it, under keys such as "std::write".
+  for (const key of Object.keys(document.value)) if (/^(?!mcp::)[a-z][\w-]*::/.test(key)) delete document.value[key];
+  const { value, errors, unknownKeys } = validate(policySchema, document);
+  const faults = [...unknownKeys, ...errors, ...document.duplicates.map(({ path: _path, ...problem }) => problem)];
+  if (value?.default && !isGlobal) {
+    const message = '"default" belongs in the global policy.json. End this list with a rule that has no "match".';
+    faults.push({ ...document.locate(['default']), message });
+  }
+  if (!value || faults.length > 0) throw new BrokenFile(faults);
+
+  const compile = (kind: Kind): Rule[] =>
+    (value[`mcp::${kind}`] as WrittenRule[]).map((written, index) => ({
+      written,
+      place: document.locate([`mcp::${kind}`, index]),
+      number: index + 1,
+      handler: written.handler && resolve(dirname(file), written.handler),
+      matchesServer: compileGlobs(written.match?.server),
+      matchesName: compileGlobs(written.match?.tool ?? written.match?.prompt),
+    }));
+  const rules = { call: compile('call'), read: compile('read'), prompt: compile('prompt') };
+  const handlers = [...new Set(Object.values(rules).flatMap((list) => list.flatMap(({ handler }) => handler ?? [])))];
+  return { default: value.default, rules, handlers, content: document.value };
+}

@@ -1,0 +1,127 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { Worker } from 'node:worker_threads';
+import { z } from 'zod';
+import { childEnvironment } from '../system/environment.ts';
+import { errorText } from '../system/error-text.ts';
+import type { Log } from '../system/log.ts';
+import { formatDuration } from '../system/waiting.ts';
+import type { Action } from './file.ts';
+
+/** What a handler is given. */
+export interface HandlerCall {
+  kind: 'call' | 'read' | 'prompt';
+  server: string;
+  tool?: string;
+  prompt?: string;
+  uri?: string;
+  args: unknown;
+  annotations: unknown;
+  user: string;
+  teams: readonly string[];
+  workspace: string | undefined;
+}
+
+export type HandlerAnswer = { action: Action; reason?: string | undefined } | undefined;
+
+/** Never rejects: a handler that fails has rejected the call. */
+export type RunHandler = (call: HandlerCall) => Promise<HandlerAnswer>;
+
+const TIMEOUT = 3000;
+const IDLE_TIMEOUT = 60_000;
+const HEAP_MEGABYTES = 512;
+
+const action = z.enum(['approve', 'reject', 'ask']);
+const answerSchema = z.union([
+  z.null().transform(() => undefined),
+  action.transform((given) => ({ action: given })),
+  z.object({ action, reason: z.string().optional() }),
+]);
+
+export function checksumOf(path: string): string {
+  return createHash('sha256').update(readFileSync(path)).digest('hex');
+}
+
+/** One running copy of a handler. */
+class HandlerThread {
+  isUsable = true;
+  readonly #worker: Worker;
+  readonly #waiting = new Map<number, (outcome: { answer?: unknown; fault?: string }) => void>();
+  readonly #idle = setTimeout(() => this.retire(), IDLE_TIMEOUT).unref();
+  #nextId = 0;
+
+  constructor(path: string, checksum: string, log: Log) {
+    this.#worker = new Worker(new URL('./handler-worker.js', import.meta.url), {
+      workerData: { path, checksum },
+      env: childEnvironment(process.env, {}),
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MEGABYTES },
+      // Our stdout may be an editor's protocol stream.
+      stdout: true,
+      stderr: true,
+    });
+    for (const stream of [this.#worker.stdout, this.#worker.stderr]) {
+      stream.on('data', (chunk: Buffer) => log.info({ handler: path }, chunk.toString().trimEnd()));
+    }
+    this.#worker.on(
+      'message',
+      (outcome: { id: number; answer?: unknown } | null) => outcome && this.#waiting.get(outcome.id)?.(outcome),
+    );
+    this.#worker.on('error', (error) => this.#fail(errorText(error)));
+    this.#worker.on('exit', () => this.#fail('it exited'));
+  }
+
+  run(call: HandlerCall): Promise<{ answer?: unknown; fault?: string }> {
+    const id = this.#nextId++;
+    this.#idle.refresh();
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        this.isUsable = false;
+        this.#waiting.get(id)?.({ fault: `it gave no answer within ${formatDuration(TIMEOUT)}` });
+      }, TIMEOUT);
+      this.#waiting.set(id, (outcome) => {
+        clearTimeout(timer);
+        this.#waiting.delete(id);
+        if (!this.isUsable) this.retire();
+        resolve(outcome);
+      });
+      this.#worker.postMessage({ id, call });
+    });
+  }
+
+  /** It takes no more calls, and ends when those it has are answered. */
+  retire(): void {
+    this.isUsable = false;
+    if (this.#waiting.size === 0) void this.#worker.terminate();
+  }
+
+  #fail(fault: string): void {
+    this.isUsable = false;
+    for (const settle of this.#waiting.values()) settle({ fault });
+  }
+}
+
+/** Runs handlers in threads of their own, so that one which loops or blocks cannot stall the gateway. */
+export class Handlers {
+  readonly #threads = new Map<string, HandlerThread>();
+
+  constructor(private readonly log: Log) {}
+
+  /** The handler with exactly this content. It is started at its first call. */
+  runner(path: string, checksum: string): RunHandler {
+    const key = `${checksum} ${path}`;
+    return async (call) => {
+      let thread = this.#threads.get(key);
+      if (!thread?.isUsable) this.#threads.set(key, (thread = new HandlerThread(path, checksum, this.log)));
+      const { answer, fault } = await thread.run(call);
+      const parsed = answerSchema.safeParse(answer);
+      if (parsed.success) return parsed.data;
+      const cause = fault ?? 'it returned something other than "approve", "reject", "ask" or nothing';
+      this.log.warn({ handler: path }, `The policy handler failed: ${cause}.`);
+      return { action: 'reject', reason: `The handler ${path} failed: ${cause}.` };
+    };
+  }
+
+  close(): void {
+    for (const thread of this.#threads.values()) thread.retire();
+  }
+}

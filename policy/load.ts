@@ -1,0 +1,98 @@
+import { dirname, join, relative } from 'node:path';
+import type { Caller } from '../config/load.ts';
+import type { Locations, Project } from '../config/locations.ts';
+import { formatProblem, type Problem, startOf } from '../config/problems.ts';
+import { isTrusted, type Trustable, type TrustRecord } from '../config/trust.ts';
+import type { Watcher } from '../config/watch.ts';
+import { digest } from '../system/digest.ts';
+import { parsePolicyFile, type PolicyFile } from './file.ts';
+import { checksumOf, type Handlers } from './handlers.ts';
+import { type Layer, Policy } from './policy.ts';
+import { ProtectedPaths } from './protected-paths.ts';
+
+export interface LoadedPolicy {
+  policy: Policy;
+  problems: Problem[];
+  /** The project files that wait for `gateway trust`. */
+  untrusted: (Trustable & { file: string; content: PolicyFile })[];
+}
+
+export function teamFile({ policy }: Locations, team: string): string {
+  return join(dirname(policy), 'teams', `${team}.json`);
+}
+
+/** Gathers the layers that judge a caller, from the last good content of each file. */
+export class PolicyLoader {
+  constructor(
+    private readonly locations: Locations,
+    private readonly watcher: Watcher,
+    private readonly handlers: Pick<Handlers, 'runner'>,
+  ) {}
+
+  load(caller: Caller, projects: Project[], trust: TrustRecord | undefined): LoadedPolicy {
+    const { locations } = this;
+    const problems: Problem[] = [];
+    const untrusted: LoadedPolicy['untrusted'] = [];
+    const folder = dirname(locations.policy);
+    const layers = [
+      this.layer('global', locations.policy, folder, problems),
+      ...caller.teams.map((team) => this.layer('team', teamFile(locations, team), folder, problems)),
+    ];
+    for (const { root, policy: file } of projects) {
+      const layer = this.layer('project', file, root, problems);
+      const { content } = layer;
+      if (!content && !layer.fault) continue;
+      const handlers = content?.handlers.map((path) => [relative(root, path), this.#checksum(path)]);
+      const trustable = { root, item: 'policy', digest: digest([content?.content, handlers]) };
+      layer.isTrusted = isTrusted(trust, trustable);
+      layers.push(layer);
+      if (layer.isTrusted || !content) continue;
+      untrusted.push({ ...trustable, file, content });
+      const waiting = Object.values(content.rules)
+        .flat()
+        .find(({ written }) => (written.action ?? 'approve') === 'approve');
+      const message = `Only this policy's reject and ask rules apply until it is trusted. Run \`gateway trust\` in ${root}.`;
+      if (waiting) problems.push({ ...waiting.place, message });
+    }
+    const handlers = layers.flatMap((layer) => (layer.isTrusted ? (layer.content?.handlers ?? []) : []));
+    const own = new ProtectedPaths([
+      locations.home,
+      locations.servers,
+      locations.policy,
+      join(folder, 'teams'),
+      ...handlers,
+    ]);
+    return { policy: new Policy(layers, caller, own), problems, untrusted };
+  }
+
+  layer(source: Layer['source'], file: string, base: string, problems: Problem[]): Layer {
+    const parse = (text: string): PolicyFile => parsePolicyFile(text, file, source === 'global');
+    const { value: content, faults } = this.watcher.file(`${source} policy`, file, parse);
+    const found = [...faults];
+    if (source === 'team' && !content && found.length === 0) {
+      found.push({
+        ...startOf(file),
+        message: 'This team has no policy file. Create it, or check the name of the team.',
+      });
+    }
+    const fault = !content && found[0] ? formatProblem(found[0]) : undefined;
+    for (const { handler, place } of Object.values(content?.rules ?? {}).flat()) {
+      if (handler && !this.#checksum(handler))
+        found.push({ ...place, message: `The handler ${handler} cannot be read, so this rule rejects.` });
+    }
+    problems.push(...found);
+    const handlers = new Map(content?.handlers.map((path) => [path, this.handlers.runner(path, this.#checksum(path))]));
+    return { source, file, base, content, fault, isTrusted: true, handlers };
+  }
+
+  #checksum(path: string): string {
+    const read = (): string => {
+      try {
+        return checksumOf(path);
+      } catch {
+        return '';
+      }
+    };
+    return this.watcher.file('handler', path, read).value ?? '';
+  }
+}

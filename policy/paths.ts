@@ -1,0 +1,76 @@
+import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import path from 'node:path';
+import { errorCode } from '../system/error-text.ts';
+
+/** Whether a condition holds. What cannot be judged counts against the caller. */
+export type Truth = 'yes' | 'no' | 'unknown';
+
+export const LONGEST_PATH = 4096;
+const MOST_LINKS = 40;
+const SEPARATOR = process.platform === 'win32' ? /[\\/]/ : /\//;
+const IGNORES_CASE = process.platform === 'win32' || process.platform === 'darwin';
+
+/** Where the system would end up, one step at a time: `link/..` is not `.`, and the end need not exist yet. */
+export function physicalPath(absolute: string, links = { left: MOST_LINKS }): string {
+  const { root } = path.parse(absolute);
+  let current = root;
+  for (const step of absolute.slice(root.length).split(SEPARATOR)) {
+    const next = path.join(current, step);
+    const stats = lstatOrAbsent(next);
+    if (!stats?.isSymbolicLink()) {
+      current = stats && IGNORES_CASE ? realpathSync.native(next) : next;
+      continue;
+    }
+    if (--links.left < 0) throw new Error('Too many symbolic links.');
+    const target = readlinkSync(next);
+    current = physicalPath(path.isAbsolute(target) ? target : current + path.sep + target, links);
+  }
+  return current;
+}
+
+function lstatOrAbsent(file: string): ReturnType<typeof lstatSync> {
+  try {
+    return lstatSync(file, { throwIfNoEntry: false });
+  } catch (error) {
+    if (errorCode(error) === 'ENOTDIR' || errorCode(error) === 'ENAMETOOLONG') return undefined;
+    throw error;
+  }
+}
+
+/** The places a server might take a path to mean: it may tidy the path first or not, and follow a last link or not. */
+export function readingsOf(absolute: string): string[] {
+  const tidy = path.resolve(absolute);
+  const theLinkItself = path.join(physicalPath(path.dirname(tidy)), path.basename(tidy));
+  return [...new Set([physicalPath(tidy), theLinkItself, ...(tidy === absolute ? [] : [physicalPath(absolute)])])];
+}
+
+export function contains(folder: string, file: string, separator: string = path.sep): boolean {
+  return file === folder || file.startsWith(folder.endsWith(separator) ? folder : folder + separator);
+}
+
+export function fold(text: string): string {
+  return text.normalize('NFC').toLowerCase();
+}
+
+/** Servers trim, unquote, decode and convert slashes, each in its own way. */
+function isTricky(value: string): boolean {
+  const hidesParent = /%(?:2e|2f|5c|00)/i.test(value) || /(?:^|[\\/])\.\.(?:\\|[\s.]+(?:[\\/]|$))/.test(value);
+  const isOdd = value.length > LONGEST_PATH || value.includes('\0') || /[\s"']$/.test(value) || /^[\\/]{2}/.test(value);
+  return isOdd || hidesParent;
+}
+
+/** A relative path cannot be judged: only the server knows where it starts. */
+export function isWithin(folder: string, value: string, isLocal: boolean): Truth {
+  const paths = isLocal ? path : /^[A-Za-z]:[\\/]/.test(folder) ? path.win32 : path.posix;
+  const isRooted = paths === path.win32 ? /^[A-Za-z]:[\\/]/.test(value) : value.startsWith('/');
+  if (!isRooted || isTricky(paths === path.win32 ? value.replaceAll('\\', '/') : value)) return 'unknown';
+  try {
+    const folders = isLocal ? readingsOf(folder) : [paths.resolve(folder)];
+    const readings = isLocal ? readingsOf(value) : [paths.resolve(value)];
+    if (readings.every((reading) => folders.some((one) => contains(one, reading, paths.sep)))) return 'yes';
+    const mayBe = (reading: string): boolean => folders.some((one) => contains(fold(one), fold(reading), paths.sep));
+    return readings.some(mayBe) || mayBe(paths.resolve(value)) ? 'unknown' : 'no';
+  } catch {
+    return 'unknown';
+  }
+}

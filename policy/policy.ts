@@ -1,0 +1,243 @@
+import { resolve } from 'node:path';
+import type { Caller } from '../config/load.ts';
+import { withHome } from '../config/locations.ts';
+import { expand } from '../config/variables.ts';
+import { compileConditions, type Finding } from './arguments.ts';
+import { type Decision, stricter } from './decision.ts';
+import type { Action, Kind, PolicyFile, Rule } from './file.ts';
+import type { HandlerCall, RunHandler } from './handlers.ts';
+import type { ProtectedPaths, Whereabouts } from './protected-paths.ts';
+import type { Annotations, Condition } from './schema.ts';
+
+/** One policy file as it applies to a caller. */
+export interface Layer {
+  source: 'global' | 'team' | 'project';
+  file: string;
+  /** A relative `within` starts here. */
+  base: string;
+  content: PolicyFile | undefined;
+  /** Set when the file has no good content, or is required and missing. Everything is then refused. */
+  fault: string | undefined;
+  /** An untrusted file can only make things stricter. */
+  isTrusted: boolean;
+  handlers: ReadonlyMap<string, RunHandler>;
+}
+
+/** What is being used, apart from the arguments of one use. For a resource, the arguments are `{ uri }`. */
+export interface Subject extends Whereabouts {
+  kind: Kind;
+  server: string;
+  /** The tool or the prompt. */
+  name: string;
+  annotations?: Annotations | undefined;
+}
+
+/** A rule that applies to a subject, with only its conditions on arguments left to check. */
+interface Step {
+  action: Action | undefined;
+  finding: ((args: unknown) => Finding) | undefined;
+  decide(args: unknown, finding: Finding): Decision | undefined | Promise<Decision | undefined>;
+}
+
+const CERTAIN: Finding = { every: true, some: true };
+
+function firstDecision(steps: Step[], args: unknown, from = 0): Decision | undefined | Promise<Decision | undefined> {
+  for (let at = from; at < steps.length; at++) {
+    const step = steps[at] as Step;
+    const finding = step.finding?.(args) ?? CERTAIN;
+    const decision = finding.some ? step.decide(args, finding) : undefined;
+    if (decision instanceof Promise) return decision.then((made) => made ?? firstDecision(steps, args, at + 1));
+    if (decision) return decision;
+  }
+  return undefined;
+}
+
+/** Whether every use that these steps could see ends in a rejection. */
+function rejectsAll(steps: Pick<Step, 'action' | 'finding'>[]): boolean {
+  const end = steps.findIndex(({ action, finding }) => action !== undefined && !finding);
+  return end >= 0 && steps.slice(0, end + 1).every(({ action }) => action === 'reject');
+}
+
+/** Decides every use of one subject. It holds only the rules that can apply, so its cost is not the policy's size. */
+export class Judge {
+  /** Such a subject is not listed. */
+  readonly isAlwaysRejected: boolean;
+
+  constructor(
+    private readonly layers: { layer: Layer; steps: Step[] }[],
+    private readonly fallback: Decision,
+    private readonly guard: (args: unknown) => Decision | undefined,
+  ) {
+    const mayAllow = layers.some(
+      ({ layer, steps }) => layer.isTrusted && steps.some(({ action }) => action !== 'reject'),
+    );
+    this.isAlwaysRejected =
+      layers.some(({ layer, steps }) => !layer.fault && rejectsAll(steps)) ||
+      (fallback.action === 'reject' && !mayAllow);
+  }
+
+  /** Whether these arguments are rejected whatever any handler says. It runs none. */
+  rejectsOutright(args: unknown): boolean {
+    return this.layers.some(({ layer, steps }) => {
+      const first = steps.find(
+        ({ action, finding }) => (finding?.(args) ?? CERTAIN)[action === 'approve' ? 'every' : 'some'],
+      );
+      return !layer.fault && first?.action === 'reject';
+    });
+  }
+
+  /** Answers at once unless a handler has to run. */
+  decide(args: unknown): Decision | Promise<Decision> {
+    const opinions = this.layers.map(({ steps }) => firstDecision(steps, args));
+    if (!opinions.some((opinion) => opinion instanceof Promise)) return this.#combine(opinions as Decision[], args);
+    return this.explain(args, opinions).then(({ decision }) => decision);
+  }
+
+  /** The decision, and what each layer said. */
+  async explain(
+    args: unknown,
+    pending = this.layers.map(({ steps }) => firstDecision(steps, args)),
+  ): Promise<{ decision: Decision; layers: { layer: Layer; decision: Decision | undefined }[] }> {
+    const opinions = await Promise.all(pending.map(async (opinion) => opinion));
+    return {
+      decision: this.#combine(opinions, args),
+      layers: this.layers.map(({ layer }, at) => ({ layer, decision: opinions[at] })),
+    };
+  }
+
+  /** Stands in for the default where a remembered answer is about to: the protection of our own files comes first. */
+  protection(args: unknown): Decision | undefined {
+    return this.guard(args);
+  }
+
+  #combine(opinions: (Decision | undefined)[], args: unknown): Decision {
+    const written = opinions.reduce(stricter, undefined);
+    const isCovered = opinions.some((opinion, at) => opinion && this.layers[at]?.layer.isTrusted);
+    const decision = (isCovered ? written : stricter(written, this.fallback)) as Decision;
+    return (decision.action === 'approve' && this.guard(args)) || decision;
+  }
+}
+
+/** The layers that judge one caller. In each the first matching rule decides, and across them the strictest. */
+export class Policy {
+  constructor(
+    readonly layers: Layer[],
+    private readonly caller: Caller,
+    private readonly protectedPaths: ProtectedPaths,
+  ) {}
+
+  judge(subject: Subject): Judge {
+    const layers = this.layers.map((layer) => ({ layer, steps: this.#steps(layer, subject) }));
+    const guard = (args: unknown): Decision | undefined => {
+      const path = subject.kind === 'call' ? this.protectedPaths.findIn(args, subject) : undefined;
+      if (path === undefined) return undefined;
+      const reason = "An argument is a path among the gateway's own files, which no rule can approve.";
+      return { action: 'ask', basis: 'protected', reason, approver: this.#defaultApprover };
+    };
+    return new Judge(layers, this.#fallback(subject), guard);
+  }
+
+  get #defaultApprover(): 'caller' | 'operator' {
+    return this.caller.isMember ? 'operator' : 'caller';
+  }
+
+  #fallback({ kind, server }: Subject): Decision {
+    const global = this.layers.find(({ source }) => source === 'global');
+    const rejects = global?.content?.default === 'reject';
+    const rejection: Decision = { action: 'reject', basis: 'default', file: global?.file };
+    if (kind === 'call')
+      return rejects ? rejection : { action: 'ask', basis: 'default', approver: this.#defaultApprover };
+    const mayCall = this.layers.some(
+      (layer) => layer.isTrusted && rulesOf(layer, 'call', server).some(({ written }) => written.action !== 'reject'),
+    );
+    return rejects && !mayCall ? rejection : { action: 'approve', basis: 'default' };
+  }
+
+  #steps(layer: Layer, subject: Subject): Step[] {
+    const { file, fault } = layer;
+    if (fault) return [fixedStep({ action: 'reject', basis: 'broken', file, reason: fault })];
+    const steps = rulesOf(layer, subject.kind, subject.server)
+      .filter(
+        (rule) =>
+          rule.matchesName(subject.name) && hasAnnotations(subject.annotations, rule.written.match?.annotations),
+      )
+      .map((rule) => this.#step(rule, layer, subject));
+    const wholeServer = subject.kind === 'call' ? undefined : wholeServerRejection(layer, subject.server);
+    return wholeServer ? [...steps, fixedStep(decisionOf(wholeServer, 'reject'))] : steps;
+  }
+
+  #step(rule: Rule, layer: Layer, subject: Subject): Step {
+    const { action, match } = rule.written;
+    const conditions: Record<string, Condition> = match?.uri === undefined ? (match?.args ?? {}) : { uri: match.uri };
+    const setting = { isLocal: subject.isLocal, folder: (written: string) => this.#folder(written, layer) };
+    const finding = Object.keys(conditions).length > 0 ? compileConditions(conditions, setting) : undefined;
+    if (action) {
+      const decision = decisionOf(rule, action);
+      return { action, finding, decide: (_args, { every }) => (every || action !== 'approve' ? decision : undefined) };
+    }
+    const run = layer.handlers.get(rule.handler as string) as RunHandler;
+    return {
+      action,
+      finding,
+      decide: async (args, { every }) => {
+        const answer = await run(this.#handlerCall(subject, args));
+        return answer && (every || answer.action !== 'approve')
+          ? decisionOf(rule, answer.action, answer.reason)
+          : undefined;
+      },
+    };
+  }
+
+  #handlerCall({ kind, server, name, annotations }: Subject, args: unknown): HandlerCall {
+    const { user, teams, workspace } = this.caller;
+    const named = kind === 'call' ? { tool: name } : kind === 'prompt' ? { prompt: name } : (args as { uri: string });
+    return { kind, server, ...named, args: args ?? {}, annotations: annotations ?? {}, user, teams, workspace };
+  }
+
+  #folder(written: string, { base }: Layer): string | undefined {
+    try {
+      const folder = withHome(expand(written, this.caller));
+      // A remote server may be on another system, so a folder that is absolute on any is left as it is.
+      return folder === '' ? undefined : /^(?:\/|[A-Za-z]:[\\/])/.test(folder) ? folder : resolve(base, folder);
+    } catch {
+      return undefined;
+    }
+  }
+}
+
+function rulesOf({ content, isTrusted }: Layer, kind: Kind, server: string): Rule[] {
+  const applies = ({ written: { action }, matchesServer }: Rule): boolean =>
+    matchesServer(server) && (isTrusted || action === 'reject' || action === 'ask');
+  return content?.rules[kind].filter(applies) ?? [];
+}
+
+function decisionOf(rule: Rule, action: Action, reason = rule.written.reason): Decision {
+  const approver = action === 'ask' ? (rule.written.approver ?? 'caller') : undefined;
+  return { action, basis: 'rule', file: rule.place.file, rule, reason, approver };
+}
+
+function fixedStep(decision: Decision): Step {
+  return { action: decision.action, finding: undefined, decide: () => decision };
+}
+
+/** The rule that rejects every tool of a server, if no rule before it spares one. */
+function wholeServerRejection(layer: Layer, server: string): Rule | undefined {
+  for (const rule of rulesOf(layer, 'call', server)) {
+    const { action, match: { tool = '*', args = {}, annotations = {} } = {} } = rule.written;
+    if (action !== 'reject') return undefined;
+    if ([tool].flat().some((name) => /^\*+$/.test(name)) && Object.keys({ ...args, ...annotations }).length === 0)
+      return rule;
+  }
+  return undefined;
+}
+
+/** A hint that the tool leaves out has the protocol's cautious default. */
+function hasAnnotations(given: Annotations = {}, wanted: Annotations = {}): boolean {
+  const actual: Annotations = {
+    readOnlyHint: given.readOnlyHint === true,
+    destructiveHint: given.destructiveHint ?? given.readOnlyHint !== true,
+    idempotentHint: given.idempotentHint === true,
+    openWorldHint: given.openWorldHint !== false,
+  };
+  return Object.entries(wanted).every(([hint, value]) => actual[hint as keyof Annotations] === value);
+}

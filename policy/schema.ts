@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { compileGlob, isGlob } from './glob.ts';
+
+function compiles(pattern: string): boolean {
+  try {
+    compileGlob(pattern);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+const glob = z.string().refine(compiles, 'is not a valid glob: check its [ ] ranges, and keep to 256 { } alternatives');
+
+const names = z.union([glob.min(1), z.array(glob.min(1)).min(1)], 'must be a name, a glob or a list of them');
+
+const within = z.strictObject({ within: z.string().min(1).describe('A folder. The value is a path inside it.') });
+const value = z.union([glob, z.number(), z.boolean(), z.null(), within]);
+const condition = z.union(
+  [...value.options, z.array(value).min(1)],
+  'must be a literal, a glob, { "within": DIR } or a list of them',
+);
+
+const server = names.optional().describe('The name in servers.json. Absent means any.');
+const args = z
+  .record(z.string().min(1), condition)
+  .optional()
+  .describe('Conditions on arguments, by dotted path. All must hold.');
+
+const hint = z.boolean().optional();
+const annotations = z.strictObject({
+  readOnlyHint: hint,
+  destructiveHint: hint,
+  idempotentHint: hint,
+  openWorldHint: hint,
+});
+
+const callMatch = z
+  .strictObject({
+    server,
+    tool: names.optional().describe("The tool's own name, without the gateway's prefix. Absent means any."),
+    args,
+    annotations: annotations.optional().describe('What the server says of the tool. Needs a named server.'),
+  })
+  .refine((match) => !match.annotations || ![match.server ?? '*'].flat().some(isGlob), {
+    path: ['annotations'],
+    message: 'needs a "server" named without a glob, since any server can claim any annotation',
+  });
+
+const readMatch = z.strictObject({ server, uri: names.optional().describe("The resource's URI. Absent means any.") });
+const promptMatch = z.strictObject({
+  server,
+  prompt: names.optional().describe("The prompt's own name. Absent means any."),
+  args,
+});
+
+function rules<Match extends z.ZodType>(match: Match) {
+  const rule = z
+    .strictObject({
+      match: match.optional(),
+      action: z.enum(['approve', 'reject', 'ask']).optional(),
+      handler: z.string().min(1).optional().describe('A JavaScript module that decides, relative to this file.'),
+      reason: z.string().optional().describe('Shown to whoever is refused or asked.'),
+      approver: z.enum(['caller', 'operator']).optional().describe('Who answers an "ask". Default: the caller.'),
+    })
+    .refine(
+      ({ action, handler }) => (action === undefined) !== (handler === undefined),
+      'needs either "action" or "handler"',
+    )
+    .refine(({ action, approver }) => approver === undefined || (action ?? 'ask') === 'ask', {
+      path: ['approver'],
+      message: 'applies only to "action": "ask" or a handler',
+    });
+  return z.array(rule).default([]);
+}
+
+export const policySchema = z.strictObject({
+  $schema: z.string().optional(),
+  default: z.enum(['ask', 'reject']).optional().describe('For a tool call that no rule matches. Global file only.'),
+  'mcp::call': rules(callMatch).describe('Rules for tool calls. The first that matches decides.'),
+  'mcp::read': rules(readMatch).describe('Rules for reading resources, which is allowed by default.'),
+  'mcp::prompt': rules(promptMatch).describe('Rules for getting prompts, which is allowed by default.'),
+});
+
+export type Condition = z.output<typeof condition>;
+export type Annotations = z.output<typeof annotations>;
+export type Match = z.output<typeof callMatch> & z.output<typeof readMatch> & z.output<typeof promptMatch>;
+export type WrittenRule = Omit<z.output<typeof policySchema>['mcp::call'][number], 'match'> & { match?: Match };
