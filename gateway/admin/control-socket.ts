@@ -1,0 +1,80 @@
+import { once } from 'node:events';
+import { chmodSync, rmSync } from 'node:fs';
+import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { Caller } from '../../config/load.ts';
+import { tryLock, type Unlock } from '../../store/file-lock.ts';
+import { errorText } from '../../system/error-text.ts';
+import type { Gateway } from '../gateway.ts';
+import { CALLER_HEADER } from './caller-header.ts';
+import type { Host } from './operation.ts';
+import { controlSocketPath } from './socket-path.ts';
+
+const CLAIM_EVERY = 1000;
+const LARGEST_HEADER = 4 * 1024 * 1024;
+
+const callerSchema = z.object({
+  workspace: z.string().optional(),
+  teams: z.array(z.string().regex(/^\w[\w.-]*$/)),
+  env: z.record(z.string(), z.string()),
+});
+
+/** One process of a home answers its operator. The others wait their turn, and take the socket when it is free. */
+export class ControlSocket {
+  #server: Server | undefined;
+  #unlock: Unlock | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #api: Promise<RequestListener> | undefined;
+
+  constructor(
+    private readonly gateway: Gateway,
+    private readonly host: Host,
+    /** The local user as this process knows them. */
+    private readonly local: Caller,
+  ) {}
+
+  /** Resolves with whether this process has the socket now. */
+  async claim(): Promise<boolean> {
+    const { locations, log } = this.gateway;
+    try {
+      this.#unlock = tryLock(join(locations.run, 'control.lock'));
+      if (!this.#unlock) {
+        this.#retry = setTimeout(() => void this.claim(), CLAIM_EVERY).unref();
+        return false;
+      }
+      const path = controlSocketPath(locations);
+      // We hold the lock, so a socket that is there was left by a process that died.
+      if (process.platform !== 'win32') rmSync(path, { force: true });
+      this.#server = createServer({ maxHeaderSize: LARGEST_HEADER }, (request, response) => {
+        this.#api ??= import('./api.ts').then(({ adminApi }) =>
+          adminApi(this.gateway, this.host, (from) => this.#callerOf(from)),
+        );
+        this.#api.then((api) => api(request, response)).catch(() => response.destroy());
+      });
+      await once(this.#server.listen(path), 'listening');
+      if (process.platform !== 'win32') chmodSync(path, 0o600);
+      return true;
+    } catch (error) {
+      log.warn(`Cannot open the control socket, so \`gateway status\` will not see this process: ${errorText(error)}`);
+      await this.close();
+      return false;
+    }
+  }
+
+  /** Frees the socket at once, and resolves when the requests under way have been answered. */
+  close(): Promise<unknown> {
+    clearTimeout(this.#retry);
+    const closed = new Promise((resolve) => (this.#server ? this.#server.close(resolve) : resolve(undefined)));
+    this.#unlock?.();
+    this.#server = this.#unlock = undefined;
+    return closed;
+  }
+
+  #callerOf({ headers }: IncomingMessage): Caller {
+    const header = headers[CALLER_HEADER];
+    if (typeof header !== 'string') return this.local;
+    const { workspace, teams, env } = callerSchema.parse(JSON.parse(Buffer.from(header, 'base64url').toString()));
+    return { user: this.local.user, workspace, teams, env: { ...this.local.env, ...env } };
+  }
+}

@@ -1,0 +1,139 @@
+import { existsSync } from 'node:fs';
+import type { Slot } from '../../config/load.ts';
+import { formatProblem } from '../../config/problems.ts';
+import type { Placement } from '../../connectors/pool.ts';
+import { Turns, within } from '../../system/waiting.ts';
+import type { Gateway } from '../gateway.ts';
+import type { Profile } from '../profiles.ts';
+
+export interface Finding {
+  /** A server's name, or a part of the gateway. */
+  subject: string;
+  level: 'ok' | 'warning' | 'error';
+  message: string;
+  advice?: string;
+}
+
+const TRIED_AT_ONCE = 6;
+const PATIENCE = 30_000;
+
+const RELIST =
+  'If an editor does not show them, start a new chat or reconnect it: some editors read the list only once.';
+
+/** The command as it is written, so that it holds variables and not their values. */
+function commandLine({ written: { entry } }: Slot): string {
+  const quote = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word));
+  return [entry?.command ?? '', ...(entry?.args ?? [])].map(quote).join(' ');
+}
+
+function whyUnusable({ written, unusable }: Slot): Omit<Finding, 'subject'> {
+  const where = `${written.place.file}:${written.place.line}`;
+  if (unusable?.kind === 'disabled') return { level: 'ok', message: `Disabled at ${where}.` };
+  if (unusable?.kind === 'untrusted') return { level: 'error', message: `It offers no tools. ${unusable.reason}` };
+  return {
+    level: 'error',
+    message: `The entry is skipped. ${unusable?.reason}`,
+    advice: `Edit ${where}. The change applies when you save.`,
+  };
+}
+
+async function tryServer(
+  gateway: Gateway,
+  profile: Profile,
+  slot: Slot,
+  placement: Placement,
+): Promise<Omit<Finding, 'subject'>> {
+  const { name, target } = placement.server;
+  const history = gateway.pool.history(placement);
+  const before = history.lastError;
+  history.forgive();
+  const finished = await within(
+    PATIENCE,
+    gateway.catalogs.probe(placement).then(() => true),
+  );
+  const byHand = `Run it once in a terminal to see what it says: ${commandLine(slot)}`;
+  if (!finished) {
+    const advice =
+      target.kind === 'local' ? `A first download can take longer. ${byHand}` : 'Check the address and any proxy.';
+    return { level: 'error', message: 'It has not answered after 30 s, so it has no tools yet.', advice };
+  }
+  const { error } = (history.lastError !== before && history.lastError) || {};
+  if (error?.code === 'AUTH_REQUIRED')
+    return { level: 'error', message: `It offers no tools until it is authorized. ${error.message}` };
+  if (error) return { level: 'error', message: error.message, advice: target.kind === 'local' ? byHand : undefined };
+
+  const catalog = gateway.catalogs.get(placement);
+  const tools = catalog?.tools.length ?? 0;
+  const offered = profile.view(name).listing.offered('tools').length;
+  const summary = `Works, with ${tools} ${tools === 1 ? 'tool' : 'tools'}.`;
+  if (tools > 0 && offered === 0) {
+    return {
+      level: 'warning',
+      message: `${summary} Policy rejects them all, so none is listed.`,
+      advice: `\`gateway policy check ${name} TOOL\` names the rule.`,
+    };
+  }
+  const hidden = offered < tools ? ` Policy hides ${tools - offered}.` : '';
+  return catalog?.warnings.length
+    ? { level: 'warning', message: [summary + hidden, ...catalog.warnings].join('\n') }
+    : { level: 'ok', message: summary + hidden };
+}
+
+function ownFindings({ locations }: Gateway, { snapshot }: Profile): Finding[] {
+  const { config, problems, policy } = snapshot;
+  const slots = [...config.slots.values()];
+  // The faults of an entry that is skipped are told with that entry.
+  const told = new Set(
+    slots
+      .flatMap(({ written, unusable }) => (unusable ? [...written.errors, written.place] : []))
+      .map(({ file, line, column }) => `${file}:${line}:${column}`),
+  );
+  const findings = problems
+    .filter(({ file, line, column }) => !told.has(`${file}:${line}:${column}`))
+    .map((problem): Finding => ({
+      subject: 'config',
+      level: problem.isWarning ? 'warning' : 'error',
+      message: formatProblem(problem),
+    }));
+  if (slots.length === 0 && config.faults.length === 0) {
+    const advice = existsSync(locations.servers)
+      ? 'Add one with `gateway add`.'
+      : 'Run `gateway init`, then `gateway add`.';
+    findings.push({
+      subject: 'config',
+      level: 'warning',
+      message: `No server is configured in ${locations.servers}.`,
+      advice,
+    });
+  }
+  if (slots.length > 0 && policy.layers.every(({ content, fault }) => !fault && !content?.rules.call.length)) {
+    findings.push({
+      subject: 'policy',
+      level: 'warning',
+      message: 'No rule approves any tool, so every call needs approval.',
+      advice: `Add rules to ${locations.policy}.`,
+    });
+  }
+  return findings;
+}
+
+/** Tries each server, and says what stands between it and an editor. */
+export async function diagnose(gateway: Gateway, profile: Profile): Promise<Finding[]> {
+  const { config, placements } = profile.snapshot;
+  const turns = new Turns(TRIED_AT_ONCE, 5000);
+  const servers = await Promise.all(
+    [...config.slots].map(async ([subject, slot]): Promise<Finding> => {
+      const placement = placements.get(subject);
+      return {
+        subject,
+        ...(placement ? await turns.run(() => tryServer(gateway, profile, slot, placement)) : whyUnusable(slot)),
+      };
+    }),
+  );
+  const listed = profile.view().listing.offered('tools').length;
+  const editors: Finding[] =
+    listed > 0
+      ? [{ subject: 'editors', level: 'ok', message: `Editors are offered ${listed} tools.`, advice: RELIST }]
+      : [];
+  return gateway.secrets.redactAll([...ownFindings(gateway, profile), ...servers, ...editors]);
+}

@@ -1,0 +1,62 @@
+import type { z } from 'zod';
+import type { Caller } from '../../config/load.ts';
+import { hasProjectFiles } from '../../config/locations.ts';
+import type { Cancellation } from '../../protocol/cancellation.ts';
+import type { Gateway } from '../gateway.ts';
+import type { Profile } from '../profiles.ts';
+
+/** What a process that serves clients can do for an operator. A command that runs by itself has none. */
+export interface Host {
+  url: string | undefined;
+  /** Resolves when calls have drained, servers have ended and the endpoint is closed. */
+  stop(): Promise<void>;
+}
+
+export interface AdminContext {
+  gateway: Gateway;
+  host: Host | undefined;
+  /** The operator, as they would be calling from where they are. */
+  caller: Caller;
+  cancellation: Cancellation;
+}
+
+/** One thing that the admin API does. The CLI and the HTTP routes are both made from these. */
+export interface Operation<Input extends z.ZodType = z.ZodType, Output = unknown> {
+  method: 'GET' | 'POST';
+  path: string;
+  input: Input;
+  run(context: AdminContext, input: z.output<Input>): Promise<Output>;
+}
+
+export function operation<Input extends z.ZodType, Output>(
+  definition: Operation<Input, Output>,
+): Operation<Input, Output> {
+  return definition;
+}
+
+/** The profile of the editors in the operator's workspace if there are any, so that both see the same servers. */
+export function profileInUse({ gateway, caller }: AdminContext): Profile | undefined {
+  const isAlike = (other: Caller): boolean =>
+    other.user === caller.user &&
+    other.workspace === caller.workspace &&
+    (caller.teams.length === 0 || other.teams.join() === caller.teams.join());
+  return gateway.profiles.all.findLast((profile) => profile.isServing && isAlike(profile.caller));
+}
+
+export async function withProfile<T>(context: AdminContext, work: (profile: Profile) => Promise<T>): Promise<T> {
+  const profile = profileInUse(context)?.retain() ?? context.gateway.profiles.open(context.caller);
+  try {
+    return await work(profile);
+  } finally {
+    profile.release();
+  }
+}
+
+/** From a folder that has no project files, the question is about the running gateway and not about that folder. */
+export function withObservedProfile<T>(context: AdminContext, work: (profile: Profile) => Promise<T>): Promise<T> {
+  const { gateway, caller } = context;
+  const isElsewhere =
+    !profileInUse(context) && caller.teams.length === 0 && !hasProjectFiles(caller.workspace, gateway.locations);
+  const serving = isElsewhere ? gateway.profiles.all.findLast(({ isServing }) => isServing) : undefined;
+  return withProfile(serving ? { ...context, caller: serving.caller } : context, work);
+}

@@ -1,0 +1,129 @@
+import { z } from 'zod';
+import type { Call } from '../../protocol/call.ts';
+import { Meta, MODERN_VERSION } from '../../protocol/eras.ts';
+import { Json } from '../../protocol/json.ts';
+import { decodeFromClient, encodeRequest } from '../../protocol/messages.ts';
+import { UserError } from '../../system/error-text.ts';
+import { PRODUCT } from '../../system/product.ts';
+import { within } from '../../system/waiting.ts';
+import { modernClient } from '../endpoints/modern.ts';
+import type { Profile } from '../profiles.ts';
+import { diagnose } from './doctor.ts';
+import { type AdminContext, operation, withObservedProfile, withProfile } from './operation.ts';
+import { readStatus } from './status.ts';
+
+export interface ToolRow {
+  name: string;
+  server: string;
+  tool: string;
+  description: string;
+}
+
+/** A person at a terminal can wait longer for a first discovery than an editor will. */
+const DISCOVERY_PATIENCE = 15_000;
+
+const CLI_META = {
+  [Meta.version]: MODERN_VERSION,
+  [Meta.clientInfo]: { name: 'gateway call', version: PRODUCT.version },
+  [Meta.capabilities]: {},
+};
+
+const nothing = z.object({});
+
+async function listTools({ gateway }: AdminContext, profile: Profile, query = ''): Promise<ToolRow[]> {
+  const view = profile.view();
+  await gateway.catalogs.discover(view.placements);
+  await within(DISCOVERY_PATIENCE, gateway.catalogs.discovered(view.placements));
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const score = ({ name, description }: ToolRow): number =>
+    words.reduce(
+      (sum, word) => sum + (name.toLowerCase().includes(word) ? 2 : Number(description.toLowerCase().includes(word))),
+      0,
+    );
+  return view.listing
+    .offered('tools')
+    .map(([name, route]) => ({
+      name,
+      server: route.server,
+      tool: route.name,
+      description: route.definition.string('description') ?? '',
+    }))
+    .filter((row) => words.length === 0 || score(row) > 0)
+    .toSorted((a, b) => score(b) - score(a));
+}
+
+/** Makes the request that a client would have sent, so that it meets the same checks. Answers are JSON text. */
+async function callTool(
+  { gateway, caller, cancellation }: AdminContext,
+  profile: Profile,
+  name: string,
+  args: string,
+): Promise<{ result?: string; error?: string }> {
+  try {
+    JSON.parse(args);
+  } catch {
+    throw new UserError('The arguments are not valid JSON.');
+  }
+  const params = Json.of({ name, arguments: new Json(args.trim()), _meta: CLI_META });
+  const message = decodeFromClient(encodeRequest(1, 'tools/call', params), gateway.limits.nesting);
+  if (Array.isArray(message) || message.kind !== 'request')
+    throw new UserError((message as { error: Error }).error.message);
+  const client = modernClient(message, { key: JSON.stringify([caller.user, 'cli']), isAggregate: true });
+  const call: Call = { method: message.method, params: message.params, client, cancellation, notify: () => {} };
+  const { result, error } = await gateway.dispatcher.handle(profile.view(), call);
+  return { result: result?.with({ resultType: undefined }).text, error: error?.text };
+}
+
+export const OPERATIONS = {
+  status: operation({
+    method: 'GET',
+    path: '/api/status',
+    input: nothing,
+    run: (context) => withObservedProfile(context, (profile) => readStatus(context.gateway, context.host, profile)),
+  }),
+  doctor: operation({
+    method: 'POST',
+    path: '/api/doctor',
+    input: nothing,
+    run: (context) => withObservedProfile(context, (profile) => diagnose(context.gateway, profile)),
+  }),
+  tools: operation({
+    method: 'GET',
+    path: '/api/tools',
+    input: z.object({ query: z.string().optional(), limit: z.coerce.number().int().min(1).optional() }),
+    run: async (context, { query, limit }) =>
+      (await withObservedProfile(context, (profile) => listTools(context, profile, query))).slice(0, limit),
+  }),
+  call: operation({
+    method: 'POST',
+    path: '/api/call',
+    input: z.object({ name: z.string(), arguments: z.string().default('{}') }),
+    run: (context, input) => withProfile(context, (profile) => callTool(context, profile, input.name, input.arguments)),
+  }),
+  restart: operation({
+    method: 'POST',
+    path: '/api/restart',
+    input: z.object({ server: z.string() }),
+    run: (context, { server }) =>
+      withObservedProfile(context, async (profile) => {
+        const { gateway, host } = context;
+        if (!profile.snapshot.config.slots.has(server))
+          throw new UserError(`There is no server "${server}". \`gateway list\` shows them.`);
+        await gateway.pool.restart(server);
+        const placement = profile.snapshot.placements.get(server);
+        if (placement) await gateway.catalogs.probe(placement, { stayOpen: true });
+        return (await readStatus(gateway, host, profile)).servers.find(({ name }) => name === server);
+      }),
+  }),
+  stop: operation({
+    method: 'POST',
+    path: '/api/stop',
+    input: nothing,
+    run: async ({ host }) => {
+      await host?.stop();
+      return { pid: process.pid };
+    },
+  }),
+};
+
+export type Operations = typeof OPERATIONS;

@@ -1,0 +1,115 @@
+import type { Slot } from '../../config/load.ts';
+import type { Problem } from '../../config/problems.ts';
+import type { Source } from '../../config/servers-file.ts';
+import type { Placement } from '../../connectors/pool.ts';
+import type { Era } from '../../protocol/eras.ts';
+import { PRODUCT } from '../../system/product.ts';
+import type { Gateway } from '../gateway.ts';
+import type { Profile } from '../profiles.ts';
+import type { Host } from './operation.ts';
+
+export type State = 'idle' | 'connecting' | 'connected' | 'needs-auth' | 'failed' | 'disabled' | 'invalid';
+
+export interface ServerStatus {
+  name: string;
+  source: Source;
+  file: string;
+  state: State;
+  auth: 'none' | 'headers' | 'oauth';
+  tools: number;
+  lastError: string | null;
+  lastErrorAt: string | null;
+  lastUsed: string | null;
+  /** When it closes if nothing uses it. */
+  idleAt: string | null;
+  pid: number | null;
+  connections: number;
+  era: Era | null;
+  trusted: boolean;
+  warnings: string[];
+}
+
+export interface Status {
+  running: boolean;
+  pid: number | null;
+  version: string;
+  url: string | null;
+  home: string;
+  workspace: string | null;
+  servers: ServerStatus[];
+  problems: Problem[];
+}
+
+function time(milliseconds: number | undefined): string | null {
+  return milliseconds ? new Date(milliseconds).toISOString() : null;
+}
+
+function live({ pool, catalogs }: Gateway, placement: Placement): Partial<ServerStatus> {
+  const { lastError, lastUsed, isFailing } = pool.history(placement);
+  const upstreams = pool.upstreams(placement);
+  const connected = upstreams.filter(({ connection }) => connection);
+  const catalog = catalogs.get(placement);
+  const failure = lastError?.error.code === 'AUTH_REQUIRED' ? 'needs-auth' : 'failed';
+  const isStarting = upstreams.some(({ isConnecting }) => isConnecting) || catalogs.isDiscovering(placement);
+  const { target } = placement.server;
+  return {
+    state: connected.length > 0 && catalog ? 'connected' : isStarting ? 'connecting' : isFailing ? failure : 'idle',
+    auth: target.kind === 'remote' && Object.keys(target.headers).length > 0 ? 'headers' : 'none',
+    tools: catalog?.tools.length ?? 0,
+    lastError: lastError?.error.message ?? null,
+    lastErrorAt: time(lastError?.time),
+    lastUsed: time(lastUsed),
+    idleAt: time(connected[0]?.closesAt),
+    pid: connected[0]?.connection?.peer.transport.pid ?? null,
+    connections: connected.length,
+    era: catalog?.verdict.era ?? null,
+    warnings: catalog?.warnings ?? [],
+  };
+}
+
+export function serverStatus(
+  gateway: Gateway,
+  { written, unusable }: Slot,
+  placement: Placement | undefined,
+): ServerStatus {
+  return {
+    name: written.name,
+    source: written.source,
+    file: written.place.file,
+    state: unusable?.kind === 'invalid' ? 'invalid' : 'disabled',
+    auth: 'none',
+    tools: 0,
+    lastError: unusable && unusable.kind !== 'disabled' ? unusable.reason : null,
+    lastErrorAt: null,
+    lastUsed: null,
+    idleAt: null,
+    pid: null,
+    connections: 0,
+    era: null,
+    trusted: unusable?.kind !== 'untrusted',
+    warnings: [],
+    ...(placement && live(gateway, placement)),
+  };
+}
+
+/** Reads the store and starts no server. */
+export async function readStatus(gateway: Gateway, host: Host | undefined, profile: Profile): Promise<Status> {
+  await profile.view().stored();
+  const { config, placements, problems } = profile.snapshot;
+  const { secrets } = gateway;
+  const clean = (server: ServerStatus): ServerStatus => ({
+    ...server,
+    lastError: server.lastError && secrets.redact(server.lastError),
+    warnings: secrets.redactAll(server.warnings),
+  });
+  return {
+    running: host !== undefined,
+    pid: host ? process.pid : null,
+    version: PRODUCT.version,
+    url: host?.url ?? null,
+    home: gateway.locations.home,
+    workspace: profile.caller.workspace ?? null,
+    servers: [...config.slots].map(([name, slot]) => clean(serverStatus(gateway, slot, placements.get(name)))),
+    problems: problems.map((problem) => ({ ...problem, message: secrets.redact(problem.message) })),
+  };
+}

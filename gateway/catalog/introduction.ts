@@ -1,0 +1,79 @@
+import type { Placement } from '../../connectors/pool.ts';
+import { APPS_EXTENSION, type Era, TASKS_EXTENSION } from '../../protocol/eras.ts';
+import { Json, type JsonRecord } from '../../protocol/json.ts';
+import { PRODUCT } from '../../system/product.ts';
+import type { Catalog } from './catalog.ts';
+import type { Listing } from './listing.ts';
+
+/** What the gateway says of itself in `initialize` and `server/discover`. */
+export interface Introduction {
+  info: Json;
+  capabilities: Json;
+  instructions: string | undefined;
+}
+
+export const OWN_INFO = Json.of(PRODUCT);
+
+const INSTRUCTIONS_OF_ONE = 2048;
+const INSTRUCTIONS_IN_ALL = 16_384;
+
+/** Servers come and go while a client stays connected, so everything that any of them might have is declared. */
+const EVERYTHING = {
+  tools: { listChanged: true },
+  prompts: { listChanged: true },
+  resources: { listChanged: true, subscribe: true },
+  completions: {},
+  logging: {},
+};
+
+const LEGACY_TASKS = { list: {}, cancel: {}, requests: { tools: { call: {} } } };
+
+function cut(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\uD800-\uDBFF]$/, '')}…`;
+}
+
+/** Each server's words are quoted under its name, so that none can pass for another's or for the gateway's. */
+function combinedInstructions(listing: Listing): string | undefined {
+  const { catalogs, placements } = listing.source;
+  const speaking = [...catalogs].filter(
+    ([server, { instructions }]) =>
+      instructions?.trim() && !listing.readJudge(placements.get(server) as Placement).isAlwaysRejected,
+  );
+  if (speaking.length === 0) return undefined;
+  const share = Math.max(200, Math.min(INSTRUCTIONS_OF_ONE, Math.floor(INSTRUCTIONS_IN_ALL / speaking.length) - 100));
+  const sections = speaking.map(
+    ([server, { instructions = '' }]) =>
+      `Server "${server}" says of itself:\n${cut(instructions.trim().replace(/^/gm, '> '), share)}`,
+  );
+  return cut(sections.join('\n\n'), INSTRUCTIONS_IN_ALL);
+}
+
+function ofOneServer({ capabilities, info, instructions }: Catalog, era: Era): Introduction {
+  const changes: JsonRecord = era === 'modern' ? { tasks: undefined } : {};
+  for (const list of ['tools', 'prompts', 'resources']) {
+    // Policy and config change lists too, even those of a server that never does.
+    if (capabilities.get(list) || list === 'tools')
+      changes[list] = (capabilities.object(list) ?? Json.EMPTY).with({ listChanged: true });
+  }
+  if (era === 'legacy') changes.extensions = capabilities.object('extensions')?.with({ [TASKS_EXTENSION]: undefined });
+  const isValid = info?.string('name') !== undefined && info.string('version') !== undefined;
+  return { info: isValid ? info : OWN_INFO, capabilities: capabilities.with(changes), instructions };
+}
+
+export function introduce(listing: Listing, era: Era): Introduction {
+  const { names, catalogs } = listing.source;
+  const [only] = catalogs.values();
+  if (!names && only) return ofOneServer(only, era);
+  const apps = [...catalogs.values()]
+    .map(({ capabilities }) => capabilities.get('extensions')?.get(APPS_EXTENSION))
+    .find(Boolean);
+  const more =
+    era === 'modern'
+      ? { extensions: { [TASKS_EXTENSION]: {}, [APPS_EXTENSION]: apps } }
+      : { tasks: LEGACY_TASKS, extensions: apps && { [APPS_EXTENSION]: apps } };
+  return {
+    info: OWN_INFO,
+    capabilities: Json.of({ ...EVERYTHING, ...more }),
+    instructions: combinedInstructions(listing),
+  };
+}

@@ -1,0 +1,148 @@
+import { hash } from 'node:crypto';
+import { isAbsolute } from 'node:path';
+import type { NameSettings } from '../../config/servers-schema.ts';
+import type { Placement } from '../../connectors/pool.ts';
+import type { Kind } from '../../policy/file.ts';
+import type { Judge, Policy, Subject } from '../../policy/policy.ts';
+import type { Annotations } from '../../policy/schema.ts';
+import { toolForLegacy } from '../../protocol/bridge.ts';
+import type { Era } from '../../protocol/eras.ts';
+import { type MirroredArgument, mirroredArguments } from '../../protocol/headers.ts';
+import { Json } from '../../protocol/json.ts';
+import type { Catalog, ListName } from './catalog.ts';
+import { assignNames } from './names.ts';
+import { type Links, ResourceRoutes } from './resource-routes.ts';
+import { withCurrentDialect } from './schema-dialect.ts';
+
+export function subjectOf(kind: Kind, { server }: Placement, name: string, definition?: Json): Subject {
+  const { target } = server;
+  const bases = target.kind === 'local' ? [target.cwd, ...target.args.filter((argument) => isAbsolute(argument))] : [];
+  const annotations = definition?.object('annotations')?.value as Annotations | undefined;
+  return { kind, server: server.name, name, annotations, isLocal: target.kind === 'local', bases };
+}
+
+/** Where one listed tool or prompt leads. */
+export class Route {
+  readonly server: string;
+  /** Its own name, which is what the server and the policy see. */
+  readonly name: string;
+  #judge: Judge | undefined;
+  #mirrored: MirroredArgument[] | undefined;
+
+  constructor(
+    readonly kind: 'call' | 'prompt',
+    readonly placement: Placement,
+    readonly definition: Json,
+    private readonly policy: Policy,
+  ) {
+    this.server = placement.server.name;
+    this.name = definition.string('name') as string;
+  }
+
+  get judge(): Judge {
+    return (this.#judge ??= this.policy.judge(subjectOf(this.kind, this.placement, this.name, this.definition)));
+  }
+
+  get mirrored(): MirroredArgument[] {
+    if (this.#mirrored) return this.#mirrored;
+    const schema = this.definition.get('inputSchema');
+    const found = schema?.text.includes('x-mcp-header') ? mirroredArguments(schema.value) : [];
+    return (this.#mirrored = typeof found === 'string' ? [] : found);
+  }
+}
+
+export interface ListingSource {
+  placements: ReadonlyMap<string, Placement>;
+  catalogs: ReadonlyMap<string, Catalog>;
+  policy: Policy;
+  /** Absent on a server's own endpoint, where everything keeps its name. */
+  names: NameSettings | undefined;
+  links: Links;
+}
+
+/** What one caller is offered at one moment. It never changes, so each part is worked out once, when first needed. */
+export class Listing {
+  readonly #routes = new Map<string, Map<string, Route>>();
+  readonly #lists = new Map<string, Json>();
+  readonly #checksums = new Map<Json, string>();
+  readonly #readJudges = new Map<string, Judge>();
+  #resources: ResourceRoutes | undefined;
+
+  constructor(readonly source: ListingSource) {}
+
+  /** By listed name. It also has what policy hides, so that a call to that is refused rather than unknown. */
+  routes(list: 'tools' | 'prompts'): Map<string, Route> {
+    let routes = this.#routes.get(list);
+    if (routes) return routes;
+    const { placements, catalogs, policy, names } = this.source;
+    const all = [...catalogs].flatMap(([server, catalog]) =>
+      catalog[list].map(
+        (item) => new Route(list === 'tools' ? 'call' : 'prompt', placements.get(server) as Placement, item, policy),
+      ),
+    );
+    routes = names ? assignNames(all, names) : new Map(all.map((route) => [route.name, route]));
+    this.#routes.set(list, routes);
+    return routes;
+  }
+
+  offered(list: 'tools' | 'prompts'): [string, Route][] {
+    return [...this.routes(list)].filter(([, route]) => !route.judge.isAlwaysRejected);
+  }
+
+  /** Absent on a server's own endpoint. */
+  get resources(): ResourceRoutes | undefined {
+    const { names, catalogs, links } = this.source;
+    return names && (this.#resources ??= new ResourceRoutes(catalogs, links));
+  }
+
+  readJudge(placement: Placement): Judge {
+    let judge = this.#readJudges.get(placement.key);
+    if (!judge)
+      this.#readJudges.set(placement.key, (judge = this.source.policy.judge(subjectOf('read', placement, ''))));
+    return judge;
+  }
+
+  /** The items of a list, as one array. */
+  list(list: ListName, era: Era): Json {
+    const key = list === 'tools' ? era : list;
+    let items = this.#lists.get(key);
+    if (!items) this.#lists.set(key, (items = Json.of(this.#items(list, era))));
+    return items;
+  }
+
+  /** Compares by checksum, since a thousand clients may ask about the same two listings. */
+  hasSame(list: ListName, era: Era, other: Listing): boolean {
+    return other === this || other.#checksum(list, era) === this.#checksum(list, era);
+  }
+
+  #checksum(list: ListName, era: Era): string {
+    const items = this.list(list, era);
+    let checksum = this.#checksums.get(items);
+    if (!checksum) this.#checksums.set(items, (checksum = hash('sha256', items.text)));
+    return checksum;
+  }
+
+  #items(list: ListName, era: Era): Json[] {
+    if (list === 'resources' || list === 'resourceTemplates') return this.#resourceItems(list);
+    return this.offered(list).map(([name, route]) => {
+      const item = name === route.name ? route.definition : route.definition.with({ name });
+      if (list === 'prompts') return item;
+      const tool = route.placement.server.upgradeSchemas ? withCurrentDialect(item) : item;
+      return era === 'legacy' ? toolForLegacy(tool) : tool;
+    });
+  }
+
+  #resourceItems(list: 'resources' | 'resourceTemplates'): Json[] {
+    const key = list === 'resources' ? 'uri' : 'uriTemplate';
+    return [...this.source.catalogs].flatMap(([server, catalog]) => {
+      const judge = this.readJudge(this.source.placements.get(server) as Placement);
+      return (judge.isAlwaysRejected ? [] : catalog[list]).flatMap((item) => {
+        const uri = item.string(key) as string;
+        if (list === 'resources' && judge.rejectsOutright({ uri })) return [];
+        const listed =
+          list === 'resources' ? this.resources?.listedUri(server, uri) : this.resources?.listedTemplate(server, uri);
+        return (listed ?? uri) === uri ? item : item.with({ [key]: listed });
+      });
+    });
+  }
+}

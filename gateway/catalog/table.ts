@@ -1,0 +1,70 @@
+import type { Kysely } from 'kysely';
+import type { Placement } from '../../connectors/pool.ts';
+import { Json } from '../../protocol/json.ts';
+import type { Store, Tables } from '../../store/store.ts';
+import { digest } from '../../system/digest.ts';
+import { type Catalog, parseCatalog } from './catalog.ts';
+
+interface Schema {
+  catalogs: { placement: string; family: string; content: string; used_at: number };
+}
+
+export const CATALOG_TABLES: Tables = {
+  owner: 'catalog',
+  migrations: [
+    async (database) => {
+      await database.schema
+        .createTable('catalogs')
+        .addColumn('placement', 'text', (column) => column.primaryKey())
+        .addColumn('family', 'text', (column) => column.notNull())
+        .addColumn('used_at', 'bigint', (column) => column.notNull())
+        .addColumn('content', 'text', (column) => column.notNull())
+        .execute();
+      await database.schema.createIndex('catalogs_by_family').on('catalogs').column('family').execute();
+    },
+  ],
+};
+
+const DAY = 86_400_000;
+const KEPT_UNUSED = 90 * DAY;
+
+/** The same entry of the same user, in any workspace. */
+function familyOf({ server, user }: Placement): string {
+  return digest([server.name, server.fingerprint, user]);
+}
+
+export class CatalogTable {
+  readonly #database: Kysely<Schema>;
+
+  constructor(store: Store) {
+    this.#database = store.tables<Schema>();
+  }
+
+  /** A new workspace borrows the catalog of another, unless it lists resources: those may be that project's. */
+  async load(placement: Placement): Promise<Catalog | undefined> {
+    const key = digest(placement.key);
+    const rows = this.#database.selectFrom('catalogs').select(['content', 'used_at']);
+    const own = await rows.where('placement', '=', key).executeTakeFirst();
+    if (own && Date.now() - own.used_at > DAY) {
+      await this.#database.updateTable('catalogs').set({ used_at: Date.now() }).where('placement', '=', key).execute();
+    }
+    const row =
+      own ??
+      (await rows.where('family', '=', familyOf(placement)).orderBy('used_at', 'desc').limit(1).executeTakeFirst());
+    const catalog = row && parseCatalog(row.content);
+    return own || catalog?.resources.length === 0 ? catalog : undefined;
+  }
+
+  async save(placement: Placement, catalog: Catalog): Promise<void> {
+    const values = { content: Json.of(catalog).text, used_at: Date.now() };
+    await this.#database
+      .insertInto('catalogs')
+      .values({ placement: digest(placement.key), family: familyOf(placement), ...values })
+      .onConflict((conflict) => conflict.column('placement').doUpdateSet(values))
+      .execute();
+    await this.#database
+      .deleteFrom('catalogs')
+      .where('used_at', '<', Date.now() - KEPT_UNUSED)
+      .execute();
+  }
+}

@@ -1,0 +1,173 @@
+import { addEntry, editingConfig, entriesIn, InvalidEntry, projectToEdit, removeEntry } from '../../config/entries.ts';
+import { type Config, ConfigLoader, trustableEntry } from '../../config/load.ts';
+import { projectsOf } from '../../config/locations.ts';
+import { formatProblem } from '../../config/problems.ts';
+import { readTextFile } from '../../config/text-file.ts';
+import { grantTrust } from '../../config/trust.ts';
+import { Watcher } from '../../config/watch.ts';
+import { type LoadedPolicy, PolicyLoader } from '../../policy/load.ts';
+import { UserError } from '../../system/error-text.ts';
+import { Secrets } from '../../system/secrets.ts';
+import { type CommonOptions, type Context, contextOf } from './context.ts';
+import { confirm, indent, isInteractive, print, printJson, printTable, say, UsageError } from './terminal.ts';
+
+/** The commands that read and edit the files. They need no running gateway, which notices the change by itself. */
+
+function readFiles({ locations, caller }: Context): { config: Config; policy: LoadedPolicy; secrets: Secrets } {
+  const watcher = new Watcher(() => {});
+  watcher.close();
+  const secrets = new Secrets();
+  const loader = new ConfigLoader(locations, watcher, secrets);
+  const config = loader.load(caller);
+  const noHandlers = { runner: () => async () => undefined };
+  return {
+    config,
+    secrets,
+    policy: new PolicyLoader(locations, watcher, noHandlers).load(caller, config.projects, loader.trust().value),
+  };
+}
+
+export interface AddOptions extends CommonOptions {
+  command?: string;
+  args?: string;
+  url?: string;
+  type?: string;
+  cwd?: string;
+  env?: string[];
+  header?: string[];
+  global?: boolean;
+  force?: boolean;
+}
+
+function pairs(given: string[] | undefined, separator: string, form: string): Record<string, string> | undefined {
+  const split = (pair: string): [string, string] => {
+    const at = pair.indexOf(separator);
+    if (at < 1) throw new UsageError(`Write it as ${form}.`);
+    return [pair.slice(0, at).trim(), separator === ':' ? pair.slice(at + 1).trim() : pair.slice(at + 1)];
+  };
+  return given && Object.fromEntries(given.map(split));
+}
+
+function entryFrom(words: string[], options: AddOptions): object {
+  const ways = [options.command, options.url, words[0]].filter((way) => way !== undefined);
+  if (ways.length !== 1) throw new UsageError('Give exactly one of --command, --url, or a command after "--".');
+  if (options.args !== undefined && options.command === undefined) throw new UsageError('--args goes with --command.');
+  if (
+    options.url !== undefined &&
+    !options.url.includes('${') &&
+    !/^https?:$/.test(URL.parse(options.url)?.protocol ?? '')
+  ) {
+    throw new UsageError('--url must be an address that starts with https:// or http://.');
+  }
+  const args = options.args ? options.args.split(',') : words.slice(1);
+  return {
+    command: options.command ?? words[0],
+    args: args.length > 0 ? args : undefined,
+    url: options.url,
+    type: options.type,
+    cwd: options.cwd,
+    env: pairs(options.env, '=', '--env NAME=value'),
+    headers: pairs(options.header, ':', '--header "Name: value"'),
+  };
+}
+
+export async function add(name: string, words: string[], options: AddOptions): Promise<void> {
+  const context = contextOf(options);
+  const { locations, caller } = context;
+  const entry = entryFrom(words, options);
+  const project = options.global ? undefined : projectToEdit(caller.workspace, locations);
+  const file = await addEntry(locations, project, name, entry, options.force).catch((error: unknown) => {
+    throw error instanceof InvalidEntry ? new UsageError(`Nothing was written. ${error.message}`) : error;
+  });
+  if (options.json) printJson({ name, source: project ? 'project' : 'global', file });
+  say(`Added "${name}" to ${file}.`);
+  const slot = readFiles(context).config.slots.get(name);
+  if (slot && slot.written.place.file !== file) say(`Here, the entry in ${slot.written.place.file} takes its place.`);
+  else if (slot?.unusable) say(`It cannot be used from this shell yet. ${slot.unusable.reason}`);
+}
+
+export async function remove(name: string, options: CommonOptions & { global?: boolean }): Promise<void> {
+  const { locations, caller } = contextOf(options);
+  const project = options.global
+    ? undefined
+    : projectsOf(caller.workspace, locations).find((one) => entriesIn(locations, one).has(name));
+  if (!project && !options.global) {
+    const hint = entriesIn(locations, undefined).has(name)
+      ? 'The global file has: pass --global.'
+      : '`gateway list` shows the names.';
+    throw new UserError(`This project has no server "${name}". ${hint}`);
+  }
+  const file = await removeEntry(locations, project, name);
+  if (options.json) printJson({ name, source: project ? 'project' : 'global', file });
+  say(`Removed "${name}" from ${file}.`);
+}
+
+export function list(options: CommonOptions): number {
+  const { config, secrets } = readFiles(contextOf(options));
+  const rows = [...config.slots.values()].map(({ written: { name, source, place, entry }, unusable }) => ({
+    name,
+    source,
+    file: place.file,
+    state: unusable?.kind ?? 'enabled',
+    ...secrets.redactAll({ command: entry?.command, args: entry?.args, url: entry?.url }),
+  }));
+  if (options.json) printJson(rows);
+  else if (rows.length === 0) say('No servers. Add one with `gateway add`.');
+  else {
+    printTable(
+      ['SERVER', 'SOURCE', 'STATE', 'RUNS'],
+      rows.map(({ name, source, state, command, args = [], url }) => [
+        name,
+        source,
+        state,
+        url ?? (command && [command, ...args].join(' ')),
+      ]),
+    );
+  }
+  for (const problem of config.problems) say(secrets.redact(formatProblem(problem)));
+  return config.faults.length > 0 ? 1 : 0;
+}
+
+/** Shows exactly the content whose digest is then recorded, so a file that changes meanwhile stays untrusted. */
+export async function trust(options: CommonOptions & { yes?: boolean; dryRun?: boolean }): Promise<number> {
+  const context = contextOf(options);
+  const { config, policy } = readFiles(context);
+  const entries = [...config.slots.values()].flatMap(({ written, project, unusable }) =>
+    project && unusable?.kind === 'untrusted'
+      ? [{ ...trustableEntry(project, written), file: written.place.file, content: written.written }]
+      : [],
+  );
+  const policies = policy.untrusted.map(({ content, ...rest }) => ({
+    ...rest,
+    content: content.content,
+    handlers: content.handlers.map((path) => ({ path, text: readTextFile(path)?.text ?? '(missing)' })),
+  }));
+  const items = [...entries.map((entry) => ({ ...entry, handlers: [] })), ...policies];
+  const faults = [
+    ...config.faults,
+    ...policy.policy.layers.flatMap(({ source, fault }) => (source === 'project' && fault) || []),
+  ];
+  for (const fault of faults) say(typeof fault === 'string' ? fault : formatProblem(fault));
+
+  for (const { item, file, content, handlers } of options.json ? [] : items) {
+    print(`${item === 'policy' ? 'The policy' : `Server "${item.slice('server:'.length)}"`}, in ${file}:`);
+    print(`${indent(JSON.stringify(content, null, 2))}\n`);
+    for (const { path, text } of handlers) print(`Its handler ${path}:\n${indent(text.trimEnd())}\n`);
+  }
+  const agreed =
+    items.length > 0 &&
+    !options.dryRun &&
+    (options.yes ||
+      !isInteractive() ||
+      (await confirm('These can run commands and approve calls as you. Trust them?')));
+  if (agreed) await editingConfig(context.locations, () => grantTrust(context.locations.trust, items));
+  if (options.json) printJson(items.map(({ item, file, content }) => ({ item, file, content, trusted: agreed })));
+  say(
+    items.length === 0
+      ? 'Nothing here is waiting to be trusted.'
+      : agreed
+        ? 'Trusted, until any of it changes.'
+        : 'Nothing was trusted.',
+  );
+  return faults.length > 0 || (items.length > 0 && !agreed && !options.dryRun) ? 1 : 0;
+}

@@ -1,0 +1,54 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { editingConfig } from '../../config/entries.ts';
+import { writeAtomically } from '../../system/atomic-write.ts';
+import { jsonSchemas } from '../json-schemas.ts';
+import { type CommonOptions, contextOf } from './context.ts';
+import { printJson, say } from './terminal.ts';
+
+const SERVERS = `{
+  "$schema": "./schemas/servers.schema.json",
+  // Each entry is a local command or a remote address. A saved change applies at once.
+  "servers": {
+    // "files": {
+    //   "command": "npx",
+    //   "args": ["-y", "@modelcontextprotocol/server-filesystem", "\${workspaceFolder}"]
+    // },
+    // "github": {
+    //   "url": "https://api.githubcopilot.com/mcp/",
+    //   "headers": { "Authorization": "Bearer \${GITHUB_TOKEN}" }
+    // },
+  },
+  // A server starts for a call, and stops after this long without one.
+  "defaults": { "idleTimeout": "10m" }
+}
+`;
+
+const POLICY = `{
+  "$schema": "./schemas/policy.schema.json",
+  // The first rule that matches a call decides it. A call that no rule matches needs approval.
+  "mcp::call": [
+    // { "match": { "server": "files", "tool": ["read_*", "list_*"] }, "action": "approve" },
+    // { "match": { "server": "github", "tool": "*delete*" }, "action": "reject", "reason": "Ask an admin." },
+  ]
+}
+`;
+
+/** Never touches a config that is already there. The schemas are ours, and are brought up to date. */
+export async function init(options: CommonOptions): Promise<void> {
+  const { locations } = contextOf(options);
+  const starters = [
+    { file: locations.servers, text: SERVERS },
+    { file: locations.policy, text: POLICY },
+  ];
+  const files = await editingConfig(locations, async () => {
+    for (const [name, text] of Object.entries(jsonSchemas()))
+      await writeAtomically(join(dirname(locations.servers), 'schemas', name), text);
+    const found = starters.map(({ file }) => ({ file, created: !existsSync(file) }));
+    for (const { file, text } of starters) if (!existsSync(file)) await writeAtomically(file, text);
+    return found;
+  });
+  if (options.json) printJson(files);
+  for (const { file, created } of files) say(created ? `Wrote ${file}` : `Kept ${file}, which was already there.`);
+  say('\nNext, add a server with `gateway add NAME --global -- COMMAND`, and have your editor run `gateway stdio`.');
+}

@@ -1,0 +1,137 @@
+import { formatProblem } from '../../config/problems.ts';
+import { Json } from '../../protocol/json.ts';
+import { UserError } from '../../system/error-text.ts';
+import { type Admin, embeddedGateway, runningGateway } from '../admin/client.ts';
+import type { Status } from '../admin/status.ts';
+import { type CommonOptions, contextOf } from './context.ts';
+import { ago, indent, print, printJson, printTable, say, UsageError } from './terminal.ts';
+
+/** The commands that ask the running gateway, or with none running do the same work themselves. */
+
+export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
+  const { locations, caller } = contextOf(options);
+  const admin = (await runningGateway(locations, caller)) ?? (await embeddedGateway(locations, caller));
+  try {
+    return await work(admin);
+  } finally {
+    await admin.close();
+  }
+}
+
+function printStatus({ running, pid, url, servers, problems, workspace }: Status): void {
+  print(
+    running
+      ? `Running as process ${pid}${url ? `, at ${url}` : ''}.`
+      : 'Not running. This is what is configured and stored.',
+  );
+  if (workspace) print(`Workspace: ${workspace}`);
+  print('');
+  if (servers.length === 0) print('No servers. Add one with `gateway add`.');
+  else {
+    printTable(
+      ['SERVER', 'SOURCE', 'STATE', 'AUTH', 'TOOLS', 'PID', 'LAST USED'],
+      servers.map((server) => [
+        server.name,
+        server.source,
+        server.trusted ? server.state : 'untrusted',
+        server.auth,
+        server.tools,
+        server.pid,
+        ago(server.lastUsed),
+      ]),
+    );
+  }
+  for (const { name, lastError, lastErrorAt, warnings } of servers) {
+    const notes = [...(lastError && lastErrorAt ? [`${ago(lastErrorAt)}: ${lastError}`] : []), ...warnings];
+    if (notes.length > 0) print(`\n${name}:\n${indent(notes.join('\n'))}`);
+  }
+  if (problems.length > 0) print(`\nProblems:\n${indent(problems.map(formatProblem).join('\n'))}`);
+}
+
+export async function status(options: CommonOptions): Promise<void> {
+  const found = await withAdmin(options, (admin) => admin.run('status', {}));
+  if (options.json) printJson(found);
+  else printStatus(found);
+}
+
+export async function doctor(options: CommonOptions): Promise<number> {
+  const findings = await withAdmin(options, (admin) => admin.run('doctor', {}));
+  const ok = findings.every(({ level }) => level !== 'error');
+  if (options.json) printJson({ ok, findings });
+  for (const { subject, level, message, advice } of options.json ? [] : findings) {
+    const text = indent([`${subject}: ${message}`, ...(advice ? [advice] : [])].join('\n'), ' '.repeat(9)).trimStart();
+    print(`${level.padEnd(9)}${text}`);
+  }
+  return ok ? 0 : 1;
+}
+
+export function tools(words: string[], options: CommonOptions & { limit?: number }): Promise<void> {
+  return withAdmin(options, async (admin) => {
+    const rows = await admin.run('tools', { query: words.join(' ') || undefined, limit: options.limit });
+    if (options.json) printJson(rows);
+    else if (rows.length === 0) say(words.length > 0 ? 'No tool matches.' : 'No tools.');
+    else
+      printTable(
+        ['TOOL', 'DESCRIPTION'],
+        rows.map(({ name, description }) => [name, description.slice(0, 200)]),
+      );
+    const missing = (await admin.run('status', {})).servers.filter(
+      (server) => server.tools === 0 && (server.lastError ?? server.state === 'connecting'),
+    );
+    if (missing.length > 0)
+      say(`No tools yet from: ${missing.map(({ name }) => name).join(', ')}. \`gateway status\` says why.`);
+  });
+}
+
+function contentText(block: Json): string {
+  const text = block.string('text') ?? block.get('resource')?.string('text');
+  return text ?? `[${[block.string('type'), block.string('mimeType'), block.string('uri')].filter(Boolean).join(' ')}]`;
+}
+
+export async function call(name: string, given: string | undefined, options: CommonOptions): Promise<number> {
+  const args =
+    given === '-'
+      ? Buffer.concat(await process.stdin.toArray())
+          .toString()
+          .trim()
+      : (given ?? '{}');
+  try {
+    if (!new Json(args.trim(), JSON.parse(args)).isObject) throw new Error('not an object');
+  } catch {
+    throw new UsageError(
+      `The arguments must be one JSON object, such as '{"path": "notes.txt"}'. Use - to read them from stdin.`,
+    );
+  }
+  const answer = await withAdmin(options, (admin) => admin.run('call', { name, arguments: args }));
+  if (answer.result === undefined) {
+    if (options.json) print(`{"error":${answer.error}}`);
+    throw new UserError(new Json(answer.error as string).string('message'));
+  }
+  const result = new Json(answer.result);
+  const failed = result.get('isError')?.value === true;
+  const text =
+    result.get('content')?.items.map(contentText).join('\n') || (result.get('structuredContent')?.text ?? '');
+  if (options.json) print(result.text);
+  else (failed ? say : print)(text);
+  return failed ? 1 : 0;
+}
+
+export async function restart(server: string, options: CommonOptions): Promise<number> {
+  const after = await withAdmin(options, (admin) => admin.run('restart', { server }));
+  const works = after?.state === 'connected' || after?.state === 'idle';
+  if (options.json) printJson(after);
+  say(
+    works
+      ? `Restarted ${server}, with ${after.tools} tools.`
+      : (after?.lastError ?? `Server "${server}" is ${after?.state}.`),
+  );
+  return works ? 0 : 1;
+}
+
+export async function stop(options: CommonOptions): Promise<void> {
+  const { locations, caller } = contextOf(options);
+  const admin = await runningGateway(locations, caller);
+  const { pid } = (await admin?.run('stop', {})) ?? {};
+  if (options.json) printJson({ stopped: pid !== undefined, pid: pid ?? null });
+  say(pid === undefined ? 'No gateway is running.' : `Stopped process ${pid}.`);
+}

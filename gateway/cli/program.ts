@@ -1,0 +1,138 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { PRODUCT } from '../../system/product.ts';
+
+/** Every command and its options. The code behind each is loaded only when it is run. */
+
+type Action = (...values: never[]) => unknown;
+
+function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(
+      `It must be a whole number${most < Number.MAX_SAFE_INTEGER ? ` up to ${most}` : ` from ${least}`}.`,
+    );
+  };
+}
+
+function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function urlPath(text: string): string {
+  if (/^\/?[\w./~-]*$/.test(text)) return `/${text.replace(/^\/|\/$/g, '')}`;
+  throw new InvalidArgumentError('It must be a path such as /mcp.');
+}
+
+/** An empty variable is an unset one, as it is in a compose file. */
+function fromVariable(option: Option, variable: string): Option {
+  return process.env[variable] === '' ? option : option.env(variable);
+}
+
+/** An action's result, if it is a number, is the exit code. */
+export function createProgram(): Command {
+  const program = new Command('gateway')
+    .description('One endpoint for all your MCP servers.')
+    .version(PRODUCT.version)
+    .option('--config <file>', 'use this servers.json, and the policy files beside it')
+    .option('--workspace <folder>', 'the project to work in (default: the working folder)')
+    .option('--team <name>', "also apply this team's policy; may be repeated (env: GATEWAY_TEAM)", repeated)
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError('Add --help to see the usage.')
+    .exitOverride();
+
+  const command = (usage: string, description: string, load: () => Promise<Action>, parent = program): Command =>
+    parent
+      .command(usage)
+      .description(description)
+      .action(async function (this: Command) {
+        const result = await ((await load()) as (...values: unknown[]) => unknown)(
+          ...this.processedArgs,
+          this.optsWithGlobals(),
+        );
+        if (typeof result === 'number') process.exitCode = result;
+      });
+  const reporting: typeof command = (...definition) => command(...definition).option('--json', 'print JSON');
+  const run = () => import('./run.ts');
+  const operate = () => import('./operate.ts');
+  const configure = () => import('./configure.ts');
+
+  program.commandsGroup('Serve:');
+  command('stdio', 'serve one editor over stdin and stdout', async () => (await run()).stdio).option(
+    '--server <name>',
+    'offer only this server, under its own names',
+  );
+  command('serve', 'serve editors over HTTP', async () => (await run()).serve)
+    .addOption(
+      fromVariable(new Option('--host <address>', 'the address to listen on').default('127.0.0.1'), 'MCP_HOST'),
+    )
+    .addOption(
+      fromVariable(
+        new Option('--port <number>', 'the port; 0 picks a free one').default(9300).argParser(wholeNumber(0, 65_535)),
+        'MCP_PORT',
+      ),
+    )
+    .addOption(
+      fromVariable(
+        new Option('--path <path>', 'the route for all servers').default('/mcp').argParser(urlPath),
+        'MCP_PATH',
+      ),
+    )
+    .option('--allow-host <name>', 'accept this Host too; may be repeated (env: GATEWAY_ALLOWED_HOSTS)', repeated)
+    .option('--no-auth', 'ask for no token; loopback only');
+  reporting('stop', 'let running calls finish, then stop the gateway', async () => (await operate()).stop);
+
+  program.commandsGroup('Configure:');
+  reporting('init', 'write a starter servers.json and policy.json', async () => (await import('./init.ts')).init);
+  reporting(
+    'add <name> [command...]',
+    'add a server to the project, or with --global for all',
+    async () => (await configure()).add,
+  )
+    .usage('<name> (--command C [--args a,b] | --url U | -- command args...) [options]')
+    .option('--command <program>', 'the program of a local server')
+    .option('--args <a,b>', 'its arguments, separated by commas')
+    .option('--env <NAME=value>', 'a variable for it; may be repeated', repeated)
+    .option('--cwd <folder>', 'where it runs')
+    .option('--url <address>', 'the address of a remote server')
+    .option('--header <"Name: value">', 'a header for it; may be repeated', repeated)
+    .addOption(new Option('--type <transport>', 'its transport (default: detected)').choices(['http', 'sse']))
+    .option('--global', 'write the global servers.json')
+    .option('--force', 'replace an entry of that name');
+  reporting(
+    'remove <name>',
+    'remove a server from the project, or with --global for all',
+    async () => (await configure()).remove,
+  ).option('--global', 'edit the global servers.json');
+  reporting('list', 'list the configured servers, and where each comes from', async () => (await configure()).list);
+  reporting('trust', "review and trust what is new in this project's files", async () => (await configure()).trust)
+    .option('-y, --yes', 'do not ask')
+    .option('--dry-run', 'only show what is new');
+
+  program.commandsGroup('Operate:');
+  reporting(
+    'status',
+    "show each server's state, and every problem in the config",
+    async () => (await operate()).status,
+  );
+  reporting('doctor', 'try each server, and explain what is wrong', async () => (await operate()).doctor);
+  reporting(
+    'tools [query...]',
+    'list or search the tools that editors are offered',
+    async () => (await operate()).tools,
+  ).option('--limit <count>', 'show at most this many', wholeNumber(1));
+  reporting(
+    'call <tool> [json]',
+    'call a tool, under the same policy as an editor',
+    async () => (await operate()).call,
+  );
+  reporting('restart <server>', "end a server's connections and start it again", async () => (await operate()).restart);
+  reporting(
+    'logs [server]',
+    "show the gateway's log, or one server's part of it",
+    async () => (await import('./logs.ts')).logs,
+  )
+    .option('-n, --limit <count>', 'how many entries', wholeNumber(1), 200)
+    .option('-f, --follow', 'go on showing new entries');
+
+  return program;
+}

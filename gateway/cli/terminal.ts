@@ -1,0 +1,68 @@
+import { createInterface } from 'node:readline/promises';
+
+/** The command was given wrongly. It exits with 2. */
+export class UsageError extends Error {}
+
+/** Servers and repositories write some of what we print, and must not be able to move the cursor or reorder text. */
+export function printable(text: string): string {
+  const unsafe = /[\0-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+  return text
+    .replaceAll('\r\n', '\n')
+    .replace(unsafe, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** Data, on stdout. */
+export function print(text: string): void {
+  process.stdout.write(`${printable(text)}\n`);
+}
+
+/** What `printable` escapes is still the same JSON. */
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, 2));
+}
+
+/** A message, on stderr. */
+export function say(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export function indent(text: string, by = '  '): string {
+  return text.replace(/^(?=.)/gm, by);
+}
+
+/** Aligned columns, one line a row. On a terminal the last column is cut to fit. */
+export function printTable(heads: string[], rows: (string | number | null | undefined)[][]): void {
+  const lines = [heads, ...rows].map((row) => row.map((cell) => printable(String(cell ?? '-')).replace(/\s+/g, ' ')));
+  const widths = heads.map((_head, column) =>
+    lines.reduce((widest, line) => Math.max(widest, line[column]?.length ?? 0), 0),
+  );
+  const room = process.stdout.columns || Infinity;
+  for (const line of lines) {
+    const text = line
+      .map((cell, column) => cell.padEnd(column === heads.length - 1 ? 0 : (widths[column] ?? 0)))
+      .join('  ')
+      .trimEnd();
+    const least = text.length - (line.at(-1)?.length ?? 0) + 20;
+    print(text.length > Math.max(room, least) ? `${text.slice(0, Math.max(room, least) - 1)}…` : text);
+  }
+}
+
+export function ago(time: string | null): string | null {
+  if (time === null) return null;
+  const seconds = Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000));
+  if (seconds < 120) return `${seconds}s ago`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)}m ago` : `${Math.round(seconds / 3600)}h ago`;
+}
+
+export function isInteractive(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  try {
+    return /^y(?:es)?$/i.test((await lines.question(`${question} [y/N] `).catch(() => '')).trim());
+  } finally {
+    lines.close();
+  }
+}

@@ -1,0 +1,186 @@
+import type { Limits } from '../config/servers-schema.ts';
+import { completeRounds, toLegacy, toModern } from '../protocol/bridge.ts';
+import type { Call, Notify } from '../protocol/call.ts';
+import { Meta, TASKS_EXTENSION } from '../protocol/eras.ts';
+import { GatewayError, limitExceeded, RpcCode, RpcError } from '../protocol/errors.ts';
+import { Json } from '../protocol/json.ts';
+import { needsInput } from '../protocol/questions.ts';
+import { refusal, type Reply, success } from '../protocol/replies.ts';
+import type { Log } from '../system/log.ts';
+import type { Secrets } from '../system/secrets.ts';
+import { deferred, type Deferred } from '../system/waiting.ts';
+import { LIST_NAMES, type ListName, LISTS } from './catalog/catalog.ts';
+import { introduce, OWN_INFO } from './catalog/introduction.ts';
+import type { Pipeline, Stages } from './pipeline.ts';
+import type { ParkedCalls } from './relay/parked-calls.ts';
+import { type Relay, withLinks } from './relay/relay.ts';
+import type { Subscriptions, Unsubscribe } from './relay/subscriptions.ts';
+import type { Tasks } from './relay/tasks.ts';
+import { checkKeys, type Targets } from './targets.ts';
+import type { View } from './view.ts';
+
+export interface DispatcherParts {
+  pipeline: Pipeline;
+  targets: Targets;
+  relay: Relay;
+  parked: ParkedCalls;
+  tasks: Tasks;
+  subscriptions: Subscriptions;
+  limits: () => Limits;
+  log: Log;
+  secrets: Secrets;
+}
+
+type Handler = (view: View, call: Call) => Promise<Reply>;
+
+/** Methods of one era only. The other era's client is told that they do not exist, and no server sees them. */
+const ERA_BOUND =
+  /^(?:initialize|ping|logging\/setLevel|resources\/(?:un)?subscribe|server\/discover|subscriptions\/listen|tasks\/.*|notifications\/.*)$/;
+
+export function requireTasks({ client }: Call): void {
+  if (client.era === 'legacy' || client.capabilities.get('extensions')?.get(TASKS_EXTENSION)) return;
+  const requiredCapabilities = { extensions: { [TASKS_EXTENSION]: {} } };
+  throw new RpcError(RpcCode.missingCapability, 'The client did not declare the tasks extension.', {
+    requiredCapabilities,
+  });
+}
+
+function methodNotFound(method: string): RpcError {
+  return new RpcError(RpcCode.methodNotFound, `Method not found: ${method.slice(0, 200)}`);
+}
+
+/** Answers a request from any endpoint, in the terms of its client's era. */
+export class Dispatcher {
+  readonly #handlers = new Map<string, Handler>();
+  readonly #extension: Handler;
+  #inFlight = 0;
+  #drained: Deferred<void> | undefined;
+
+  constructor(private readonly parts: DispatcherParts) {
+    const { pipeline, targets, relay } = parts;
+    const piped = (resolve: Stages['resolve']): Handler => {
+      const stages: Stages = { resolve, forward: (...rest) => relay.forward(...rest) };
+      return (view, call) => pipeline.run(view, call, stages);
+    };
+    this.#extension = piped((view, call) => targets.extension(view, call));
+    this.#handlers
+      .set(
+        'tools/call',
+        piped((view, call) => targets.named(view, call, 'tools')),
+      )
+      .set(
+        'prompts/get',
+        piped((view, call) => targets.named(view, call, 'prompts')),
+      )
+      .set(
+        'resources/read',
+        piped((view, call) => targets.resource(view, call)),
+      )
+      .set(
+        'completion/complete',
+        piped((view, call) => targets.completion(view, call)),
+      )
+      .set('tasks/list', (view, call) => this.#listTasks(view, call));
+    for (const action of ['get', 'update', 'cancel', 'result'])
+      this.#handlers.set(`tasks/${action}`, (view, call) => this.#task(view, call));
+    for (const list of LIST_NAMES) this.#handlers.set(LISTS[list].method, (view, call) => this.#list(view, call, list));
+  }
+
+  /** Never rejects. */
+  async handle(view: View, call: Call): Promise<Reply> {
+    const { method, client, ask } = call;
+    const { callsInFlight, inputRounds } = this.parts.limits();
+    let reply: Reply;
+    this.#inFlight++;
+    try {
+      // A later round belongs to a call that was already let in.
+      if (!call.params.get('requestState')) this.#admit(callsInFlight);
+      const handler = this.#handlers.get(method) ?? (ERA_BOUND.test(method) ? undefined : this.#extension);
+      if (!handler) throw methodNotFound(method);
+      reply = await handler(view, call);
+      if (ask && needsInput(reply))
+        reply = await completeRounds(call, reply, { ask, limit: inputRounds, send: (next) => handler(view, next) });
+    } catch (error) {
+      reply = this.refuse(method, error);
+    } finally {
+      if (--this.#inFlight === 0) this.#drained?.resolve();
+    }
+    return client.era === 'modern' ? toModern(method, reply) : toLegacy(method, reply);
+  }
+
+  /** Turns anything thrown into an answer that holds no secret. */
+  refuse(method: string, error: unknown): Reply {
+    const { log, secrets } = this.parts;
+    if (error instanceof GatewayError)
+      return refusal(method, new GatewayError(error.code, secrets.redact(error.message), error.details));
+    if (!(error instanceof RpcError)) log.error({ err: error, method }, 'A request failed inside the gateway.');
+    return refusal(method, error);
+  }
+
+  /** Subscribing to a resource is judged as reading it. Resolves with the way to stop, or with the refusal. */
+  async subscribe(view: View, call: Call, notify: Notify): Promise<Unsubscribe | Reply> {
+    const { pipeline, targets, subscriptions } = this.parts;
+    let unsubscribe: Unsubscribe | undefined;
+    const forward: Stages['forward'] = async (_view, _call, target) => {
+      const outcome = await subscriptions.resource(view, call, target, notify);
+      if (typeof outcome !== 'function') return { reply: outcome };
+      unsubscribe = outcome;
+      return { reply: { result: Json.EMPTY } };
+    };
+    const reply = await pipeline
+      .run(view, call, { resolve: () => targets.resource(view, call), forward })
+      .catch((error: unknown) => this.refuse(call.method, error));
+    return unsubscribe ?? reply;
+  }
+
+  watchTask(view: View, call: Call, id: string, notify: Notify): Promise<Unsubscribe> {
+    return this.parts.subscriptions.task(view, call, id, notify);
+  }
+
+  /** Refuses new calls from now on, and resolves when those under way have ended. */
+  drain(): Promise<void> {
+    this.#drained ??= deferred();
+    if (this.#inFlight === 0) this.#drained.resolve();
+    return this.#drained.promise;
+  }
+
+  get isDraining(): boolean {
+    return this.#drained !== undefined;
+  }
+
+  #admit(limit: number): void {
+    if (this.#drained) throw new GatewayError('SERVER_UNAVAILABLE', 'The gateway is stopping. This call did not run.');
+    if (this.#inFlight + this.parts.parked.size > limit)
+      throw limitExceeded('callsInFlight', `${limit} calls are already under way.`);
+  }
+
+  /** Lists come in one page, since some editors ignore cursors. */
+  async #list(view: View, { method, params, client }: Call, list: ListName): Promise<Reply> {
+    if (params.string('cursor'))
+      throw new RpcError(RpcCode.invalidParams, 'Unknown cursor: every list comes in one page.');
+    const listing = await view.ready();
+    const own = view.only === undefined ? undefined : introduce(listing, client.era);
+    if (own && !own.capabilities.get(LISTS[list].capability)) throw methodNotFound(method);
+    const _meta = client.era === 'modern' ? { [Meta.serverInfo]: own?.info ?? OWN_INFO } : undefined;
+    return { result: Json.EMPTY.with({ [list]: listing.list(list, client.era), _meta }) };
+  }
+
+  async #task(view: View, call: Call): Promise<Reply> {
+    if (call.method === (call.client.era === 'modern' ? 'tasks/result' : 'tasks/update'))
+      throw methodNotFound(call.method);
+    requireTasks(call);
+    checkKeys(call.params);
+    const task = await this.parts.tasks.find(view, call.params.string('taskId') ?? '');
+    const reply = await this.parts.tasks.request(task, call);
+    return reply.result ? { result: withLinks(view, task.placement.server.name, reply.result) } : reply;
+  }
+
+  /** A server's own list would have every caller's tasks, so each of this caller's is asked for instead. */
+  async #listTasks(view: View, call: Call): Promise<Reply> {
+    if (call.client.era === 'modern') throw methodNotFound(call.method);
+    const get = (taskId: string): Promise<Reply | undefined> =>
+      this.#task(view, { ...call, method: 'tasks/get', params: Json.of({ taskId }) }).catch(() => undefined);
+    const replies = await Promise.all(this.parts.tasks.idsOf(view).map(get));
+    return success({ tasks: replies.flatMap((reply) => reply?.result ?? []) });
+  }
+}

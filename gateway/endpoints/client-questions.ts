@@ -1,0 +1,56 @@
+import type { Ask } from '../../protocol/call.ts';
+import { GatewayError } from '../../protocol/errors.ts';
+import { Json } from '../../protocol/json.ts';
+import { encodeNotification, encodeRequest } from '../../protocol/messages.ts';
+import type { Reply } from '../../protocol/replies.ts';
+import { formatDuration } from '../../system/waiting.ts';
+import type { Outlet } from './outlet.ts';
+
+/** The requests that we have sent to one legacy client, until each is answered, withdrawn or too old. */
+export class ClientQuestions {
+  readonly #open = new Map<string, (outcome: Reply | Error) => void>();
+  #asked = 0;
+
+  constructor(
+    private readonly standing: Outlet,
+    private readonly timeout: () => number,
+  ) {}
+
+  /** Asks on a request's own stream while that is open. */
+  askOn(preferred: Outlet): Ask {
+    return (method, params, cancellation) =>
+      new Promise((resolve, reject) => {
+        if (cancellation.reason) return reject(cancellation.reason);
+        const id = Json.of(`gateway-${++this.#asked}`);
+        const send = (text: string): void => (preferred.isOpen ? preferred : this.standing).send(text);
+        const withdraw = (reason: Error): void => {
+          if (!this.#open.has(id.text)) return;
+          send(encodeNotification('notifications/cancelled', Json.of({ requestId: id, reason: reason.message })));
+          this.settle(id, reason);
+        };
+        const timeout = this.timeout();
+        const late = (): void =>
+          withdraw(
+            new GatewayError('TIMEOUT', `The client did not answer ${method} within ${formatDuration(timeout)}.`),
+          );
+        const timer = setTimeout(late, timeout);
+        this.#open.set(id.text, (outcome) => {
+          clearTimeout(timer);
+          return outcome instanceof Error ? reject(outcome) : resolve(outcome);
+        });
+        cancellation.onCancel(withdraw);
+        send(encodeRequest(id.value as string, method, params));
+      });
+  }
+
+  settle(id: Json, outcome: Reply | Error): void {
+    const settle = this.#open.get(id.text);
+    this.#open.delete(id.text);
+    settle?.(outcome);
+  }
+
+  close(): void {
+    for (const id of this.#open.keys())
+      this.settle(new Json(id), new GatewayError('CLIENT_CANNOT_ANSWER', 'The client has gone.'));
+  }
+}

@@ -1,0 +1,22 @@
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import type { Locations } from '../../config/locations.ts';
+import { readTextFile } from '../../config/text-file.ts';
+import { withFileLock } from '../../store/file-lock.ts';
+import { writeAtomically } from '../../system/atomic-write.ts';
+
+export function editorTokenFile({ home }: Locations): string {
+  return join(home, 'token');
+}
+
+/** The token that editors send over HTTP, made at the first start and kept. */
+export function storedEditorToken(locations: Locations): Promise<string> {
+  const file = editorTokenFile(locations);
+  return withFileLock(join(locations.run, 'token.lock'), async () => {
+    const stored = readTextFile(file)?.text.trim();
+    if (stored) return stored;
+    const token = `gw_${randomBytes(32).toString('base64url')}`;
+    await writeAtomically(file, `${token}\n`);
+    return token;
+  });
+}

@@ -1,0 +1,206 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Channel, Client } from '../../protocol/call.ts';
+import { Cancellation, cancelled } from '../../protocol/cancellation.ts';
+import { LEGACY_VERSIONS, Meta } from '../../protocol/eras.ts';
+import { GatewayError, RpcCode } from '../../protocol/errors.ts';
+import { checkStandardHeaders, headerMismatch } from '../../protocol/headers.ts';
+import { MessageBuffer, tooLarge } from '../../protocol/lines.ts';
+import { decodeFromClient, encodeResponse, type Message, NO_ID, type RequestMessage } from '../../protocol/messages.ts';
+import { errorCodeOf, type Reply } from '../../protocol/replies.ts';
+import type { Gateway } from '../gateway.ts';
+import type { View } from '../view.ts';
+import { HttpReply, KeepAlive, sendFault } from './http-reply.ts';
+import { type HttpSession, type HttpSessions, LocalHttpSessions } from './http-sessions.ts';
+import { answerModern, checkVersion, claimedVersion, modernClient } from './modern.ts';
+import { notifier } from './outlet.ts';
+
+const STATUS_OF_ERROR = new Map<unknown, number>([
+  [RpcCode.methodNotFound, 404],
+  [RpcCode.headerMismatch, 400],
+  [RpcCode.missingCapability, 400],
+  [RpcCode.unsupportedVersion, 400],
+]);
+
+/** A body up to this many times the limit is read to its end, so that the error has its id and the connection goes on. */
+const READ_ON = 4;
+
+function statusOf(reply: Reply): number {
+  return reply.error ? (STATUS_OF_ERROR.get(errorCodeOf(reply)) ?? 200) : 200;
+}
+
+function isModern({ headers }: IncomingMessage, message: RequestMessage): boolean {
+  const claimed = claimedVersion(message);
+  if (claimed !== undefined) return !(headers['mcp-session-id'] && LEGACY_VERSIONS.includes(claimed));
+  if (message.method === 'initialize' || headers['mcp-session-id']) return false;
+  return message.method === 'server/discover' || !speaksLegacy(headers);
+}
+
+function speaksLegacy(headers: IncomingMessage['headers']): boolean {
+  const version = headers['mcp-protocol-version'];
+  return version === undefined || LEGACY_VERSIONS.includes(version as string);
+}
+
+/** A modern request has no connection, so for `"scope": "client"` its client is known by the name it gives. */
+class RequestChannel implements Channel {
+  readonly isAggregate: boolean;
+
+  constructor(
+    private readonly view: View,
+    private readonly message: RequestMessage,
+  ) {
+    this.isAggregate = view.only === undefined;
+  }
+
+  get key(): string {
+    return JSON.stringify([
+      this.view.caller.user,
+      this.message.params.get('_meta')?.get(Meta.clientInfo)?.string('name'),
+    ]);
+  }
+}
+
+/** Streamable HTTP for clients of both eras, once a request is known to be allowed in. */
+export class HttpMcp {
+  readonly #sessions: HttpSessions;
+  readonly #keepAlive: KeepAlive;
+  readonly #messageSize = (): number => this.gateway.limits.messageSize;
+
+  constructor(private readonly gateway: Gateway) {
+    this.#sessions = new LocalHttpSessions(gateway);
+    this.#keepAlive = new KeepAlive(() => gateway.limits.keepAlive);
+  }
+
+  handle(request: IncomingMessage, response: ServerResponse, view: View): void {
+    const { method, headers } = request;
+    if (method === 'POST') return this.#post(request, response, view);
+    if ((method !== 'GET' && method !== 'DELETE') || !headers['mcp-session-id']) {
+      return sendFault(
+        response.setHeader('allow', 'POST'),
+        405,
+        'Send each message as a POST. GET and DELETE need a session.',
+      );
+    }
+    const found = this.#findSession(request, response, view);
+    if (!found) return;
+    if (method === 'DELETE') {
+      this.#sessions.end(found.session.id);
+      return void response.writeHead(200, { 'content-length': 0 }).end();
+    }
+    const reply = this.#open(response, found);
+    if (reply.isOpen) found.standing.attach(reply);
+    else sendFault(response, 406, 'The Accept header must list text/event-stream.');
+  }
+
+  close(): void {
+    this.#keepAlive.stop();
+    this.#sessions.close();
+  }
+
+  #post(request: IncomingMessage, response: ServerResponse, view: View): void {
+    const type = request.headers['content-type'];
+    // A web page can send a form or plain text to any address unasked, but not JSON.
+    if (type !== 'application/json' && !/^application\/json\s*(?:;|$)/i.test(type ?? '')) {
+      return sendFault(response, 415, 'The Content-Type must be application/json.');
+    }
+    const limit = this.#messageSize();
+    const body = new MessageBuffer(this.#messageSize);
+    const cutOff = (): void => {
+      request.removeAllListeners('data').removeAllListeners('end');
+      sendFault(response.setHeader('connection', 'close'), 413, tooLarge('', '', limit).error);
+    };
+    let size = 0;
+    request.on('data', (chunk: Buffer) =>
+      (size += chunk.length) > limit * READ_ON + 2 ** 24 ? cutOff() : body.add(chunk),
+    );
+    request.on('end', () => {
+      const text = body.take();
+      if (typeof text !== 'string') return sendFault(response, 413, text.error, text.id);
+      this.#route(request, response, view, decodeFromClient(text, this.gateway.limits.nesting));
+    });
+  }
+
+  #route(request: IncomingMessage, response: ServerResponse, view: View, received: Message | Message[]): void {
+    const single = Array.isArray(received) ? undefined : received;
+    if (single?.kind === 'invalid' && !single.isResponse) return sendFault(response, 400, single.error, single.id);
+    if (single?.kind === 'request' && isModern(request, single)) return this.#modern(request, response, view, single);
+    if (single?.kind === 'notification' && !request.headers['mcp-session-id'])
+      return void response.writeHead(202).end();
+    const found =
+      single?.kind === 'request' && single.method === 'initialize'
+        ? this.#newSession(response, view, single)
+        : this.#findSession(request, response, view, single?.kind === 'request' ? single : undefined);
+    if (!found) return;
+    const reply = this.#open(response, found);
+    // In this era a closed stream does not cancel: only the notification does.
+    void found.session.receive(received, reply).then((answer) => {
+      if (answer !== undefined) return reply.finish(answer);
+      return [received].flat().some(({ kind }) => kind === 'request')
+        ? reply.end()
+        : void response.writeHead(202).end();
+    });
+  }
+
+  #modern({ headers }: IncomingMessage, response: ServerResponse, view: View, message: RequestMessage): void {
+    const { id, method, params } = message;
+    let client: Client;
+    try {
+      client = modernClient(message, new RequestChannel(view, message));
+      if (headers['mcp-protocol-version'] !== client.version) throw headerMismatch('MCP-Protocol-Version');
+      checkVersion(client);
+      checkStandardHeaders(headers, method, params);
+    } catch (error) {
+      return sendFault(response, 400, error as Error, id);
+    }
+    const cancellation = new Cancellation();
+    const reply = new HttpReply(response);
+    this.#keepAlive.replies.add(reply);
+    response.on('close', () => {
+      this.#keepAlive.replies.delete(reply);
+      if (!response.writableEnded) cancellation.cancel(cancelled('The client closed the stream.'));
+    });
+    const call = { method, params, client, cancellation, notify: notifier(reply), headers };
+    void answerModern(this.gateway, view, id, call).then((answer) =>
+      reply.finish(encodeResponse(id, answer), statusOf(answer)),
+    );
+  }
+
+  #open(response: ServerResponse, session: HttpSession): HttpReply {
+    const reply = new HttpReply(response);
+    this.#keepAlive.replies.add(reply);
+    session.opened();
+    response.on('close', () => {
+      this.#keepAlive.replies.delete(reply);
+      session.closed();
+    });
+    return reply;
+  }
+
+  #newSession(response: ServerResponse, { caller, only }: View, { id }: RequestMessage): HttpSession | undefined {
+    try {
+      const created = this.#sessions.create({ caller, only });
+      response.setHeader('mcp-session-id', created.session.id);
+      return created;
+    } catch (error) {
+      sendFault(response, error instanceof GatewayError ? 503 : 500, error as Error, id);
+      return undefined;
+    }
+  }
+
+  #findSession(
+    { headers }: IncomingMessage,
+    response: ServerResponse,
+    view: View,
+    message?: RequestMessage,
+  ): HttpSession | undefined {
+    const id = headers['mcp-session-id'];
+    const found = typeof id === 'string' ? this.#sessions.find(id, view) : undefined;
+    const fail = (status: number, text: string): undefined => {
+      sendFault(response, status, text, message?.id ?? NO_ID);
+    };
+    if (id === undefined) return fail(400, 'There is no Mcp-Session-Id header. Send initialize first.');
+    if (!found) return fail(404, 'Session not found. Send initialize again.');
+    return speaksLegacy(headers)
+      ? found
+      : fail(400, `Unsupported MCP-Protocol-Version. A session speaks one of ${LEGACY_VERSIONS.join(', ')}.`);
+  }
+}

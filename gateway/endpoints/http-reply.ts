@@ -1,0 +1,104 @@
+import type { ServerResponse } from 'node:http';
+import { RpcCode, RpcError } from '../../protocol/errors.ts';
+import { encodeResponse, NO_ID } from '../../protocol/messages.ts';
+import { failure } from '../../protocol/replies.ts';
+import type { Outlet } from './outlet.ts';
+
+const STREAM_HEADERS = {
+  'content-type': 'text/event-stream',
+  'cache-control': 'no-cache, no-transform',
+  'x-accel-buffering': 'no',
+};
+
+export function sendJson(response: ServerResponse, status: number, text: string): void {
+  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(text))]);
+  response.end(text);
+}
+
+/** An HTTP error whose body a JSON-RPC client can read. */
+export function sendFault(response: ServerResponse, status: number, fault: string | Error, id = NO_ID): void {
+  const error = typeof fault === 'string' ? new RpcError(RpcCode.invalidRequest, fault) : fault;
+  sendJson(response, status, encodeResponse(id, failure(error)));
+}
+
+/** The response to one request: plain JSON if the answer is all there is, and an event stream once anything precedes it. */
+export class HttpReply implements Outlet {
+  /** Whether nothing was written since the last round of keep-alives. */
+  isQuiet = false;
+  #isStream = false;
+
+  constructor(private readonly response: ServerResponse) {}
+
+  get isOpen(): boolean {
+    return (
+      !this.response.writableEnded && !this.response.destroyed && (this.#isStream || this.#accepts('text/event-stream'))
+    );
+  }
+
+  get backlog(): number {
+    return this.response.writableLength;
+  }
+
+  send(text: string): void {
+    this.#write(`event: message\ndata: ${text}\n\n`);
+  }
+
+  /** Also opens the stream, so that a proxy sees a slow call as alive. */
+  keepAlive(): void {
+    this.#write(': keep-alive\n\n');
+  }
+
+  finish(text: string, status = 200): void {
+    if (!this.#isStream && (status !== 200 || this.#accepts('application/json') || !this.isOpen)) {
+      return sendJson(this.response, status, text);
+    }
+    this.send(text);
+    this.response.end();
+  }
+
+  /** Ends a request that gets no answer, because it was cancelled. */
+  end(): void {
+    this.keepAlive();
+    this.response.end();
+  }
+
+  abort(): void {
+    this.response.destroy();
+  }
+
+  #accepts(type: string): boolean {
+    const { accept } = this.response.req.headers;
+    return accept === undefined || accept.includes(type) || accept.includes('*/*');
+  }
+
+  #write(text: string): void {
+    if (!this.isOpen) return;
+    if (!this.#isStream) this.response.writeHead(200, STREAM_HEADERS);
+    this.#isStream = true;
+    this.isQuiet = false;
+    this.response.write(text);
+  }
+}
+
+/** Sends a comment on every reply that is open and silent, with one timer for all of them. */
+export class KeepAlive {
+  readonly replies = new Set<HttpReply>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly interval: () => number) {
+    this.#tick();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+
+  /** A reply is silent for two ticks at most, so a tick is half the interval. */
+  #tick(): void {
+    for (const reply of this.replies) {
+      if (reply.isQuiet && reply.backlog === 0) reply.keepAlive();
+      else reply.isQuiet = true;
+    }
+    this.#timer = setTimeout(() => this.#tick(), this.interval() / 2).unref();
+  }
+}

@@ -1,0 +1,37 @@
+import type { Era } from '../../protocol/eras.ts';
+import { LIST_NAMES, type ListName, LISTS } from '../catalog/catalog.ts';
+import type { Listing } from '../catalog/listing.ts';
+import type { View } from '../view.ts';
+
+export type Topic = (typeof LISTS)[ListName]['capability'];
+
+/** Tells one client that a list has changed, once, and only if it differs from what that client last had. */
+export class ListChanges {
+  readonly #seen = new Map<ListName, Listing>();
+  readonly stop: () => void;
+
+  constructor(
+    private readonly view: View,
+    private readonly era: Era,
+    topics: readonly Topic[],
+    private readonly announce: (method: string) => void,
+  ) {
+    for (const list of LIST_NAMES) if (topics.includes(LISTS[list].capability)) this.#seen.set(list, view.listing);
+    this.stop = view.onChange(() => this.#compare());
+  }
+
+  /** The client has just been given the current answer to this request. */
+  served(method: string): void {
+    for (const list of this.#seen.keys()) if (LISTS[list].method === method) this.#seen.set(list, this.view.listing);
+  }
+
+  #compare(): void {
+    const { listing } = this.view;
+    const changed = new Set<Topic>();
+    for (const [list, seen] of this.#seen) {
+      if (!listing.hasSame(list, this.era, seen)) changed.add(LISTS[list].capability);
+      this.#seen.set(list, listing);
+    }
+    for (const topic of changed) this.announce(`notifications/${topic}/list_changed`);
+  }
+}

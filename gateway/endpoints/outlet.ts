@@ -1,0 +1,30 @@
+import type { Notify } from '../../protocol/call.ts';
+import { encodeNotification } from '../../protocol/messages.ts';
+
+/** A way to a client: a stdio pipe, or one HTTP response. */
+export interface Outlet {
+  readonly isOpen: boolean;
+  /** Bytes that the client has not read yet. */
+  readonly backlog: number;
+  send(text: string): void;
+  /** Gives up on a client that has stopped reading. */
+  abort(): void;
+}
+
+const SKIP_PAST = 1024 * 1024;
+const ABORT_PAST = 16 * 1024 * 1024;
+
+/**
+ * A server is shared, so it cannot be slowed down for one slow reader. That reader misses progress and logs instead,
+ * and loses its stream if it falls so far behind that other notices would pile up without bound.
+ */
+export function notifier(outlet: Outlet): Notify {
+  let piledUp = 0;
+  return (method, params) => {
+    const text = encodeNotification(method, params);
+    if (outlet.backlog <= SKIP_PAST) piledUp = 0;
+    else if (method === 'notifications/progress' || method === 'notifications/message') return;
+    else if ((piledUp += text.length) > ABORT_PAST) return outlet.abort();
+    outlet.send(text);
+  };
+}

@@ -1,0 +1,146 @@
+import { join } from 'node:path';
+import { ConfigLoader } from '../config/load.ts';
+import { ensureHome, type Locations } from '../config/locations.ts';
+import { DEFAULT_SETTINGS, type Limits } from '../config/servers-schema.ts';
+import { Watcher } from '../config/watch.ts';
+import { Dialer } from '../connectors/dialer.ts';
+import { Pool } from '../connectors/pool.ts';
+import { Handlers } from '../policy/handlers.ts';
+import { PolicyLoader } from '../policy/load.ts';
+import { Store } from '../store/store.ts';
+import { Children } from '../system/children.ts';
+import type { Environment } from '../system/environment.ts';
+import { createLog, type Log } from '../system/log.ts';
+import { Secrets } from '../system/secrets.ts';
+import { within } from '../system/waiting.ts';
+import { Catalogs } from './catalog/catalogs.ts';
+import { CATALOG_TABLES, CatalogTable } from './catalog/table.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { Pipeline } from './pipeline.ts';
+import { Profiles } from './profiles.ts';
+import { LocalParkedCalls } from './relay/parked-calls.ts';
+import { Relay } from './relay/relay.ts';
+import { RequestStates } from './relay/request-states.ts';
+import { SIGNING_KEY_TABLES, signingKey } from './relay/signing-keys.ts';
+import { Subscriptions } from './relay/subscriptions.ts';
+import { Tasks } from './relay/tasks.ts';
+import { Targets } from './targets.ts';
+
+export interface GatewayOptions {
+  locations: Locations;
+  /** The gateway's own environment. Each caller brings another, for their config. */
+  env: Environment;
+  logToStderr: boolean;
+}
+
+const TABLES = [CATALOG_TABLES, SIGNING_KEY_TABLES];
+
+/** The composition root: it makes every part once, and hands each what it needs. It opens no endpoint. */
+export class Gateway {
+  readonly locations: Locations;
+  readonly secrets = new Secrets();
+  readonly log: Log;
+  readonly watcher = new Watcher(() => this.#reload());
+  readonly pool: Pool;
+  readonly catalogs: Catalogs;
+  readonly profiles: Profiles;
+  readonly dispatcher: Dispatcher;
+  readonly #stopListeners = new Set<() => void>();
+  readonly #handlers: Handlers;
+  readonly #reaping: Promise<unknown>;
+
+  static async open(options: GatewayOptions): Promise<Gateway> {
+    ensureHome(options.locations);
+    return new Gateway(options, await Store.open(options.locations.database, TABLES));
+  }
+
+  private constructor(
+    { locations, env, logToStderr }: GatewayOptions,
+    readonly store: Store,
+  ) {
+    const { secrets, watcher } = this;
+    const limits = (): Limits => this.limits;
+    const level = env.MCP_LOG_LEVEL?.toLowerCase() || 'info';
+    const log = createLog({
+      file: locations.log,
+      level,
+      maxBytes: () => limits().logSize,
+      toStderr: logToStderr,
+      secrets,
+    });
+    this.locations = locations;
+    this.log = log;
+
+    const children = new Children(join(locations.run, 'children'));
+    this.#reaping = children.reapLeftovers().then((groups) => {
+      if (groups.length > 0) log.warn({ groups }, 'Ended servers that a killed gateway left running.');
+    });
+    const pool = new Pool(new Dialer({ children, env, log, secrets, messageSize: () => limits().messageSize }), log);
+    const catalogs = new Catalogs({
+      table: new CatalogTable(store),
+      pool,
+      log,
+      limits,
+      onChange: () => this.profiles.catalogChanged(),
+    });
+    pool.observer = catalogs;
+    this.pool = pool;
+    this.catalogs = catalogs;
+
+    this.#handlers = new Handlers(log);
+    const config = new ConfigLoader(locations, watcher, secrets);
+    const policy = new PolicyLoader(locations, watcher, this.#handlers);
+    this.profiles = new Profiles({ watcher, config, policy, pool, catalogs, log });
+
+    const inputTimeout = (): number => limits().inputTimeout;
+    const parked = new LocalParkedCalls(inputTimeout);
+    const tasks = new Tasks(pool, signingKey(store, 'tasks'));
+    const targets = new Targets(catalogs, pool);
+    this.dispatcher = new Dispatcher({
+      pipeline: new Pipeline(new RequestStates(inputTimeout), locations.policy),
+      relay: new Relay(pool, catalogs, parked, tasks),
+      subscriptions: new Subscriptions(pool, targets, tasks),
+      targets,
+      parked,
+      tasks,
+      limits,
+      log,
+      secrets,
+    });
+  }
+
+  get limits(): Limits {
+    // The log is written to while the first config is still being read.
+    return ((this.profiles as Profiles | undefined)?.settings ?? DEFAULT_SETTINGS).limits;
+  }
+
+  /** For streams that would otherwise never end. Returns a function that removes the listener. */
+  onStop(listener: () => void): () => void {
+    this.#stopListeners.add(listener);
+    return () => this.#stopListeners.delete(listener);
+  }
+
+  /** Refuses new calls, gives those under way until `patience` is up, and ends every server. */
+  async drain(patience = this.limits.drainTimeout): Promise<void> {
+    for (const listener of this.#stopListeners) listener();
+    this.watcher.close();
+    await within(patience, this.dispatcher.drain());
+    this.catalogs.configure([]);
+    await Promise.all([this.pool.close(), this.#reaping]);
+  }
+
+  async close(): Promise<void> {
+    await this.drain(0);
+    this.#handlers.close();
+    await this.store.close();
+  }
+
+  #reload(): void {
+    try {
+      this.profiles.reload();
+      this.log.info('Read the config again.');
+    } catch (error) {
+      this.log.error({ err: error }, 'A reload failed, so the config before it stays.');
+    }
+  }
+}

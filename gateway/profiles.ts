@@ -1,0 +1,135 @@
+import type { Caller, ConfigLoader } from '../config/load.ts';
+import { formatProblem, type Problem } from '../config/problems.ts';
+import type { Settings } from '../config/servers-schema.ts';
+import type { Watcher } from '../config/watch.ts';
+import { type Placement, placementOf, type Pool } from '../connectors/pool.ts';
+import type { PolicyLoader } from '../policy/load.ts';
+import { digest } from '../system/digest.ts';
+import type { Log } from '../system/log.ts';
+import type { Catalogs } from './catalog/catalogs.ts';
+import { type Snapshot, View } from './view.ts';
+
+/** A profile that nobody uses is kept this long, with its connections, for an editor that restarts. */
+const LINGER = 10 * 60_000;
+
+/** Everything that depends on who is calling. Callers who are alike in every respect share one. */
+export class Profile {
+  readonly #views = new Map<string | undefined, View>();
+  #users = 0;
+  #expiry: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly caller: Caller,
+    public snapshot: Snapshot,
+    private readonly catalogs: Catalogs,
+    private readonly expire: () => void,
+  ) {}
+
+  /** Whether clients are using it, as opposed to an operator's command alone. */
+  get isServing(): boolean {
+    return this.#users > 0 && [...this.#views.values()].some((view) => view.isServing);
+  }
+
+  view(only?: string): View {
+    let view = this.#views.get(only);
+    if (!view) this.#views.set(only, (view = new View(this, this.catalogs, only)));
+    return view;
+  }
+
+  retain(): this {
+    this.#users++;
+    clearTimeout(this.#expiry);
+    return this;
+  }
+
+  release(): void {
+    if (--this.#users === 0) this.#expiry = setTimeout(this.expire, LINGER).unref();
+  }
+
+  invalidate(configChanged: boolean): void {
+    for (const view of this.#views.values()) view.invalidate(configChanged);
+  }
+}
+
+export interface ProfilesOptions {
+  watcher: Watcher;
+  config: ConfigLoader;
+  policy: PolicyLoader;
+  pool: Pool;
+  catalogs: Catalogs;
+  log: Log;
+}
+
+/** Keeps every caller's profile in step with the files. A reload is build, swap, drain. */
+export class Profiles {
+  settings: Settings;
+  readonly #profiles = new Map<string, Profile>();
+  #reported = new Set<string>();
+
+  constructor(private readonly options: ProfilesOptions) {
+    this.settings = options.config.settings();
+  }
+
+  /** The most recently opened comes last. */
+  get all(): Profile[] {
+    return [...this.#profiles.values()];
+  }
+
+  /** Release it when done. */
+  open(caller: Caller): Profile {
+    const key = digest(caller);
+    const known = this.#profiles.get(key);
+    const profile = known ?? new Profile(caller, this.#build(caller), this.options.catalogs, () => this.#expire(key));
+    this.#profiles.delete(key);
+    this.#profiles.set(key, profile);
+    if (!known) this.#apply();
+    return profile.retain();
+  }
+
+  reload(): void {
+    this.options.watcher.keepOnly(() => {
+      this.settings = this.options.config.settings();
+      const built = this.all.map((profile) => [profile, this.#build(profile.caller)] as const);
+      for (const [profile, snapshot] of built) profile.snapshot = snapshot;
+    });
+    this.#apply();
+    for (const profile of this.#profiles.values()) profile.invalidate(true);
+  }
+
+  catalogChanged(): void {
+    for (const profile of this.#profiles.values()) profile.invalidate(false);
+  }
+
+  #build(caller: Caller): Snapshot {
+    const config = this.options.config.load(caller);
+    const loaded = this.options.policy.load(caller, config.projects, this.options.config.trust().value);
+    const placements = new Map<string, Placement>();
+    for (const [name, { server }] of config.slots) if (server) placements.set(name, placementOf(server, caller));
+    return {
+      ...loaded,
+      problems: [...config.problems, ...loaded.problems],
+      config,
+      settings: this.settings,
+      placements,
+    };
+  }
+
+  #apply(): void {
+    const snapshots = this.all.map(({ snapshot }) => snapshot);
+    const placements = snapshots.flatMap((snapshot) => [...snapshot.placements.values()]);
+    this.options.pool.configure(placements);
+    this.options.catalogs.configure(placements);
+    this.#report(snapshots.flatMap(({ problems }) => problems));
+  }
+
+  #report(problems: Problem[]): void {
+    const current = new Set(problems.map(formatProblem));
+    for (const problem of current) if (!this.#reported.has(problem)) this.options.log.warn(problem);
+    this.#reported = current;
+  }
+
+  #expire(key: string): void {
+    this.#profiles.delete(key);
+    this.reload();
+  }
+}

@@ -1,0 +1,143 @@
+import type { Pool } from '../../connectors/pool.ts';
+import type { Upstream } from '../../connectors/upstream.ts';
+import type { Call } from '../../protocol/call.ts';
+import { GatewayError, RpcCode, RpcError } from '../../protocol/errors.ts';
+import { argumentHeaders } from '../../protocol/headers.ts';
+import { Json } from '../../protocol/json.ts';
+import {
+  ELICIT,
+  inputRequired,
+  missingCapability,
+  needsInput,
+  type Question,
+  questionFor,
+  withAttribution,
+} from '../../protocol/questions.ts';
+import { errorCodeOf, type Reply } from '../../protocol/replies.ts';
+import type { Catalogs } from '../catalog/catalogs.ts';
+import { withQualifiedContents } from '../catalog/resource-routes.ts';
+import type { Target } from '../targets.ts';
+import type { View } from '../view.ts';
+import type { Outcome, ParkedCalls } from './parked-calls.ts';
+import type { RequestState } from './request-states.ts';
+import { needsRoots, rootsOf } from './roots.ts';
+import type { Tasks } from './tasks.ts';
+
+const HAS_ROUNDS = new Set(['tools/call', 'prompts/get', 'resources/read']);
+
+function canBeAsked({ method, client: { capabilities } }: Call): boolean {
+  return (
+    HAS_ROUNDS.has(method) &&
+    (capabilities.get('elicitation') ?? capabilities.get('sampling') ?? capabilities.get('roots')) !== undefined
+  );
+}
+
+/** Carries one round of a call that has been allowed, and bridges what the eras of its two ends do differently. */
+export class Relay {
+  constructor(
+    private readonly pool: Pool,
+    private readonly catalogs: Catalogs,
+    private readonly parked: ParkedCalls,
+    private readonly tasks: Tasks,
+  ) {}
+
+  forward(view: View, call: Call, target: Target, state: RequestState | undefined): Promise<Outcome> {
+    if (state?.parked) return this.parked.resume(state.parked, call);
+    if (state?.urls) checkOpened(call, target);
+    const params = state ? target.params.with({ requestState: state.server }) : target.params;
+    const mirrored = target.route?.mirrored;
+    const outgoing = { ...call, params, headers: mirrored?.length ? argumentHeaders(mirrored, params) : undefined };
+    const mayPark = !call.ask && canBeAsked(call) && this.pool.history(target.placement).verdict?.era !== 'modern';
+    return mayPark
+      ? this.parked.run(outgoing, (askable) => this.#send(view, askable, target))
+      : this.#send(view, outgoing, target);
+  }
+
+  async #send(view: View, call: Call, target: Target): Promise<Outcome> {
+    const { placement } = target;
+    const roots = needsRoots(this.pool, placement, call) ? await rootsOf(call.client, call.ask) : undefined;
+    const upstream = this.pool.upstream(placement, call.client, roots);
+    upstream.lease();
+    try {
+      let reply = await (mustRunAsTask(call, target) ? runAsTask(upstream, call) : upstream.forward(call));
+      if (errorCodeOf(reply) === RpcCode.headerMismatch)
+        reply = (await this.#withCurrentHeaders(view, call, target, upstream)) ?? reply;
+      if (!reply.result) return call.client.era === 'modern' ? urlsAsQuestions(call, target, reply) : { reply };
+
+      let { result } = reply;
+      if (needsInput(reply)) {
+        if (call.client.channel.isAggregate) result = withAttribution(placement.server.name, result);
+        return { reply: { result }, state: { server: result.string('requestState') } };
+      }
+      if (result.get('resultType')?.text === '"task"' || (result.get('task') && call.params.get('task'))) {
+        result = await this.tasks.created(view.caller, call, placement, upstream, result);
+      }
+      if (target.isQualified) result = withQualifiedContents(placement.server.name, result);
+      return { reply: { result: withLinks(view, placement.server.name, result) } };
+    } finally {
+      upstream.release();
+    }
+  }
+
+  /** The server refused the call before running it, perhaps because its tool now mirrors other arguments. */
+  async #withCurrentHeaders(view: View, call: Call, target: Target, upstream: Upstream): Promise<Reply | undefined> {
+    await this.catalogs.probe(target.placement);
+    const route = [...view.listing.routes('tools').values()].find(
+      ({ server, name }) => server === upstream.server.name && name === target.name,
+    );
+    const headers = argumentHeaders(route?.mirrored ?? [], call.params);
+    return JSON.stringify(headers) === JSON.stringify(call.headers ?? {})
+      ? undefined
+      : upstream.forward({ ...call, headers });
+  }
+}
+
+export function withLinks(view: View, server: string, result: Json): Json {
+  if (view.only !== undefined || !result.text.includes('"resource_link"')) return result;
+  return view.listing.resources?.withReadableLinks(server, result) ?? result;
+}
+
+/** A legacy tool may insist on being run as a task, in a way that a modern client has no words for. */
+function mustRunAsTask({ client }: Call, { route }: Target): boolean {
+  return client.era === 'modern' && route?.definition.get('execution')?.string('taskSupport') === 'required';
+}
+
+async function runAsTask(upstream: Upstream, call: Call): Promise<Reply> {
+  const { greeting } = await call.cancellation.race(upstream.connect());
+  if (greeting.era === 'modern') return upstream.forward(call);
+  const created = await upstream.forward({ ...call, params: call.params.with({ task: {} }) });
+  const taskId = created.result?.get('task')?.get('taskId');
+  if (!taskId) return created;
+  const params = Json.of({ taskId });
+  call.cancellation.onCancel(
+    () => void upstream.connection?.request('tasks/cancel', params, upstream.server.callTimeout).catch(() => {}),
+  );
+  return upstream.forward({ ...call, method: 'tasks/result', params });
+}
+
+/** A legacy server demands URL elicitations with an error. A modern client knows them only as questions. */
+function urlsAsQuestions(call: Call, { placement }: Target, reply: Reply): Outcome {
+  if (errorCodeOf(reply) !== RpcCode.legacyUrlRequired || !HAS_ROUNDS.has(call.method)) return { reply };
+  const demanded = reply.error?.get('data')?.get('elicitations')?.items ?? [];
+  const questions = demanded.map((params): Question =>
+    questionFor('modern', { method: ELICIT, params: params.with({ mode: 'url' }) }),
+  );
+  const requiredCapabilities = questions[0] && missingCapability(call.client, questions[0]);
+  const message = reply.error?.string('message') ?? '';
+  if (!questions[0]) throw new RpcError(RpcCode.internal, message);
+  if (requiredCapabilities) throw new RpcError(RpcCode.missingCapability, message, { requiredCapabilities });
+  const result = inputRequired(questions.map((question, at) => [`url_${at + 1}`, question])).result as Json;
+  return {
+    reply: { result: call.client.channel.isAggregate ? withAttribution(placement.server.name, result) : result },
+    state: { urls: true },
+  };
+}
+
+function checkOpened({ params }: Call, { placement }: Target): void {
+  const answers = [...(params.get('inputResponses')?.members.values() ?? [])];
+  if (answers.every((answer) => answer.string('action') === 'accept')) return;
+  throw new GatewayError(
+    'CLIENT_CANNOT_ANSWER',
+    `Server "${placement.server.name}" needs a link opened first, and the person declined.`,
+  );
+}

@@ -1,0 +1,158 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import type { Caller } from '../../config/load.ts';
+import type { Placement, Pool } from '../../connectors/pool.ts';
+import type { Upstream } from '../../connectors/upstream.ts';
+import type { Watcher } from '../../connectors/watchers.ts';
+import type { Call } from '../../protocol/call.ts';
+import { Meta } from '../../protocol/eras.ts';
+import { RpcCode, RpcError } from '../../protocol/errors.ts';
+import type { Json } from '../../protocol/json.ts';
+import { withAttribution } from '../../protocol/questions.ts';
+import type { Reply } from '../../protocol/replies.ts';
+import type { View } from '../view.ts';
+
+/** A task as the client knows it, and as its server does. */
+export interface TaskRef {
+  id: string;
+  ownId: string;
+  placement: Placement;
+}
+
+interface Tracked extends TaskRef {
+  owner: string;
+  upstream: Upstream;
+  /** Lets the server go idle again. Absent once the task has ended. */
+  release: (() => void) | undefined;
+  expiry: NodeJS.Timeout;
+}
+
+/** A task that states no lifetime is held this long after it was last asked about. */
+const UNATTENDED = 3_600_000;
+const LONGEST = 24 * 3_600_000;
+const ENDED = new Set(['completed', 'failed', 'cancelled']);
+
+function ownerOf({ user, workspace }: Caller): string {
+  return JSON.stringify([user, workspace]);
+}
+
+/** Replaces a task's id wherever the two eras put it. */
+export function renameTask(json: Json, from: string, to: string): Json {
+  const rename = (holder: Json | undefined): Json | undefined =>
+    holder?.string('taskId') === from ? holder.with({ taskId: to }) : holder;
+  const [task, related] = [json.object('task'), json.get('_meta')?.object(Meta.relatedTask)];
+  const renamed = (rename(json) as Json).with(task ? { task: rename(task) } : {});
+  return related ? renamed.withMeta({ [Meta.relatedTask]: rename(related) }) : renamed;
+}
+
+/**
+ * Tasks of both eras. The id that a client gets names the server and is signed for that caller, so it routes by
+ * itself, even after a restart. While a task is open, its server is not idle.
+ */
+export class Tasks {
+  readonly #tracked = new Map<string, Tracked>();
+
+  constructor(
+    private readonly pool: Pool,
+    private readonly key: () => Promise<Buffer>,
+  ) {}
+
+  /** Takes over the task that a result announces. The caller still holds its lease on the upstream. */
+  async created(caller: Caller, call: Call, placement: Placement, upstream: Upstream, result: Json): Promise<Json> {
+    const task = result.object('task') ?? result;
+    const ownId = task.string('taskId');
+    if (ownId === undefined) return result;
+    const id = await this.#idFor(caller, placement, ownId);
+    this.#forget(id);
+    const { notify } = call.client.channel;
+    const watcher: Watcher | undefined = notify && {
+      taskId: ownId,
+      notify: (method, params) => {
+        this.observe(id, params);
+        if (method === 'notifications/tasks/status') notify(method, renameTask(params, ownId, id));
+      },
+    };
+    if (watcher) upstream.watch(watcher).catch(() => {});
+    else upstream.lease();
+    const release = (): void => (watcher ? upstream.unwatch(watcher) : upstream.release());
+    const stated = (task.get('ttlMs') ?? task.get('ttl'))?.value;
+    const lifetime = typeof stated === 'number' && stated > 0 ? Math.min(stated, LONGEST) : UNATTENDED;
+    const expiry = setTimeout(() => this.#forget(id), lifetime).unref();
+    this.#tracked.set(id, { id, ownId, placement, owner: ownerOf(caller), upstream, release, expiry });
+    this.observe(id, task);
+    return renameTask(result, ownId, id);
+  }
+
+  /** Another caller's task is as unknown as one that never was. */
+  async find({ caller, snapshot }: View, id: string): Promise<TaskRef> {
+    const tracked = this.#tracked.get(id);
+    if (tracked?.owner === ownerOf(caller)) return tracked;
+    const [server = '', encoded = ''] = id.split('.');
+    const placement = snapshot.placements.get(server);
+    const ownId = Buffer.from(encoded, 'base64url').toString();
+    const [actual, expected] = [
+      Buffer.from(id),
+      Buffer.from(placement ? await this.#idFor(caller, placement, ownId) : ''),
+    ];
+    if (placement && actual.length === expected.length && timingSafeEqual(actual, expected))
+      return { id, ownId, placement };
+    throw new RpcError(RpcCode.invalidParams, 'Task not found.');
+  }
+
+  idsOf({ caller, only }: View): string[] {
+    const isListed = ({ owner, placement }: Tracked): boolean =>
+      owner === ownerOf(caller) && (only ?? placement.server.name) === placement.server.name;
+    return [...this.#tracked.values()].filter(isListed).map(({ id }) => id);
+  }
+
+  /** Lease it at once. */
+  upstreamOf({ id, placement }: TaskRef, { client }: Call): Upstream {
+    const tracked = this.#tracked.get(id);
+    const isAlive = tracked && (tracked.release ?? tracked.upstream.connection);
+    return isAlive ? tracked.upstream : this.pool.upstream(placement, client);
+  }
+
+  /** Carries `tasks/get`, `update`, `cancel` or `result`. */
+  async request(task: TaskRef, call: Call): Promise<Reply> {
+    const { id, ownId } = task;
+    const { ask } = call;
+    const reply = await this.upstreamOf(task, call).forward({
+      ...call,
+      headers: undefined,
+      params: renameTask(call.params, id, ownId),
+      ask: ask && ((method, params, cancellation) => ask(method, renameTask(params, ownId, id), cancellation)),
+    });
+    const isOver = call.method === 'tasks/result' || reply.error?.get('code')?.value === RpcCode.invalidParams;
+    if (isOver || reply.result) this.observe(id, isOver ? undefined : reply.result);
+    return reply.result ? { result: this.present(task, call, reply.result) } : reply;
+  }
+
+  /** A task's state as its client should see it. */
+  present({ id, ownId, placement }: TaskRef, { client }: Call, state: Json): Json {
+    const renamed = renameTask(state, ownId, id);
+    return client.channel.isAggregate ? withAttribution(placement.server.name, renamed) : renamed;
+  }
+
+  /** Notes a task's state, or with none that it is over. */
+  observe(id: string, state: Json | undefined): void {
+    const tracked = this.#tracked.get(id);
+    tracked?.expiry.refresh();
+    if (!tracked || (state && !ENDED.has(state.string('status') ?? ''))) return;
+    const { release } = tracked;
+    tracked.release = undefined;
+    release?.();
+  }
+
+  #forget(id: string): void {
+    this.observe(id, undefined);
+    clearTimeout(this.#tracked.get(id)?.expiry);
+    this.#tracked.delete(id);
+  }
+
+  async #idFor(caller: Caller, { server }: Placement, ownId: string): Promise<string> {
+    const signed = JSON.stringify([ownerOf(caller), server.name, server.identity, ownId]);
+    const signature = createHmac('sha256', await this.key())
+      .update(signed)
+      .digest('base64url');
+    return `${server.name}.${Buffer.from(ownId).toString('base64url')}.${signature.slice(0, 22)}`;
+  }
+}

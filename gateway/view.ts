@@ -1,0 +1,109 @@
+import type { Caller, Config } from '../config/load.ts';
+import type { Settings } from '../config/servers-schema.ts';
+import type { Placement } from '../connectors/pool.ts';
+import type { LoadedPolicy } from '../policy/load.ts';
+import type { Catalog } from './catalog/catalog.ts';
+import type { Catalogs } from './catalog/catalogs.ts';
+import { Listing } from './catalog/listing.ts';
+import { Links } from './catalog/resource-routes.ts';
+
+/** The config and policy of one caller at one moment. A call keeps the one it started with. */
+export interface Snapshot extends LoadedPolicy {
+  config: Config;
+  settings: Settings;
+  placements: Map<string, Placement>;
+}
+
+export interface ViewOwner {
+  readonly caller: Caller;
+  readonly snapshot: Snapshot;
+}
+
+/** Changes come in bursts, from a save or from many servers being discovered. */
+const SETTLE = 25;
+
+/** What one caller sees at one endpoint: all their servers under prefixed names, or `only` one under its own. */
+export class View {
+  isServing = false;
+  readonly #links = new Links();
+  readonly #listeners = new Set<() => void>();
+  #listing: Listing | undefined;
+  #isAnnouncing = false;
+
+  constructor(
+    private readonly owner: ViewOwner,
+    private readonly catalogs: Catalogs,
+    readonly only: string | undefined,
+  ) {}
+
+  get caller(): Caller {
+    return this.owner.caller;
+  }
+
+  get snapshot(): Snapshot {
+    return this.owner.snapshot;
+  }
+
+  get placements(): Placement[] {
+    const all = [...this.snapshot.placements.values()];
+    return this.only === undefined ? all : all.filter(({ server }) => server.name === this.only);
+  }
+
+  get listing(): Listing {
+    if (this.#listing) return this.#listing;
+    const { placements, policy, settings } = this.snapshot;
+    const catalogs = new Map<string, Catalog>();
+    for (const placement of this.placements) {
+      const catalog = this.catalogs.get(placement);
+      if (catalog) catalogs.set(placement.server.name, catalog);
+    }
+    const names = this.only === undefined ? settings.names : undefined;
+    return (this.#listing = new Listing({ placements, catalogs, policy, names, links: this.#links }));
+  }
+
+  /** From now on, servers that have no catalog are discovered without waiting to be asked for. */
+  serve(): this {
+    this.isServing = true;
+    void this.catalogs.discover(this.placements);
+    return this;
+  }
+
+  /** The listing from the store alone. It never waits for a server. */
+  async stored(): Promise<Listing> {
+    await this.catalogs.loaded(this.placements);
+    return this.listing;
+  }
+
+  /** A handshake waits for no server, except on a server's own endpoint, where the gateway speaks as that server. */
+  forGreeting(): Promise<Listing> {
+    return this.only === undefined ? this.stored() : this.ready();
+  }
+
+  /** The listing, once servers seen for the first time have had a few seconds. */
+  async ready(): Promise<Listing> {
+    await this.catalogs.discover(this.placements);
+    await this.catalogs.ready(this.placements, this.snapshot.settings.limits.discoveryWait);
+    return this.listing;
+  }
+
+  /** The listener is called when the listing may have changed. Returns a function that removes it. */
+  onChange(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  invalidate(configChanged: boolean): void {
+    this.#listing = undefined;
+    if (configChanged && this.isServing) void this.catalogs.discover(this.placements);
+    if (this.#isAnnouncing || this.#listeners.size === 0) return;
+    this.#isAnnouncing = true;
+    setTimeout(() => void this.#announce(), SETTLE).unref();
+  }
+
+  /** Waits for an edited server to be discovered again, so that clients do not see its tools go and come back. */
+  async #announce(): Promise<void> {
+    await this.catalogs.ready(this.placements, this.snapshot.settings.limits.discoveryWait);
+    this.#isAnnouncing = false;
+    for (const listener of this.#listeners) listener();
+  }
+}
