@@ -1,0 +1,131 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const GATEWAY = join(ROOT, 'dist/gateway/cli/gateway.js');
+export const APPROVE_ALL = { 'mcp::call': [{ action: 'approve' }] };
+
+/** A scratch user: a home folder, a gateway home and a git workspace. `close` ends every process started through it. */
+export class Sandbox {
+  root = realpathSync(mkdtempSync(join(tmpdir(), 'gw-')));
+  userHome = join(this.root, 'user');
+  home = join(this.root, 'home');
+  workspace = join(this.root, 'project');
+  env = { PATH: process.env.PATH, HOME: this.userHome, USERPROFILE: this.userHome, GATEWAY_HOME: this.home };
+  #cleanups = [];
+
+  constructor() {
+    for (const folder of [this.userHome, this.home, join(this.workspace, '.git')])
+      mkdirSync(folder, { recursive: true });
+  }
+
+  /** Saves by rename. A relative path is in the gateway's home, and anything but text or bytes is written as JSON. */
+  write(path, content) {
+    const file = resolve(this.home, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(
+      `${file}.new`,
+      typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content, null, 2),
+    );
+    renameSync(`${file}.new`, file);
+    return file;
+  }
+
+  read(path) {
+    const file = resolve(this.home, path);
+    return existsSync(file) ? readFileSync(file, 'utf8') : '';
+  }
+
+  /** Writes servers.json. Unless there is a policy already, it writes one that approves everything. */
+  configure(servers, settings = {}) {
+    if (!existsSync(join(this.home, 'policy.json'))) this.write('policy.json', APPROVE_ALL);
+    this.write('servers.json', { servers, ...settings });
+    return this;
+  }
+
+  onClose(cleanup) {
+    this.#cleanups.push(cleanup);
+  }
+
+  /** Runs a node script. The child gains `output` (what it has printed so far) and `exited` (its code, or its signal). */
+  node(args, { env = {}, cwd = this.workspace } = {}) {
+    const child = spawn(process.execPath, args, { cwd, env: { ...this.env, ...env } });
+    const output = { stdout: '', stderr: '' };
+    for (const stream of ['stdout', 'stderr'])
+      child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
+    child.stdin.on('error', () => {});
+    const exited = once(child, 'close').then(([code, signal]) => code ?? signal);
+    this.onClose(async () => {
+      child.kill('SIGTERM');
+      const impatient = [setTimeout(() => child.kill('SIGTERM'), 300), setTimeout(() => child.kill('SIGKILL'), 10_000)];
+      await exited;
+      impatient.forEach(clearTimeout);
+    });
+    return Object.assign(child, { output, exited });
+  }
+
+  spawn(args, options) {
+    return this.node([GATEWAY, ...args], options);
+  }
+
+  /** Runs a command to its end. */
+  async run(args, { input = '', ...options } = {}) {
+    const child = this.spawn(args, options);
+    child.stdin.end(input);
+    return { code: await child.exited, ...child.output };
+  }
+
+  async json(args, options) {
+    const { stdout, stderr } = await this.run([...args, '--json'], options);
+    if (!stdout) throw new Error(`gateway ${args.join(' ')} printed no JSON:\n${stderr}`);
+    return JSON.parse(stdout);
+  }
+
+  async serverStatus(name) {
+    return (await this.json(['status'])).servers.find((server) => server.name === name);
+  }
+
+  /** Runs a node script that prints its URL as its first line. */
+  async listening(args, options) {
+    const child = this.node(args, options);
+    const early = child.exited.then((code) =>
+      Promise.reject(new Error(`It exited with ${code}:\n${child.output.stderr}`)),
+    );
+    const [url] = await Promise.race([once(createInterface({ input: child.stdout }), 'line'), early]);
+    return { child, url };
+  }
+
+  /** Starts `gateway serve` on a free port. */
+  async serve(args = [], options = {}) {
+    const { child, url } = await this.listening([GATEWAY, 'serve', '--port', '0', ...args], options);
+    const token = options.env?.MCP_AUTH_TOKEN ?? this.read('token').trim();
+    return { child, url, token, headers: token ? { authorization: `Bearer ${token}` } : {} };
+  }
+
+  async close() {
+    for (const cleanup of this.#cleanups.splice(0).toReversed()) await cleanup();
+    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+/** A sandbox for the current test. To share one between tests, make it in `beforeAll` and close it in `afterAll`. */
+export function sandbox() {
+  const box = new Sandbox();
+  onTestFinished(() => box.close());
+  return box;
+}
