@@ -60,7 +60,10 @@ export class Pool {
       listsStale: (upstream) => this.observer?.listsStale(this.#all.get(upstream)?.group.key ?? '', upstream),
       rootsWanted: (upstream) => this.observer?.rootsWanted(this.#all.get(upstream)?.group.key ?? ''),
       rootsGiven: (upstream) => this.#refile(upstream),
-      unused: (upstream, closing) => this.#forget(upstream, closing),
+      ending: ({ server }, ended) => {
+        if (server.target.kind === 'local') this.#awaitClosing(server.name, ended);
+      },
+      unused: (upstream) => this.#forget(upstream),
     };
   }
 
@@ -109,9 +112,7 @@ export class Pool {
   /** Ends a server's connections now, and forgets its failures. */
   async restart(name: string): Promise<void> {
     const upstreams = [...this.#all.keys()].filter(({ server }) => server.name === name);
-    const closing = Promise.all(upstreams.map((upstream) => upstream.disconnect()));
-    this.#awaitClosing(name, closing);
-    await closing;
+    await Promise.all(upstreams.map((upstream) => upstream.disconnect()));
     for (const [key, { history }] of this.#groups) if ((JSON.parse(key) as string[])[0] === name) history.forgive();
   }
 
@@ -148,10 +149,9 @@ export class Pool {
     else filed.group.upstreams.set(filed.key, upstream);
   }
 
-  #forget(upstream: Upstream, closing: Promise<unknown>): void {
+  #forget(upstream: Upstream): void {
     this.#unfile(upstream);
     this.#all.delete(upstream);
-    if (upstream.server.target.kind === 'local') this.#awaitClosing(upstream.server.name, closing);
   }
 
   #awaitClosing(name: string, closing: Promise<unknown>): void {

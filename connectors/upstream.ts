@@ -22,8 +22,10 @@ export interface UpstreamHost {
   listsStale(upstream: Upstream): void;
   rootsWanted(upstream: Upstream): void;
   rootsGiven(upstream: Upstream): void;
-  /** It has no connection and no lease, and can be forgotten once `closing` resolves. */
-  unused(upstream: Upstream, closing: Promise<unknown>): void;
+  /** One of its connections is being ended, which is done when `ended` resolves. */
+  ending(upstream: Upstream, ended: Promise<unknown>): void;
+  /** It has no connection and no lease, and can be forgotten. */
+  unused(upstream: Upstream): void;
 }
 
 /** A connection opened only to read the catalog stays this long, for the calls that were waiting on that. */
@@ -164,8 +166,10 @@ export class Upstream implements RootsKeeper {
     this.#timer = undefined;
     if (this.#leases > 0 || (this.#dialling && !this.#retired)) return;
     const left = this.#retired || !this.connection ? 0 : this.#idleSince + this.#idleTimeout - Date.now();
-    if (left <= 0) this.host.unused(this, this.disconnect());
-    else if (left < Infinity) this.#timer = setTimeout(() => this.reviewIdleness(), left).unref();
+    if (left <= 0) {
+      void this.disconnect();
+      this.host.unused(this);
+    } else if (left < Infinity) this.#timer = setTimeout(() => this.reviewIdleness(), left).unref();
   }
 
   rootsWanted(): boolean {
@@ -264,7 +268,9 @@ export class Upstream implements RootsKeeper {
 
   #hangUp(connection: Connection): Promise<void> {
     if (!this.#calls.get(connection)) this.#calls.delete(connection);
-    return this.host.dialer.hangUp(connection.peer);
+    const ended = this.host.dialer.hangUp(connection.peer);
+    this.host.ending(this, ended);
+    return ended;
   }
 
   /** Subscribers make no calls that would reconnect for them. */

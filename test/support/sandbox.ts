@@ -51,6 +51,11 @@ export class Sandbox {
     return existsSync(file) ? readFileSync(file, 'utf8') : '';
   }
 
+  remove(path) {
+    rmSync(resolve(this.home, path), { recursive: true });
+    return this;
+  }
+
   /** Writes servers.json. Unless there is a policy already, it writes one that approves everything. */
   configure(servers, settings = {}) {
     if (!existsSync(join(this.home, 'policy.json'))) this.write('policy.json', APPROVE_ALL);

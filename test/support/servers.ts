@@ -45,3 +45,8 @@ export function fake(box, options = {}) {
     calls: () => received('tools/call').map(({ params }) => params),
   };
 }
+
+/** A fake server with the faults and tools of faults/process.js. */
+export function faulty(box, options = {}) {
+  return fake(box, { extend: join(ROOT, 'test/support/faults/process.js'), ...options });
+}
