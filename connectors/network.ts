@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { rootCertificates } from 'node:tls';
-import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import { type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
 import type { Environment } from '../system/environment.ts';
 import { errorText, UserError } from '../system/error-text.ts';
 
@@ -18,19 +18,31 @@ function certificates(env: Environment): string[] | undefined {
   return extra.length > 0 ? [...rootCertificates, ...extra] : undefined;
 }
 
+function variableName(env: Environment, name: string): string {
+  return env[name] ? name : name.toUpperCase();
+}
+
+/** The address may hold a password, so a fault names only the variable. */
+function proxyAddress(env: Environment, lowerCase: string): string {
+  const name = variableName(env, lowerCase);
+  const address = (env[name] ?? '').trim().replace(/^(?![a-z0-9]+:\/\/|$)/i, 'http://');
+  if (address === '' || /^(?:https?|socks5?):$/.test(URL.parse(address)?.protocol ?? '')) return address;
+  throw new UserError(`${name} must be the address of a proxy, such as http://proxy.example.com:3128.`);
+}
+
 /** Carries all outbound HTTP: it honours the proxy and CA variables, and never cuts a stream for being silent. */
 export function createDispatcher(env: Environment): Dispatcher {
-  const setting = (name: string): string => env[name] ?? env[name.toUpperCase()] ?? '';
-  const proxy = (name: string): string => setting(name).replace(/^(?![a-z0-9]+:\/\/|$)/i, 'http://');
   const tls = { ca: certificates(env), timeout: CONNECT_TIMEOUT };
   return new EnvHttpProxyAgent({
-    httpProxy: proxy('http_proxy'),
-    httpsProxy: proxy('https_proxy'),
-    noProxy: setting('no_proxy'),
+    httpProxy: proxyAddress(env, 'http_proxy'),
+    httpsProxy: proxyAddress(env, 'https_proxy'),
+    noProxy: env[variableName(env, 'no_proxy')] ?? '',
+    // Most proxies open tunnels only to port 443, so plain HTTP is handed to them as it is.
+    proxyTunnel: false,
     connect: tls,
     requestTls: tls,
     proxyTls: tls,
-    headersTimeout: 0,
-    bodyTimeout: 0,
+    // Set here, since connections that go to a proxy without a tunnel inherit no options.
+    factory: (origin, options: Pool.Options) => new Pool(origin, { ...options, headersTimeout: 0, bodyTimeout: 0 }),
   });
 }

@@ -1,0 +1,110 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { createServer, request as forward } from 'node:http';
+import { createRequire } from 'node:module';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { Agent } from 'undici';
+import { describe, expect, test } from 'vitest';
+import { createDispatcher } from '../../connectors/network.ts';
+import { sandbox } from '../support/sandbox.ts';
+import { listen, scriptedRemote } from '../support/scripted-remote.ts';
+
+const lacksOpenssl = !process.env.CI && spawnSync('openssl', ['version']).status !== 0;
+
+/** As company proxies do, it opens tunnels only to the port that is meant for TLS. */
+async function startProxy(box, tlsPort) {
+  const seen = [];
+  const server = createServer((request, response) => {
+    const { port, pathname: path } = new URL(request.url);
+    const { method, headers } = request;
+    seen.push({ port: Number(port), headers });
+    const onward = forward({ host: '127.0.0.1', port, path, method, headers }, (answer) => {
+      response.writeHead(answer.statusCode, answer.headers).flushHeaders();
+      pipeline(answer, response, () => {});
+    });
+    request.pipe(onward.on('error', () => response.destroy()));
+  }).on('connect', ({ url, headers }, socket) => {
+    const port = Number(url.split(':')[1]);
+    seen.push({ port, headers });
+    if (port !== tlsPort) return socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(socket, connect(port, '127.0.0.1'), socket, () => {});
+  });
+  return { seen, address: `127.0.0.1:${await listen(box, server)}` };
+}
+
+function privateCertificate(box) {
+  const make = (name, ...more) => {
+    const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes', '-keyout', `${name}.key`];
+    const args = ['req', '-x509', ...key, '-out', `${name}.pem`, '-subj', `/CN=${name}`, '-days', '2', ...more];
+    execFileSync('openssl', args, { cwd: box.home, stdio: 'ignore' });
+  };
+  make('ca');
+  make('server', '-CA', 'ca.pem', '-CAkey', 'ca.key', '-addext', 'subjectAltName=IP:127.0.0.1');
+  return { key: box.read('server.key'), cert: box.read('server.pem') };
+}
+
+describe.skipIf(lacksOpenssl)('with openssl', () => {
+  test('a private CA, HTTPS_PROXY and NO_PROXY are honoured', async () => {
+    const box = sandbox();
+    const remote = await scriptedRemote(box, { tls: privateCertificate(box) });
+    const proxy = await startProxy(box, remote.port);
+    box.configure({ one: { url: remote.url } });
+    const call = (env) => box.run(['call', 'mcp__one__run'], { env });
+    const [ca, HTTPS_PROXY] = [join(box.home, 'ca.pem'), `http://me:p%40ss@${proxy.address}`];
+
+    expect(await call({})).toMatchObject({ code: 1, stderr: expect.stringContaining('NODE_EXTRA_CA_CERTS') });
+    expect(await call({ SSL_CERT_FILE: ca, HTTPS_PROXY, NO_PROXY: 'other.test, 127.0.0.1' })).toMatchObject({
+      stdout: 'ran\n',
+    });
+    expect(proxy.seen).toEqual([]);
+    expect(await call({ NODE_EXTRA_CA_CERTS: ca, HTTPS_PROXY })).toMatchObject({ stdout: 'ran\n' });
+    expect(proxy.seen[0]).toMatchObject({
+      port: remote.port,
+      headers: { 'proxy-authorization': `Basic ${btoa('me:p@ss')}` },
+    });
+  });
+});
+
+test('plain HTTP goes through http_proxy without a tunnel', async () => {
+  const box = sandbox();
+  const [remote, proxy] = [await scriptedRemote(box), await startProxy(box)];
+  box.configure({ one: { url: remote.url } });
+  const env = { http_proxy: `me:pass@${proxy.address}` };
+  expect(await box.run(['call', 'mcp__one__run'], { env })).toMatchObject({ stdout: 'ran\n', stderr: '' });
+  expect(proxy.seen).toHaveLength(remote.seen.length);
+  expect(proxy.seen[0].headers).toMatchObject({
+    host: `127.0.0.1:${remote.port}`,
+    'proxy-authorization': `Basic ${btoa('me:pass')}`,
+  });
+});
+
+test('a bad proxy or CA setting is named, and its value is not shown', () => {
+  expect(() => createDispatcher({ HTTPS_PROXY: 'http://me:hunter2@' })).toThrow(/^HTTPS_PROXY (?!.*hunter2)/);
+  expect(() => createDispatcher({ http_proxy: 'ftp://127.0.0.1' })).toThrow(/^http_proxy /);
+  expect(() => createDispatcher({ SSL_CERT_FILE: join(sandbox().home, 'absent.pem') })).toThrow(/SSL_CERT_FILE/);
+});
+
+test('a stream that is silent for 310 s stays open, directly and through a proxy', async () => {
+  const box = sandbox();
+  const waiting = [];
+  const server = createServer((_request, response) => {
+    response.flushHeaders();
+    waiting.push(response);
+  });
+  const origin = `http://127.0.0.1:${await listen(box, server)}`;
+  const dispatchers = [
+    new Agent(),
+    createDispatcher({}),
+    createDispatcher({ HTTP_PROXY: (await startProxy(box)).address }),
+  ];
+  box.onClose(() => Promise.all(dispatchers.map((dispatcher) => dispatcher.destroy())));
+  const responses = await Promise.all(dispatchers.map((one) => one.request({ origin, path: '/', method: 'GET' })));
+  const texts = responses.map(({ body }) => body.text().catch(({ code }) => code));
+  // The HTTP client keeps a clock of its own. That a default client is cut off shows that it was advanced.
+  const clock = createRequire(import.meta.url)('undici/lib/util/timers.js');
+  for (let second = 0; second < 310; second++) clock.tick(1000);
+  for (const response of waiting) response.end('late');
+  expect(await Promise.all(texts)).toEqual(['UND_ERR_BODY_TIMEOUT', 'late', 'late']);
+});
