@@ -33,8 +33,11 @@ const SYNTAX: Record<string, string> = {
   InvalidCharacter: 'This text holds a tab or another control character. Write it as an escape, such as \\t.',
 };
 
+/** A Windows path such as "C:\temp\new" is valid JSON, for a text with a tab and a line break in it. */
+const PATH_WITH_ESCAPE = /^"(?:[A-Za-z]:|\.\.?)(?=\\)(?:[^\\]|\\\\){0,4096}\\[bfnrt]/;
+
 /** Spaces that come with text pasted from a web page, and the end mark that DOS tools append. */
-function withPlainSpacing(text: string): string {
+export function withPlainSpacing(text: string): string {
   const stringCommentOrSpace =
     /"(?:[^"\\\r\n]+|\\.)*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)|[\u00A0\u2000-\u200B\u202F\u3000\uFEFF\x1A]/g;
   return text.replace(stringCommentOrSpace, (found) => (found.length === 1 && found !== '"' ? ' ' : found));
@@ -72,6 +75,10 @@ export function parseDocument(text: string, file: string): Document {
   const duplicates: Document['duplicates'] = [];
 
   const index = (node: Node, path: Path): void => {
+    if (node.type === 'string' && PATH_WITH_ESCAPE.test(text.slice(node.offset, node.offset + node.length))) {
+      const message = 'A backslash in this path reads as an escape, such as \\t. Write each backslash of a path twice.';
+      throw BrokenFile.at({ file, ...position(node.offset) }, message);
+    }
     const seen = new Set<PropertyKey>();
     for (const [order, child] of (node.children ?? []).entries()) {
       const [key, value] = node.type === 'object' ? (child.children ?? []) : [undefined, child];

@@ -1,5 +1,5 @@
 import { createScanner, type Node } from 'jsonc-parser';
-import { parseSyntax } from './document.ts';
+import { parseSyntax, withPlainSpacing } from './document.ts';
 
 /**
  * Adds and removes keys in JSON with comments, touching nothing else. The parser's own `modify` reformats the
@@ -20,7 +20,7 @@ function endOf(node: Node): number {
 }
 
 function commaAfter(text: string, node: Node): number | undefined {
-  const scanner = createScanner(text, true);
+  const scanner = createScanner(withPlainSpacing(text), true);
   scanner.setPosition(endOf(node));
   scanner.scan();
   return text[scanner.getTokenOffset()] === ',' ? scanner.getTokenOffset() : undefined;

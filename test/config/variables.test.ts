@@ -1,0 +1,53 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { expand } from '../../config/variables.ts';
+import { UserError } from '../../system/error-text.ts';
+
+const RUNS = { seed: 1, numRuns: 500 };
+const tricky = fc.string({ unit: fc.constantFrom('$', '{', '}', '${', ':-', 'A', 'env:', ' ', '\n', '$&') });
+const variables = { env: { A: 'a', EMPTY: '' }, workspace: '/work' };
+
+test.each([
+  ['${A}/${env:A}', 'a/a'],
+  ['${B:-b} ${EMPTY:-e} [${EMPTY}] ${A:-no}', 'b e [] a'],
+  ['${B:-${C:-${workspaceFolder}}}', '/work'],
+  ['${B:-{"json": 1}}', '{"json": 1}'],
+  ['$A $ $${A}', '$A $ ${A}'],
+])('%s is %s', (text, expanded) => {
+  expect(expand(text, variables)).toBe(expanded);
+});
+
+test.each([
+  ['${B}', /B is not set/],
+  ['${toString}', /toString is not set/],
+  ['${A', /never closed/],
+  ['${input:key}', /\$\{input:key} is not a variable/],
+  [`${'${B:-'.repeat(20)}${'}'.repeat(20)}`, /nest deeper/],
+])('%s is refused', (text, reason) => {
+  expect(() => expand(text, variables)).toThrow(reason);
+});
+
+test('a value is taken as it is, and never expanded again', () => {
+  fc.assert(
+    fc.property(tricky, (X) => expand('<${X}>', { env: { X, A: 'a' } }) === `<${X}>`),
+    RUNS,
+  );
+});
+
+test('any text can be written literally', () => {
+  fc.assert(
+    fc.property(tricky, (text) => expand(text.split('${').join('$${'), variables) === text),
+    RUNS,
+  );
+});
+
+test('any text expands, or is refused with an explanation', () => {
+  const outcome = (text) => {
+    try {
+      return typeof expand(text, variables) === 'string';
+    } catch (error) {
+      return error instanceof UserError;
+    }
+  };
+  fc.assert(fc.property(tricky, outcome), RUNS);
+});
