@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
-import { errorCode, UserError } from '../system/error-text.ts';
+import { errorCode, errorText, UserError } from '../system/error-text.ts';
 
 export type Unlock = () => void;
 
@@ -11,15 +11,16 @@ export type Unlock = () => void;
  * SQLite transaction is one on every platform.
  */
 export function tryLock(file: string): Unlock | undefined {
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  const database = new Database(file, { timeout: 0 });
+  let database: Database.Database | undefined;
   try {
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    database = new Database(file, { timeout: 0 });
     database.exec('pragma journal_mode = memory; begin immediate');
-    return () => database.close();
+    return () => database?.close();
   } catch (error) {
-    database.close();
+    database?.close();
     if (errorCode(error) === 'SQLITE_BUSY') return undefined;
-    throw error;
+    throw new UserError(`Cannot lock ${file}: ${errorText(error)}.`);
   }
 }
 

@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { errorCode } from './error-text.ts';
+
+const RENAME_ATTEMPTS = 10;
 
 /** The file that a write should replace: behind any symlink, even one whose target is not there yet. */
 async function destination(path: string): Promise<string> {
@@ -11,6 +14,18 @@ async function destination(path: string): Promise<string> {
     if (errorCode(error) !== 'ENOENT') throw error;
     const link = await readlink(path).catch(() => undefined);
     return link === undefined ? path : destination(resolve(dirname(path), link));
+  }
+}
+
+/** Windows refuses a rename while a reader, an indexer or a virus scanner has either file open. */
+async function renamePatiently(from: string, to: string): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await rename(from, to);
+    } catch (error) {
+      if (attempt === RENAME_ATTEMPTS || !/^(?:EPERM|EBUSY|EACCES)$/.test(errorCode(error) ?? '')) throw error;
+      await sleep(attempt * 20);
+    }
   }
 }
 
@@ -29,7 +44,7 @@ export async function writeAtomically(path: string, content: string | Buffer, ne
     } finally {
       await file.close();
     }
-    await rename(temporary, target);
+    await renamePatiently(temporary, target);
   } catch (error) {
     await rm(temporary, { force: true });
     throw error;
