@@ -6,7 +6,23 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
-const compiler = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin', 'tsc');
+
+function findCompiler() {
+  try {
+    return join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin', 'tsc');
+  } catch {
+    // npm passes --global on to the install that should fetch a git package's build tools, which then fetches none.
+    console.error(
+      process.env.npm_config_global === 'true'
+        ? 'npm cannot build a package while it installs it globally. Run `npm pack` on the git URL (or `npm ci` and ' +
+            '`npm pack` in a checkout), then `npm install --global` on the file that it writes.'
+        : 'The TypeScript compiler is not installed. Run `npm ci --include=dev`.',
+    );
+    process.exit(1);
+  }
+}
+
+const compiler = findCompiler();
 
 rmSync('dist', { recursive: true, force: true });
 try {
