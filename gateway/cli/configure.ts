@@ -112,8 +112,7 @@ export function list(options: CommonOptions): number {
     ...secrets.redactAll({ command: entry?.command, args: entry?.args, url: entry?.url }),
   }));
   if (options.json) printJson(rows);
-  else if (rows.length === 0) say('No servers. Add one with `gateway add`.');
-  else {
+  else if (rows.length > 0) {
     printTable(
       ['SERVER', 'SOURCE', 'STATE', 'RUNS'],
       rows.map(({ name, source, state, command, args = [], url }) => [
@@ -123,7 +122,7 @@ export function list(options: CommonOptions): number {
         url ?? (command && [command, ...args].join(' ')),
       ]),
     );
-  }
+  } else if (config.faults.length === 0) say('No servers. Add one with `gateway add`.');
   for (const problem of config.problems) say(secrets.redact(formatProblem(problem)));
   return config.faults.length > 0 ? 1 : 0;
 }

@@ -78,8 +78,8 @@ export function tools(words: string[], options: CommonOptions & { limit?: number
     const missing = (await admin.run('status', {})).servers.filter(
       (server) => server.tools === 0 && (server.lastError ?? server.state === 'connecting'),
     );
-    if (missing.length > 0)
-      say(`No tools yet from: ${missing.map(({ name }) => name).join(', ')}. \`gateway status\` says why.`);
+    for (const { name, lastError } of missing)
+      say(`No tools yet from ${name}. ${lastError ?? 'It is still starting.'}`);
   });
 }
 
