@@ -9,6 +9,7 @@ import { type LoadedPolicy, PolicyLoader } from '../../policy/load.ts';
 import { UserError } from '../../system/error-text.ts';
 import { Secrets } from '../../system/secrets.ts';
 import { type CommonOptions, type Context, contextOf } from './context.ts';
+import { entryFrom, type EntryOptions, writtenSecrets } from './new-entry.ts';
 import { confirm, indent, isInteractive, print, printJson, printTable, say, UsageError } from './terminal.ts';
 
 /** The commands that read and edit the files. They need no running gateway, which notices the change by itself. */
@@ -27,60 +28,22 @@ function readFiles({ locations, caller }: Context): { config: Config; policy: Lo
   };
 }
 
-export interface AddOptions extends CommonOptions {
-  command?: string;
-  args?: string;
-  url?: string;
-  type?: string;
-  cwd?: string;
-  env?: string[];
-  header?: string[];
-  global?: boolean;
-  force?: boolean;
-}
-
-function pairs(given: string[] | undefined, separator: string, form: string): Record<string, string> | undefined {
-  const split = (pair: string): [string, string] => {
-    const at = pair.indexOf(separator);
-    if (at < 1) throw new UsageError(`Write it as ${form}.`);
-    return [pair.slice(0, at).trim(), separator === ':' ? pair.slice(at + 1).trim() : pair.slice(at + 1)];
-  };
-  return given && Object.fromEntries(given.map(split));
-}
-
-function entryFrom(words: string[], options: AddOptions): object {
-  const ways = [options.command, options.url, words[0]].filter((way) => way !== undefined);
-  if (ways.length !== 1) throw new UsageError('Give exactly one of --command, --url, or a command after "--".');
-  if (options.args !== undefined && options.command === undefined) throw new UsageError('--args goes with --command.');
-  if (
-    options.url !== undefined &&
-    !options.url.includes('${') &&
-    !/^https?:$/.test(URL.parse(options.url)?.protocol ?? '')
-  ) {
-    throw new UsageError('--url must be an address that starts with https:// or http://.');
-  }
-  const args = options.args ? options.args.split(',') : words.slice(1);
-  return {
-    command: options.command ?? words[0],
-    args: args.length > 0 ? args : undefined,
-    url: options.url,
-    type: options.type,
-    cwd: options.cwd,
-    env: pairs(options.env, '=', '--env NAME=value'),
-    headers: pairs(options.header, ':', '--header "Name: value"'),
-  };
-}
-
-export async function add(name: string, words: string[], options: AddOptions): Promise<void> {
+export async function add(
+  name: string,
+  words: string[],
+  options: CommonOptions & EntryOptions & { global?: boolean; force?: boolean },
+): Promise<void> {
   const context = contextOf(options);
   const { locations, caller } = context;
-  const entry = entryFrom(words, options);
   const project = options.global ? undefined : projectToEdit(caller.workspace, locations);
+  const entry = entryFrom(words, options, project);
   const file = await addEntry(locations, project, name, entry, options.force).catch((error: unknown) => {
     throw error instanceof InvalidEntry ? new UsageError(`Nothing was written. ${error.message}`) : error;
   });
   if (options.json) printJson({ name, source: project ? 'project' : 'global', file });
   say(`Added "${name}" to ${file}.`);
+  const exposed = project ? writtenSecrets(entry).join(' and ') : '';
+  if (exposed) say(`That file now holds the value of ${exposed}. Before you commit it, write \${A_VARIABLE} there.`);
   const slot = readFiles(context).config.slots.get(name);
   if (slot && slot.written.place.file !== file) say(`Here, the entry in ${slot.written.place.file} takes its place.`);
   else if (slot?.unusable) say(`It cannot be used from this shell yet. ${slot.unusable.reason}`);

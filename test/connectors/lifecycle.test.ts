@@ -69,6 +69,18 @@ describe('starting on demand', () => {
     expect(await pidOf(b, 'own')).toBe(ofB);
   });
 
+  test('another workspace gets a process of its own, unless the scope is "shared"', async () => {
+    const box = sandbox();
+    box.configure({ usual: fake(box).entry, shared: { ...fake(box).entry, scope: 'shared' } });
+    const client = await connect(box, { to: await box.serve() });
+    const elsewhere = async (server) =>
+      Number(textOf(await box.json(['call', `mcp__${server}__pid`, '--workspace', box.userHome])));
+    const [usual, shared] = await Promise.all(['usual', 'shared'].map(elsewhere));
+    expect(isRunning(usual)).toBe(true);
+    expect(await pidOf(client, 'usual')).not.toBe(usual);
+    expect(await pidOf(client, 'shared')).toBe(shared);
+  });
+
   test('a slow start holds up neither handshake nor list, and goes on when its first caller gives up', async () => {
     const box = sandbox();
     const server = faulty(box, { startAfter: join(box.home, 'go') });

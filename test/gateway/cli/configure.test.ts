@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { parse } from 'jsonc-parser';
 import { describe, expect, test } from 'vitest';
 import { sandbox } from '../../support/sandbox.ts';
@@ -41,6 +41,27 @@ describe('add', () => {
       b: { url: 'https://example.test/mcp', headers: { Authorization: 'Bearer ${TOKEN}' }, type: 'sse' },
       c: { command: 'docker', args: forms[2].slice(3) },
     });
+  });
+
+  test('reads relative paths from where it is run, and warns of a secret in a file that gets committed', async () => {
+    const box = sandbox();
+    const cwd = dirname(box.write(join(box.workspace, 'tools/server.js'), ''));
+    const forms = [
+      ['script', '--env', 'API_KEY=abcdef', '--', 'node', 'server.js'],
+      ['package', '--env', 'API_KEY=${KEY}', '--', 'npx', 'some-server.js', '.'],
+      ['script', '--global', '--env', 'API_KEY=abcdef', '--', './server.js'],
+      ['folder', '--global', '--cwd', '..', '--', 'x'],
+    ];
+    const runs = await Promise.all(forms.map((words) => box.run(['add', ...words], { cwd })));
+    expect(runs.map(({ stderr }) => stderr.includes('holds the value of API_KEY'))).toEqual([
+      true,
+      false,
+      false,
+      false,
+    ]);
+    const [project, global] = [projectFile(box), 'servers.json'].map((file) => JSON.parse(box.read(file)).servers);
+    expect([project.script.cwd, project.package.cwd]).toEqual(['tools', undefined]);
+    expect([global.script.cwd, global.folder.cwd]).toEqual([cwd, box.workspace]);
   });
 
   test('validates first, and replaces an entry only with --force', async () => {
