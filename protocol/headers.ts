@@ -25,6 +25,7 @@ const NAME_FIELDS = new Map([
 const WRAPPED = /^=\?base64\?(.*)\?=$/s;
 const BASE64 = /^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
 const PRINTABLE = /^[\t -~]*$/;
+const DECIMAL = /^-?\d+(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 const MARK = 'x-mcp-header';
 
@@ -100,7 +101,10 @@ export function argumentHeaders(mirrored: MirroredArgument[], params: Json): Rec
   const headers: Record<string, string> = {};
   for (const { header, path } of mirrored) {
     const argument = argumentAt(params, path);
-    if (argument) headers[header] = typeof argument.value === 'string' ? encode(argument.value) : argument.text;
+    if (!argument) continue;
+    const { value, text } = argument;
+    // JSON may spell an integer as 4.2e1, and a header may not.
+    headers[header] = typeof value === 'string' ? encode(value) : Number.isSafeInteger(value) ? String(value) : text;
   }
   return headers;
 }
@@ -113,7 +117,7 @@ export function checkArgumentHeaders(headers: Headers, mirrored: MirroredArgumen
       value === undefined
         ? headers[header] === undefined
         : typeof value === 'number'
-          ? /^-?\d/.test(given ?? '') && Number(given) === value
+          ? DECIMAL.test(given ?? '') && Number(given) === value
           : given === String(value);
     if (!matches) throw headerMismatch(header);
   }

@@ -34,8 +34,11 @@ export type Message = RequestMessage | NotificationMessage | ResponseMessage | I
 
 export const NO_ID = new Json('null');
 
-/** A server's message above this many characters is checked for balance only, and relayed without being parsed. */
+/** A server's result above this many characters is checked for balance only, and relayed without being parsed. */
 const PARSE_UP_TO = 256 * 1024;
+
+/** The answers to a batch are held until the last is there, and go out as one message. */
+const LONGEST_BATCH = 100;
 
 export function encodeRequest(id: string | number, method: string, params: Json): string {
   return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"method":${JSON.stringify(method)},"params":${params.text}}`;
@@ -68,8 +71,9 @@ export function decodeFromClient(source: string, maxDepth: number): Message | Me
       return unreadable(text, text, new RpcError(RpcCode.invalidRequest, reason));
     }
     const json = new Json(onOneLine(text), value);
-    if (!json.isArray) return classify(json);
-    return json.text.length > 2 && json.items.length > 0 ? json.items.map(classify) : invalid(NO_ID, 'it is empty');
+    if (!Array.isArray(value)) return fromClient(json);
+    const fits = value.length > 0 && value.length <= LONGEST_BATCH;
+    return fits ? json.items.map(fromClient) : invalid(NO_ID, `a batch holds from 1 to ${LONGEST_BATCH} messages`);
   } catch {
     return unreadable(text, text, new RpcError(RpcCode.parse, 'The message is not valid JSON.'));
   }
@@ -80,7 +84,10 @@ export function decodeFromServer(source: string): Message[] {
   const text = onOneLine(source.trim());
   try {
     const json = new Json(text, text.length <= PARSE_UP_TO ? JSON.parse(text) : undefined);
-    return json.isArray ? json.items.map(classify) : [classify(json)];
+    const messages = json.isArray ? json.items.map(fromServer) : [fromServer(json)];
+    // Anything but a result is read where nothing could answer for a syntax error, so it must be valid throughout.
+    if (text.length > PARSE_UP_TO && !messages.every(isResult)) JSON.parse(text);
+    return messages;
   } catch {
     return [unreadable(text, text, new RpcError(RpcCode.parse, 'The server sent a message that is not valid JSON.'))];
   }
@@ -116,6 +123,22 @@ function countKeys(value: unknown): number {
 function invalid(id: Json, reason: string): InvalidMessage {
   const error = new RpcError(RpcCode.invalidRequest, `The message is not valid JSON-RPC: ${reason}.`);
   return { kind: 'invalid', id, isResponse: false, error };
+}
+
+function isResult(message: Message): boolean {
+  return message.kind === 'response' && message.reply.result !== undefined;
+}
+
+function fromClient(json: Json): Message {
+  const message = classify(json);
+  return message.kind === 'notification' && json.get('id') ? invalid(NO_ID, "a request's id is not null") : message;
+}
+
+/** Hand-written servers repeat the method in an answer, or leave out a result that is empty. */
+function fromServer(json: Json): Message {
+  const hasOutcome = (json.get('result') ?? json.get('error')) !== undefined;
+  if (json.get('method')) return classify(hasOutcome && !json.get('params') ? json.with({ method: undefined }) : json);
+  return classify(!hasOutcome && json.get('jsonrpc') && json.get('id') ? json.with({ result: Json.EMPTY }) : json);
 }
 
 function classify(json: Json): Message {

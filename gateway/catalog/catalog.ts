@@ -69,9 +69,10 @@ async function readList(
     if (reply.error) throw unavailable(name, `answered ${method} with an error: ${reply.error.string('message')}`);
     for (const item of reply.result.get(list)?.items ?? []) items.push(item);
     size += reply.result.text.length;
-    const cursor = reply.result.string('nextCursor');
-    if (!cursor || cursors.has(cursor)) return items;
-    if (cursors.add(cursor).size >= listPages)
+    // A cursor should be a string, but one that is a number leads to the next page all the same.
+    const cursor = reply.result.get('nextCursor');
+    if (!cursor?.value || cursors.has(cursor.text)) return items;
+    if (cursors.add(cursor.text).size >= listPages)
       throw limitExceeded('listPages', `Server "${name}" has over ${listPages} pages of ${method}.`);
     if (size > messageSize)
       throw limitExceeded('messageSize', `Server "${name}" has over ${messageSize} bytes of ${method}.`);

@@ -114,8 +114,11 @@ export class HttpMcp {
     );
     request.on('end', () => {
       const text = body.take();
-      if (typeof text !== 'string') return sendFault(response, 413, text.error, text.id);
-      this.#route(request, response, view, decodeFromClient(text, this.gateway.limits.nesting));
+      if (typeof text === 'string')
+        return this.#route(request, response, view, decodeFromClient(text, this.gateway.limits.nesting));
+      // An answer that is too large must still end the question that it answers.
+      if (text.isResponse) return this.#route(request, response, view, text);
+      sendFault(response, 413, text.error, text.id);
     });
   }
 

@@ -17,6 +17,11 @@ import { answerModern, checkVersion, claimedVersion, modernClient } from './mode
 import { notifier, type Outlet } from './outlet.ts';
 import { type Access, Seat } from './seat.ts';
 
+function isModern(message: RequestMessage): boolean {
+  const version = claimedVersion(message);
+  return version === undefined ? message.method === 'server/discover' : !LEGACY_VERSIONS.includes(version);
+}
+
 /** One client's connection: a stdio pipe, on which requests of either era may come, or a legacy HTTP session. */
 export class Session {
   readonly id = randomUUID();
@@ -71,7 +76,15 @@ export class Session {
   }
 
   async #batch(messages: Message[], outlet: Outlet): Promise<string | undefined> {
-    const answers = await Promise.all(messages.map((message) => this.receive(message, outlet)));
+    // The modern revision has no batches, and no header could vouch for a request inside one.
+    const receive = async (message: Message): Promise<string | undefined> =>
+      message.kind === 'request' && isModern(message)
+        ? encodeResponse(
+            message.id,
+            failure(new RpcError(RpcCode.invalidRequest, 'Send this request by itself, not in a batch.')),
+          )
+        : this.receive(message, outlet);
+    const answers = await Promise.all(messages.map(receive));
     return answers.some(Boolean) ? `[${answers.filter(Boolean).join(',')}]` : undefined;
   }
 
@@ -99,8 +112,7 @@ export class Session {
     const { id, method, params } = message;
     const send = notifier(outlet);
     const notify: Notify = (...notice) => (cancellation.reason ? undefined : send(...notice));
-    const version = claimedVersion(message);
-    if (version === undefined ? method !== 'server/discover' : LEGACY_VERSIONS.includes(version)) {
+    if (!isModern(message)) {
       return this.#legacy.answer({
         method,
         params,
