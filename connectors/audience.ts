@@ -1,4 +1,6 @@
 import type { Call, Channel, Client } from '../protocol/call.ts';
+import { Meta } from '../protocol/eras.ts';
+import type { Json } from '../protocol/json.ts';
 import { deferred, within } from '../system/waiting.ts';
 import type { Exchange, Peer } from './peer.ts';
 
@@ -19,8 +21,11 @@ export type Addressee =
 export class Audience {
   /** The legacy sessions that have called on this connection and are still there. */
   readonly sessions = new Set<Client>();
+  /** Whether someone holds a subscription or an open task on this connection. */
+  isWatched = false;
   #onlyChannel: Channel | 'several' | undefined;
   readonly #abandoned = new Set<Call>();
+  readonly #waiting = new Set<Call>();
   #turn: { channel: Channel; calls: number; over: ReturnType<typeof deferred<void>> } | undefined;
 
   constructor(private readonly peer: Peer) {}
@@ -44,17 +49,37 @@ export class Audience {
     return [...this.peer.exchanges.values()].flatMap(({ call }) => (call ? [call] : []));
   }
 
-  find(during: Exchange | undefined): Addressee {
+  /** Waits on behalf of a call that has been given this connection, and so already counts as using it. */
+  async wait(call: Call, until: Promise<unknown>): Promise<void> {
+    this.#waiting.add(call);
+    await call.cancellation.race(until).finally(() => this.#waiting.delete(call));
+  }
+
+  /** Whether another client may still get something from this connection. Watchers are not known by client. */
+  mayHaveOthers(channel: Channel): boolean {
+    return (
+      this.isWatched || [...this.callsInFlight(), ...this.#waiting].some((call) => call.client.channel !== channel)
+    );
+  }
+
+  find(during: Exchange | undefined, params?: Json): Addressee {
     if (during) return during.call ? { kind: 'call', exchange: during, call: during.call } : { kind: 'nobody' };
-    const candidates = [...this.peer.exchanges.values()].filter(({ call }) => call);
+    // A task outlives the call that made it, so what is said about one is only for a call about the same task.
+    const taskId = params?.get('_meta')?.get(Meta.relatedTask)?.string('taskId');
+    const mayBeMeant = (call: Call | undefined): boolean =>
+      call !== undefined && (taskId === undefined || call.params.string('taskId') === taskId);
+    const candidates = [...this.peer.exchanges.values()].filter(({ call }) => mayBeMeant(call));
     const exchange = candidates.findLast(({ call }) => call?.ask) ?? candidates.at(-1);
     if (exchange?.call) {
       const { channel } = exchange.call.client;
-      const isClear = [...this.callsInFlight(), ...this.#abandoned].every((call) => call.client.channel === channel);
+      const isClear = [...this.callsInFlight(), ...this.#abandoned]
+        .filter(mayBeMeant)
+        .every((call) => call.client.channel === channel);
       return isClear ? { kind: 'call', exchange, call: exchange.call } : { kind: 'unclear' };
     }
     const [client] = this.sessions;
-    return client && client.channel === this.#onlyChannel ? { kind: 'session', client } : { kind: 'nobody' };
+    if (client && client.channel === this.#onlyChannel) return { kind: 'session', client };
+    return { kind: taskId === undefined ? 'nobody' : 'unclear' };
   }
 
   /** Runs calls that are known to ask questions one client at a time, which keeps their questions clear. */
@@ -63,7 +88,7 @@ export class Audience {
     const deadline = Date.now() + LONGEST_WAIT_FOR_TURN;
     while (this.#turn && this.#turn.channel !== channel) {
       if (Date.now() >= deadline) return send();
-      await within(deadline - Date.now(), call.cancellation.race(this.#turn.over.promise));
+      await this.wait(call, within(deadline - Date.now(), this.#turn.over.promise));
     }
     const turn = (this.#turn ??= { channel, calls: 0, over: deferred() });
     turn.calls++;

@@ -4,7 +4,7 @@ import { type LogLevel, Meta, severity } from '../protocol/eras.ts';
 import { RpcCode } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
 import type { NotificationMessage } from '../protocol/messages.ts';
-import { errorCodeOf, type Reply } from '../protocol/replies.ts';
+import { errorCodeOf, failure, type Reply } from '../protocol/replies.ts';
 import { within } from '../system/waiting.ts';
 import { Audience } from './audience.ts';
 import { type Connection, type Greeting, type Interest, isChangeNotice, relayNotice } from './connection.ts';
@@ -35,7 +35,8 @@ const REMEMBERED_ELICITATIONS = 1000;
 export class LegacyConnection implements Connection {
   readonly #audience: Audience;
   readonly #questions: LegacyQuestions;
-  readonly #subscribed = new Set<string>();
+  /** The server's answer to each subscription, which everyone who wants that URI waits for. */
+  readonly #subscribed = new Map<string, Promise<Reply>>();
   readonly #elicitations = new Map<string, Channel>();
   #level: { level: LogLevel; set: Promise<unknown> } | undefined;
 
@@ -69,7 +70,7 @@ export class LegacyConnection implements Connection {
   async forward(call: Call, timeout: number): Promise<Reply> {
     const { client, cancellation } = call;
     this.#audience.join(client);
-    if (client.logLevel) await cancellation.race(this.#lowerLevel(client.logLevel));
+    if (client.logLevel) await this.#audience.wait(call, this.#lowerLevel(client.logLevel));
     const isModern = client.era === 'modern';
     const params = isModern ? call.params.with({ inputResponses: undefined, requestState: undefined }) : call.params;
     const options = { timeout, cancellation, call, meta: isModern ? WITHOUT_MODERN_META : undefined };
@@ -97,23 +98,23 @@ export class LegacyConnection implements Connection {
     return this.request('ping', Json.EMPTY, timeout);
   }
 
-  async watch({ uris }: Interest): Promise<Map<string, Reply>> {
+  async watch({ uris, taskIds }: Interest): Promise<Map<string, Reply>> {
+    this.#audience.isWatched = uris.size + taskIds.size > 0;
+    const send = (method: string, uri: string): Promise<Reply> =>
+      this.request(method, Json.of({ uri }), HOUSEKEEPING_TIMEOUT).catch(failure);
+    for (const uri of this.#subscribed.keys()) {
+      if (!uris.has(uri) && this.#subscribed.delete(uri)) void send('resources/unsubscribe', uri);
+    }
     const refused = new Map<string, Reply>();
-    const change = async (uri: string): Promise<void> => {
-      const wanted = uris.has(uri);
-      if (wanted === this.#subscribed.has(uri)) return;
-      if (wanted) this.#subscribed.add(uri);
-      else this.#subscribed.delete(uri);
-      const reply = await this.request(
-        `resources/${wanted ? '' : 'un'}subscribe`,
-        Json.of({ uri }),
-        HOUSEKEEPING_TIMEOUT,
-      );
-      if (!wanted || reply.result) return;
-      this.#subscribed.delete(uri);
+    const subscribe = async (uri: string): Promise<void> => {
+      const answer = this.#subscribed.get(uri) ?? send('resources/subscribe', uri);
+      this.#subscribed.set(uri, answer);
+      const reply = await answer;
+      if (reply.result) return;
+      if (this.#subscribed.get(uri) === answer) this.#subscribed.delete(uri);
       refused.set(uri, reply);
     };
-    await Promise.all([...new Set([...uris, ...this.#subscribed])].map(change));
+    await Promise.all([...uris].map(subscribe));
     return refused;
   }
 
@@ -143,7 +144,7 @@ export class LegacyConnection implements Connection {
       this.#elicitations.get(id)?.notify?.(method, params);
       return void this.#elicitations.delete(id);
     }
-    const addressee = this.#audience.find(during);
+    const addressee = this.#audience.find(during, params);
     if (addressee.kind === 'call')
       return relayNotice(this.peer.name, addressee.call.client, addressee.call.notify, method, params);
     const isBroadcast =

@@ -21,7 +21,7 @@ export interface RootsKeeper {
 }
 
 const UNCLEAR =
-  'Calls of several clients are under way, so the gateway cannot tell whom this is for. ' +
+  'Several clients may be using this connection, so the gateway cannot tell whom this is for. ' +
   'Try again, or set "scope": "client" for this server in servers.json.';
 
 export function subjectOf({ method, params }: Call): string {
@@ -72,7 +72,7 @@ export class LegacyQuestions {
       throw new RpcError(RpcCode.methodNotFound, 'A shared server gets no roots.');
     if (!isRoots && !during) this.#learn();
 
-    const addressee = this.audience.find(during);
+    const addressee = this.audience.find(during, question.params);
     if (addressee.kind === 'unclear') throw new RpcError(RpcCode.internal, UNCLEAR);
     const inCall = addressee.kind === 'call' ? addressee : undefined;
     const client = addressee.kind === 'session' ? addressee.client : inCall?.call.client;
@@ -98,8 +98,7 @@ export class LegacyQuestions {
 
   #dedicate({ channel }: Client, roots: Json): void {
     if (this.keeper.roots?.text === roots.text) return;
-    const isShared = this.audience.callsInFlight().some((call) => call.client.channel !== channel);
-    if (isShared || this.keeper.roots) throw new RpcError(RpcCode.internal, UNCLEAR);
+    if (this.keeper.roots || this.audience.mayHaveOthers(channel)) throw new RpcError(RpcCode.internal, UNCLEAR);
     this.keeper.rootsGiven(roots);
   }
 

@@ -1,4 +1,4 @@
-import type { Call, Client, Notify } from '../protocol/call.ts';
+import type { Call, Notify } from '../protocol/call.ts';
 import { Cancellation } from '../protocol/cancellation.ts';
 import { Meta, MODERN_VERSION, TASKS_EXTENSION } from '../protocol/eras.ts';
 import { RpcCode, RpcError } from '../protocol/errors.ts';
@@ -6,7 +6,7 @@ import { standardHeaders } from '../protocol/headers.ts';
 import { Json, type JsonRecord } from '../protocol/json.ts';
 import type { NotificationMessage } from '../protocol/messages.ts';
 import { errorCodeOf, failure, type Reply } from '../protocol/replies.ts';
-import { deferred, within } from '../system/waiting.ts';
+import { type Deferred, deferred, within } from '../system/waiting.ts';
 import { Audience } from './audience.ts';
 import {
   type Connection,
@@ -23,11 +23,14 @@ interface Stream {
   id: string;
   filter: string;
   cancellation: Cancellation;
-  acknowledge(): void;
+  /** Resolves with the filter that the server acknowledged, or with the answer that came instead, if any. */
+  opened: Deferred<Reply | undefined>;
 }
 
 const WAIT_FOR_ACKNOWLEDGEMENT = 2000;
 const LONGEST_RETRY = 30_000;
+
+const NOT_GRANTED = failure(new RpcError(RpcCode.invalidParams, 'The server offers no updates of this resource.'));
 
 const LISTEN_META = {
   ...OWN_META,
@@ -35,8 +38,11 @@ const LISTEN_META = {
 };
 
 /** What a legacy session said once, as each modern request must say it. */
-function metaOf({ info, capabilities, logLevel }: Client): JsonRecord {
-  const extensions = capabilities.object('extensions')?.with({ [TASKS_EXTENSION]: undefined });
+function metaOf({ client: { info, capabilities, logLevel }, acceptsTask }: Call): JsonRecord {
+  const declared = capabilities.object('extensions');
+  const extensions = acceptsTask
+    ? (declared ?? Json.EMPTY).with({ [TASKS_EXTENSION]: {} })
+    : declared?.with({ [TASKS_EXTENSION]: undefined });
   return {
     [Meta.version]: OWN_META[Meta.version],
     [Meta.clientInfo]: info,
@@ -76,7 +82,7 @@ export class ModernConnection implements Connection {
     const { method, client, cancellation, headers } = call;
     if (client.era === 'modern') return this.#send(method, call.params, { timeout, cancellation, call, headers });
     const params = call.params.with({ task: undefined });
-    return this.#send(method, params, { timeout, cancellation, call, headers, meta: metaOf(client) });
+    return this.#send(method, params, { timeout, cancellation, call, headers, meta: metaOf(call) });
   }
 
   request(method: string, params: Json, timeout: number): Promise<Reply> {
@@ -99,15 +105,25 @@ export class ModernConnection implements Connection {
       resourceSubscriptions: uris.size > 0 ? [...uris] : undefined,
       taskIds: taskIds.size > 0 ? [...taskIds] : undefined,
     });
-    if (notifications.text === (this.#next ?? this.#current)?.filter) return new Map();
-    this.#next?.cancellation.cancel();
     if (notifications.members.size === 0) {
-      this.#current?.cancellation.cancel();
+      for (const stream of [this.#next, this.#current]) stream?.cancellation.cancel();
       this.#current = this.#next = undefined;
       return new Map();
     }
-    const refusal = await within(WAIT_FOR_ACKNOWLEDGEMENT, this.#listen(notifications));
-    return new Map(refusal?.error ? [...uris].map((uri) => [uri, refusal]) : []);
+    if (notifications.text !== (this.#next ?? this.#current)?.filter) this.#listen(notifications);
+    const outcome = await within(WAIT_FOR_ACKNOWLEDGEMENT, this.#latestOutcome());
+    if (!outcome) return new Map();
+    const granted = new Set(outcome.result?.get('resourceSubscriptions')?.items.map(({ value }) => value));
+    return new Map(
+      [...uris].filter((uri) => !granted.has(uri)).map((uri) => [uri, outcome.error ? outcome : NOT_GRANTED]),
+    );
+  }
+
+  /** A stream may be replaced before it is acknowledged, and then the one that replaced it decides. */
+  async #latestOutcome(): Promise<Reply | undefined> {
+    const stream = this.#next ?? this.#current;
+    const outcome = await stream?.opened.promise;
+    return !outcome && this.#next && this.#next !== stream ? this.#latestOutcome() : outcome;
   }
 
   #send(method: string, params: Json, options: RequestOptions): Promise<Reply> {
@@ -116,24 +132,22 @@ export class ModernConnection implements Connection {
     return this.peer.request(method, params, options);
   }
 
-  /** Resolves when the stream is acknowledged, or with the answer that came instead. */
-  #listen(notifications: Json): Promise<Reply | undefined> {
-    const opened = deferred<Reply | undefined>();
+  #listen(notifications: Json): void {
+    this.#next?.cancellation.cancel();
     const cancellation = new Cancellation();
-    const stream = {
+    const stream: Stream = {
       id: String(this.peer.nextId),
       filter: notifications.text,
       cancellation,
-      acknowledge: () => opened.resolve(undefined),
+      opened: deferred(),
     };
     this.#next = stream;
     void this.#send('subscriptions/listen', Json.of({ notifications }), { cancellation, meta: LISTEN_META })
       .catch(() => undefined)
       .then((reply) => {
-        opened.resolve(reply);
+        stream.opened.resolve(reply);
         if (!reply || errorCodeOf(reply) !== RpcCode.methodNotFound) this.#reopen(stream);
       });
-    return opened.promise;
   }
 
   #reopen(ended: Stream): void {
@@ -149,7 +163,7 @@ export class ModernConnection implements Connection {
 
   #onNotification({ method, params }: NotificationMessage, during: Exchange | undefined): void {
     const subscription = params.get('_meta')?.get(Meta.subscriptionId)?.text.replaceAll('"', '');
-    if (method === 'notifications/subscriptions/acknowledged') return this.#acknowledged(subscription);
+    if (method === 'notifications/subscriptions/acknowledged') return this.#acknowledged(subscription, params);
     if (method === 'notifications/cancelled') {
       const stream = this.#current;
       if (!stream || params.get('requestId')?.text !== stream.id) return;
@@ -164,12 +178,12 @@ export class ModernConnection implements Connection {
       relayNotice(this.peer.name, addressee.call.client, addressee.call.notify, method, params);
   }
 
-  #acknowledged(subscription: string | undefined): void {
+  #acknowledged(subscription: string | undefined, params: Json): void {
     const stream = this.#next;
     if (!stream || (subscription ?? stream.id) !== stream.id) return;
     this.#current?.cancellation.cancel();
     [this.#current, this.#next] = [stream, undefined];
-    stream.acknowledge();
+    stream.opened.resolve({ result: params.object('notifications') ?? new Json(stream.filter) });
     // The lists may have changed while nobody was listening.
     if (this.#failures > 0) this.onChange('notifications/tools/list_changed', Json.EMPTY);
     setTimeout(() => this.#current === stream && (this.#failures = 0), LONGEST_RETRY).unref();

@@ -2,7 +2,7 @@ import type { Ask, Call } from './call.ts';
 import { Meta } from './eras.ts';
 import { GatewayError, limitExceeded, RpcCode } from './errors.ts';
 import { Json } from './json.ts';
-import { missingCapability, needsInput, questionFor, questionsIn } from './questions.ts';
+import { missingCapability, needsInput, type Question, questionFor, questionsIn } from './questions.ts';
 import { errorCodeOf, type Reply } from './replies.ts';
 
 /** Turns an answer of one era into an answer of the other. One that is already right comes back untouched. */
@@ -58,26 +58,36 @@ export interface Rounds {
   send: (call: Call) => Promise<Reply>;
 }
 
+/** Puts a modern server's questions to a legacy client, one after the other. */
+export async function answersTo(
+  questions: Iterable<[string, Question]>,
+  call: Call,
+  ask: Ask,
+): Promise<[string, Json][]> {
+  const answers: [string, Json][] = [];
+  for (const [key, original] of questions) {
+    const question = questionFor('legacy', original);
+    const answer = missingCapability(call.client, question)
+      ? undefined
+      : await ask(question.method, question.params, call.cancellation);
+    if (!answer?.result) {
+      const cause = answer ? `answered with an error: ${answer.error.string('message')}` : 'does not support it';
+      throw new GatewayError(
+        'CLIENT_CANNOT_ANSWER',
+        `The server asked for ${question.method}, and this client ${cause}.`,
+      );
+    }
+    answers.push([key, answer.result]);
+  }
+  return answers;
+}
+
 /** For a legacy client: asks it each question of an `input_required` result, and retries until the call is done. */
 export async function completeRounds(call: Call, first: Reply, { ask, limit, send }: Rounds): Promise<Reply> {
   let reply = first;
   for (let round = 1; needsInput(reply); round++) {
     if (round > limit) throw limitExceeded('inputRounds', `The server still wanted input after ${limit} rounds.`);
-    const answers: [string, Json][] = [];
-    for (const [key, original] of questionsIn(reply.result)) {
-      const question = questionFor('legacy', original);
-      const answer = missingCapability(call.client, question)
-        ? undefined
-        : await ask(question.method, question.params, call.cancellation);
-      if (!answer?.result) {
-        const cause = answer ? `answered with an error: ${answer.error.string('message')}` : 'does not support it';
-        throw new GatewayError(
-          'CLIENT_CANNOT_ANSWER',
-          `The server asked for ${question.method}, and this client ${cause}.`,
-        );
-      }
-      answers.push([key, answer.result]);
-    }
+    const answers = await answersTo(questionsIn(reply.result), call, ask);
     const inputResponses = answers.length > 0 ? Object.fromEntries(answers) : undefined;
     const params = call.params.with({ inputResponses, requestState: reply.result.get('requestState') });
     reply = await send({ ...call, params });

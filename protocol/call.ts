@@ -19,6 +19,8 @@ export interface Channel {
   readonly ask?: Ask;
   /** The client's answer to `roots/list`, and until when it can be relied on. */
   roots?: { answer: Json | undefined; until: number } | undefined;
+  /** Called when that answer is a new one. */
+  rootsListeners?: Set<() => void>;
   /** Registers work for when the connection ends. Absent where it ends with the request. */
   readonly onClose?: (listener: () => void) => void;
 }
@@ -43,6 +45,8 @@ export interface Call {
   readonly notify: Notify;
   /** Present where the client can be asked in mid-call, without an `input_required` round. */
   readonly ask?: Ask | undefined;
+  /** Set where the gateway follows a modern server's task in the place of a legacy client. */
+  readonly acceptsTask?: boolean;
   /** The `Mcp-Param-*` and other headers, in lower case: as received on the way in, as to be sent on the way out. */
   readonly headers?: Readonly<Record<string, string | string[] | undefined>> | undefined;
 }

@@ -16,6 +16,11 @@ const DONE: Reply = { result: Json.EMPTY };
 const TOPICS: Topic[] = ['tools', 'prompts', 'resources'];
 const MOST_SUBSCRIPTIONS = 1000;
 
+async function end(subscription: Promise<Unsubscribe | Reply> | undefined): Promise<void> {
+  const outcome = await subscription;
+  if (typeof outcome === 'function') outcome();
+}
+
 /** The adapter for a client that keeps a session: it remembers what was said once, and says it with every call. */
 export class LegacyClient implements Client {
   readonly era = 'legacy';
@@ -42,7 +47,7 @@ export class LegacyClient implements Client {
       if (method === 'initialize') return await this.#initialize(call.params);
       if (method === 'logging/setLevel') return this.#setLevel(call.params);
       if (this.seat.view.caller.workspace === undefined && this.capabilities.get('roots')) {
-        await (this.#findingWorkspace ??= this.#findWorkspace(call.ask));
+        await (this.#findingWorkspace ??= this.#findWorkspace(call));
       }
       if (method === 'resources/subscribe') return await this.#subscribe(call);
       if (method === 'resources/unsubscribe') return await this.#unsubscribe(call.params.string('uri') ?? '');
@@ -92,8 +97,8 @@ export class LegacyClient implements Client {
   }
 
   /** With no workspace from the command line or the working folder, the client's first root serves as one. */
-  async #findWorkspace(ask: Ask): Promise<void> {
-    const uri = (await rootsOf(this, ask))?.get('roots')?.items[0]?.string('uri');
+  async #findWorkspace(call: Call): Promise<void> {
+    const uri = (await rootsOf(call))?.get('roots')?.items[0]?.string('uri');
     let workspace: string | undefined;
     try {
       workspace = implicitWorkspace(fileURLToPath(uri ?? ''));
@@ -105,13 +110,15 @@ export class LegacyClient implements Client {
 
   async #subscribe(call: Call): Promise<Reply> {
     const uri = call.params.string('uri') ?? '';
-    if (this.#subscriptions.size >= MOST_SUBSCRIPTIONS) {
+    if (!this.#subscriptions.has(uri) && this.#subscriptions.size >= MOST_SUBSCRIPTIONS) {
       throw new RpcError(RpcCode.invalidRequest, `A session may have at most ${MOST_SUBSCRIPTIONS} subscriptions.`);
     }
-    const subscription =
-      this.#subscriptions.get(uri) ?? this.gateway.dispatcher.subscribe(this.seat.view, call, this.channel.notify);
+    // Subscribing again is judged again. The earlier one ends only afterwards, so that no update falls between them.
+    const earlier = this.#subscriptions.get(uri);
+    const subscription = this.gateway.dispatcher.subscribe(this.seat.view, call, this.channel.notify);
     this.#subscriptions.set(uri, subscription);
     const outcome = await subscription;
+    await end(earlier);
     if (typeof outcome === 'function') return DONE;
     if (this.#subscriptions.get(uri) === subscription) this.#subscriptions.delete(uri);
     return outcome;
@@ -120,8 +127,7 @@ export class LegacyClient implements Client {
   async #unsubscribe(uri: string): Promise<Reply> {
     const subscription = this.#subscriptions.get(uri);
     this.#subscriptions.delete(uri);
-    const outcome = await subscription;
-    if (typeof outcome === 'function') outcome();
+    await end(subscription);
     return DONE;
   }
 }

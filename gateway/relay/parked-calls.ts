@@ -71,7 +71,9 @@ class ParkedCall {
     if (!round || (!this.#finished && this.#waiting.size === 0)) return;
     this.#round = undefined;
     const questions = [...this.#waiting].map(([key, { question }]): [string, Question] => [key, question]);
-    round.end.resolve(this.#finished ?? { reply: inputRequired(questions), state: { parked: this.park(this) } });
+    // An open question goes out even when the call is over: it may be about another call of the same client.
+    const finished = questions.length === 0 ? this.#finished : undefined;
+    round.end.resolve(finished ?? { reply: inputRequired(questions), state: { parked: this.park(this) } });
   }
 
   #ask(question: Question, withdrawal: Cancellation): Promise<Reply> {

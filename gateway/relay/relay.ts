@@ -3,8 +3,9 @@ import type { Upstream } from '../../connectors/upstream.ts';
 import type { Call } from '../../protocol/call.ts';
 import { GatewayError, RpcCode, RpcError } from '../../protocol/errors.ts';
 import { argumentHeaders } from '../../protocol/headers.ts';
-import { Json } from '../../protocol/json.ts';
+import type { Json } from '../../protocol/json.ts';
 import {
+  attributed,
   ELICIT,
   inputRequired,
   missingCapability,
@@ -18,6 +19,7 @@ import type { Catalogs } from '../catalog/catalogs.ts';
 import { withQualifiedContents } from '../catalog/resource-routes.ts';
 import type { Target } from '../targets.ts';
 import type { View } from '../view.ts';
+import { needsLegacyTask, needsModernTask, throughLegacyTask, throughModernTask } from './bridged-tasks.ts';
 import type { Outcome, ParkedCalls } from './parked-calls.ts';
 import type { RequestState } from './request-states.ts';
 import { needsRoots, rootsOf } from './roots.ts';
@@ -55,14 +57,18 @@ export class Relay {
 
   async #send(view: View, call: Call, target: Target): Promise<Outcome> {
     const { placement } = target;
-    const roots = needsRoots(this.pool, placement, call) ? await rootsOf(call.client, call.ask) : undefined;
+    const roots = needsRoots(this.pool, placement, call) ? await rootsOf(call) : undefined;
     const upstream = this.pool.upstream(placement, call.client, roots);
     upstream.lease();
     try {
-      let reply = await (mustRunAsTask(call, target) ? runAsTask(upstream, call) : upstream.forward(call));
+      let reply = await (needsLegacyTask(call, target) ? throughLegacyTask(upstream, call) : upstream.forward(call));
       if (errorCodeOf(reply) === RpcCode.headerMismatch)
         reply = (await this.#withCurrentHeaders(view, call, target, upstream)) ?? reply;
-      if (!reply.result) return call.client.era === 'modern' ? urlsAsQuestions(call, target, reply) : { reply };
+      if (needsModernTask(call, reply)) reply = await throughModernTask(upstream, call);
+      if (!reply.result)
+        return call.client.era === 'modern'
+          ? urlsAsQuestions(call, target, reply)
+          : { reply: withAttributedUrls(call, target, reply) };
 
       let { result } = reply;
       if (needsInput(reply)) {
@@ -97,24 +103,6 @@ export function withLinks(view: View, server: string, result: Json): Json {
   return view.listing.resources?.withReadableLinks(server, result) ?? result;
 }
 
-/** A legacy tool may insist on being run as a task, in a way that a modern client has no words for. */
-function mustRunAsTask({ client }: Call, { route }: Target): boolean {
-  return client.era === 'modern' && route?.definition.get('execution')?.string('taskSupport') === 'required';
-}
-
-async function runAsTask(upstream: Upstream, call: Call): Promise<Reply> {
-  const { greeting } = await call.cancellation.race(upstream.connect());
-  if (greeting.era === 'modern') return upstream.forward(call);
-  const created = await upstream.forward({ ...call, params: call.params.with({ task: {} }) });
-  const taskId = created.result?.get('task')?.get('taskId');
-  if (!taskId) return created;
-  const params = Json.of({ taskId });
-  call.cancellation.onCancel(
-    () => void upstream.connection?.request('tasks/cancel', params, upstream.server.callTimeout).catch(() => {}),
-  );
-  return upstream.forward({ ...call, method: 'tasks/result', params });
-}
-
 /** A legacy server demands URL elicitations with an error. A modern client knows them only as questions. */
 function urlsAsQuestions(call: Call, { placement }: Target, reply: Reply): Outcome {
   if (errorCodeOf(reply) !== RpcCode.legacyUrlRequired || !HAS_ROUNDS.has(call.method)) return { reply };
@@ -131,6 +119,15 @@ function urlsAsQuestions(call: Call, { placement }: Target, reply: Reply): Outco
     reply: { result: call.client.channel.isAggregate ? withAttribution(placement.server.name, result) : result },
     state: { urls: true },
   };
+}
+
+/** A legacy client gets that error itself, and shows the person the messages in it. */
+function withAttributedUrls({ client }: Call, { placement }: Target, reply: Reply): Reply {
+  const data = errorCodeOf(reply) === RpcCode.legacyUrlRequired ? reply.error?.object('data') : undefined;
+  const demanded = data?.get('elicitations');
+  if (!reply.error || !demanded?.isArray || !client.channel.isAggregate) return reply;
+  const elicitations = demanded.items.map((params) => attributed(placement.server.name, { method: ELICIT, params }));
+  return { error: reply.error.with({ data: data?.with({ elicitations }) }) };
 }
 
 function checkOpened({ params }: Call, { placement }: Target): void {

@@ -1,8 +1,9 @@
 import type { Placement, Pool } from '../../connectors/pool.ts';
-import type { Ask, Call, Client } from '../../protocol/call.ts';
+import type { Ask, Call } from '../../protocol/call.ts';
 import { Cancellation } from '../../protocol/cancellation.ts';
 import { Json } from '../../protocol/json.ts';
 import { LIST_ROOTS } from '../../protocol/questions.ts';
+import type { Reply } from '../../protocol/replies.ts';
 
 const PATIENCE = 5000;
 
@@ -10,16 +11,25 @@ const PATIENCE = 5000;
 const FRESH_FOR = 60_000;
 
 /** A client's roots, asked for once and remembered on its connection. Absent if it has none to give. */
-export async function rootsOf({ channel, capabilities, era }: Client, ask: Ask | undefined): Promise<Json | undefined> {
+export async function rootsOf({ client, ask, cancellation }: Call): Promise<Json | undefined> {
+  const { channel, capabilities, era } = client;
   if (!capabilities.object('roots')) return undefined;
   if (!ask || (channel.roots && channel.roots.until > Date.now())) return channel.roots?.answer;
+  // A modern client that does not come back with its roots has given the call up, so the call must not go on.
+  const reply = await (era === 'modern' ? ask(LIST_ROOTS, Json.EMPTY, cancellation) : askBriefly(ask));
+  const answer = reply?.result?.get('roots')?.isArray ? reply.result : undefined;
+  const isNew = answer?.text !== channel.roots?.answer?.text;
+  channel.roots = { answer, until: era === 'legacy' && answer ? Infinity : Date.now() + FRESH_FOR };
+  if (isNew) for (const listener of channel.rootsListeners ?? []) listener();
+  return answer;
+}
+
+async function askBriefly(ask: Ask): Promise<Reply | undefined> {
   const patience = new Cancellation();
   const timer = setTimeout(() => patience.cancel(), PATIENCE);
   const reply = await ask(LIST_ROOTS, Json.EMPTY, patience).catch(() => undefined);
   clearTimeout(timer);
-  const answer = reply?.result?.get('roots')?.isArray ? reply.result : undefined;
-  channel.roots = { answer, until: era === 'legacy' && answer ? Infinity : Date.now() + FRESH_FOR };
-  return answer;
+  return reply;
 }
 
 /** A legacy server keeps the roots it is told, so once it is known to ask, each set of roots gets a connection of its own. */

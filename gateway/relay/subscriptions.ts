@@ -22,11 +22,13 @@ export class Subscriptions {
 
   /**
    * Subscribes to a resource that the caller has been allowed to read, or resolves with the server's refusal. It
-   * follows the entry through reloads, and falls silent while policy rejects the resource.
+   * follows the entry through reloads and the client to the connection for its roots, and falls silent
+   * while policy rejects the resource.
    */
   async resource(view: View, call: Call, first: Target, notify: Notify): Promise<Unsubscribe | Reply> {
     const uri = call.params.string('uri') as string;
-    const later = { ...call, cancellation: new Cancellation(), ask: undefined };
+    const { channel } = call.client;
+    const later = { ...call, cancellation: new Cancellation(), ask: channel.ask };
     let current: { upstream: Upstream; watcher: Watcher } | undefined;
     let isOver = false;
     const detach = (): void => {
@@ -35,7 +37,7 @@ export class Subscriptions {
     };
     const attach = async (target: Target, asking: Call): Promise<Reply | undefined> => {
       const { placement, name, isQualified } = target;
-      const roots = needsRoots(this.pool, placement, asking) ? await rootsOf(asking.client, asking.ask) : undefined;
+      const roots = needsRoots(this.pool, placement, asking) ? await rootsOf(asking) : undefined;
       if (isOver) return undefined;
       const upstream = this.pool.upstream(placement, call.client, roots);
       if (upstream === current?.upstream) return undefined;
@@ -55,13 +57,16 @@ export class Subscriptions {
       const pinned = view.only === undefined ? qualified(first.placement.server.name, first.name) : uri;
       const target = await this.targets.resource(view, later, pinned).catch(() => undefined);
       if (!target || (await target.judge.decide(target.args)).action === 'reject') return detach();
-      if (current?.upstream.isRetired !== false) await attach({ ...target, isQualified: first.isQualified }, later);
+      await attach({ ...target, isQualified: first.isQualified }, later);
     };
 
-    const stopReviewing = view.onChange(() => void review().catch(() => {}));
+    const onChange = (): void => void review().catch(() => {});
+    const stopReviewing = view.onChange(onChange);
+    (channel.rootsListeners ??= new Set()).add(onChange);
     const unsubscribe = (): void => {
       isOver = true;
       stopReviewing();
+      channel.rootsListeners?.delete(onChange);
       detach();
     };
     try {
