@@ -150,8 +150,10 @@ export class Targets {
     // The config changed meanwhile, so what was just read may be of an entry that is gone.
     if (view.snapshot.placements !== placements) return this.#lookAgain(view, call, list, name);
     for (const [, slot] of slots) this.#checkDiscovered(view.listing, this.usable(slot, view));
-    const fault =
-      slots.length === 0 && config.faults[0] ? ' A servers.json is broken: `gateway status` says where.' : '';
+    let fault = '';
+    if (slots.length === 0 && config.faults[0]) fault = ' A servers.json is broken: `gateway status` says where.';
+    else if (slots.length === 0 && view.only !== undefined)
+      fault = ` There is no server "${view.only}": \`gateway list\` names them.`;
     throw new RpcError(
       RpcCode.invalidParams,
       `Unknown ${list === 'tools' ? 'tool' : 'prompt'}: ${name.slice(0, 200)}.${fault}`,

@@ -71,3 +71,8 @@ test('an unknown server is a 404, and so is a session at another endpoint', asyn
   expect((await post(session, rpc(1, 'ping'))).status).toBe(200);
   expect((await post({ ...session, url: at('modern').url }, rpc(1, 'ping'))).status).toBe(404);
 });
+
+test('a call on stdio says so when --server names none', async () => {
+  const client = await connect(box, { args: ['--server', 'nobody'] });
+  await expect(client.call('echo')).rejects.toThrow('There is no server "nobody"');
+});
