@@ -11,11 +11,3 @@ export const verbatimServer = withBehaviour('verbatim');
 export const askingServer = withBehaviour('asking');
 export const resourceServer = withBehaviour('resources');
 export const numericCursorServer = withBehaviour('numeric-cursors');
-
-export function isAlive(pid) {
-  try {
-    return process.kill(Number(pid), 0);
-  } catch {
-    return false;
-  }
-}

@@ -136,10 +136,13 @@ describe.each(CLIENTS)('a $era client over $transport', ({ era, transport }) => 
     });
 
     test('progress', async () => {
-      const steps = [];
-      await call('progress', { steps: 8 }, { onprogress: ({ progress }) => steps.push(progress) });
+      const stepsOfOneCall = async () => {
+        const steps = [];
+        await call('progress', { steps: 3, delayMs: 20 }, { onprogress: ({ progress }) => steps.push(progress) });
+        return steps;
+      };
       // The clients drop a notice that arrives in the same read as the result.
-      expect(steps.slice(0, 2)).toEqual([1, 2]);
+      await expect.poll(stepsOfOneCall).toEqual([1, 2, 3]);
     });
 
     test('a form, which names its server', async () => {

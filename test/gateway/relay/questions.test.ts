@@ -99,6 +99,15 @@ test("a legacy client's error reaches the server that asked", async () => {
   expect(refusalOf(await client.call('mcp__modern__ask'))).toBe('CLIENT_CANNOT_ANSWER');
 });
 
+test('a URL that a legacy server demands ends the call if a modern client declines it or cannot open it', async () => {
+  const declining = await connect(box, { era: 'modern', to: served, elicit: () => ({ action: 'decline' }) });
+  expect(refusalOf(await declining.call('mcp__hidden__url_required'))).toBe('CLIENT_CANNOT_ANSWER');
+  expect(await postModern(served, 'tools/call', { name: 'mcp__hidden__url_required' })).toMatchObject({
+    status: 400,
+    answer: { error: { code: -32021, data: { requiredCapabilities: { elicitation: { url: {} } } } } },
+  });
+});
+
 test('a server that asks for ever meets the limit on rounds, and the connection goes on', async () => {
   const client = await person();
   await expect(client.call('mcp__modern__forever')).rejects.toThrow('limits.inputRounds');

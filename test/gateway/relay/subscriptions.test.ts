@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { ERAS, textOf } from '../../support/clients.ts';
+import { isRunning } from '../../support/is-running.js';
 import { modernMeta, rawGateway, rpc } from '../../support/raw-client.ts';
-import { isAlive, resourceServer } from '../../support/relay-servers.ts';
+import { resourceServer } from '../../support/relay-servers.ts';
 import { APPROVE_ALL, sandbox } from '../../support/sandbox.ts';
 
 const URI = 'test://watched';
@@ -15,7 +16,7 @@ async function start(era) {
   await client.request('resources/list');
   const touch = async () => textOf((await client.call('mcp__docs__touch', { uri: URI })).result);
   const update = () => client.next(({ method }) => method === 'notifications/resources/updated');
-  const idle = () => expect.poll(() => server.starts().some(isAlive)).toBe(false);
+  const idle = () => expect.poll(() => server.starts().some(isRunning)).toBe(false);
   return { box, server, entry, client, touch, update, idle };
 }
 
@@ -35,11 +36,11 @@ describe.each(ERAS)('a subscription to a %s server', (era) => {
     await expect.poll(server.starts).toHaveLength(starts + 1);
     await hears();
     await new Promise((resolve) => setTimeout(resolve, 300));
-    expect(server.starts().filter(isAlive)).toEqual([server.starts().at(-1)]);
+    expect(server.starts().filter(isRunning)).toEqual([server.starts().at(-1)]);
 
     const before = server.starts().at(-1);
     box.configure({ docs: { ...entry, env: { EDITED: 'yes' } } });
-    await expect.poll(() => isAlive(before)).toBe(false);
+    await expect.poll(() => isRunning(before)).toBe(false);
     await hears();
 
     box.write('policy.json', { ...APPROVE_ALL, 'mcp::read': [{ action: 'reject' }] });

@@ -2,11 +2,11 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { ERAS, textOf } from '../../support/clients.ts';
+import { connect, ERAS, textOf } from '../../support/clients.ts';
+import { isRunning } from '../../support/is-running.js';
 import { modernMeta, rawGateway } from '../../support/raw-client.ts';
-import { isAlive } from '../../support/relay-servers.ts';
 import { sandbox } from '../../support/sandbox.ts';
-import { sdkScript, sdkServer } from '../../support/servers.ts';
+import { official, sdkScript, sdkServer } from '../../support/servers.ts';
 
 function tasksOf(client, era) {
   const _meta = era === 'modern' ? modernMeta({ extensions: { 'io.modelcontextprotocol/tasks': {} } }) : undefined;
@@ -29,7 +29,7 @@ test.each(ERAS)('a %s task keeps its server from idling until it ends', async (e
   expect((await tasks.send('get', taskId)).result).toMatchObject({ taskId, status: 'working' });
   expect((await tasks.send('cancel', taskId)).error).toBeUndefined();
   expect((await tasks.send('get', taskId)).result).toMatchObject({ taskId, status: 'cancelled' });
-  await expect.poll(() => isAlive(pid)).toBe(false);
+  await expect.poll(() => isRunning(Number(pid))).toBe(false);
 });
 
 test.each(ERAS)('a %s task is unknown to another caller, and under any other id', async (era) => {
@@ -60,4 +60,40 @@ test.each(ERAS)('a %s task is unknown to another caller, and under any other id'
     expect((await owner.send('list')).result.tasks).toMatchObject([{ taskId }]);
     expect((await stranger.send('list')).result.tasks).toEqual([]);
   }
+});
+
+test("the questions of the official server's task reach its owner, while another client is calling", async () => {
+  const box = sandbox().configure(
+    { all: { ...official('everything'), scope: 'shared' } },
+    { limits: { discoveryWait: '50s' } },
+  );
+  const to = await box.serve();
+  const asked = [];
+  const elicit =
+    (who) =>
+    ({ message, requestedSchema }) => {
+      asked.push([who, message.slice(0, '[all]'.length)]);
+      return {
+        action: 'accept',
+        content: { interpretation: requestedSchema.properties.interpretation.oneOf[0].const },
+      };
+    };
+  const [legacy, modern, other] = await Promise.all([
+    connect(box, { to, elicit: elicit('legacy') }),
+    connect(box, { to, era: 'modern', elicit: elicit('modern') }),
+    connect(box, { to, elicit: elicit('other') }),
+  ]);
+  await legacy.listTools();
+  other.call('mcp__all__trigger-long-running-operation', { duration: 60, steps: 1 }).catch(() => {});
+  const request = { name: 'mcp__all__simulate-research-query', arguments: { topic: 'python', ambiguous: true } };
+  const asTask = async () => {
+    for await (const { result } of legacy.experimental.tasks.callToolStream(request, undefined, { task: {} }))
+      if (result) return result;
+  };
+  for (const result of await Promise.all([asTask(), modern.callTool(request)]))
+    expect(textOf(result)).toContain('Research Report');
+  expect(asked.toSorted()).toEqual([
+    ['legacy', '[all]'],
+    ['modern', '[all]'],
+  ]);
 });

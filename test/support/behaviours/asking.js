@@ -27,6 +27,10 @@ function askAsLegacy(server) {
       });
       return elicit(message);
     },
+    url_required(_input, { id }) {
+      const elicitations = [{ mode: 'url', elicitationId: 'one', message: 'Sign in', url: 'https://example.invalid/' }];
+      server.send({ id, error: { code: -32042, message: 'Sign in first', data: { elicitations } } });
+    },
     /** Asks, and answers the call without waiting. */
     hasty: ({ message }) => (void elicit(message), server.text('done')),
   });

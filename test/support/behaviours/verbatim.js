@@ -20,7 +20,6 @@ export default function verbatim(server) {
     flood({ count, size }) {
       for (let sent = 0; sent < count; sent++)
         server.send({ method: 'notifications/message', params: { level: 'info', data: 'x'.repeat(size) } });
-      server.record({ kind: 'flooded' });
       return server.text('flooded');
     },
     /** Reports progress `steps` times, `ms` apart, with `label` as its message. */
@@ -33,7 +32,7 @@ export default function verbatim(server) {
       return server.text(label);
     },
     announce({ count }) {
-      for (let sent = 0; sent < count; sent++) server.send({ method: 'notifications/tools/list_changed' });
+      process.stdout.write('{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n'.repeat(count));
       return server.text('announced');
     },
   });
