@@ -72,7 +72,7 @@ test("the questions of the official server's task reach its owner, while another
   const elicit =
     (who) =>
     ({ message, requestedSchema }) => {
-      asked.push([who, message.slice(0, '[all]'.length)]);
+      asked.push(`${who} ${message.slice(0, '[all]'.length)}`);
       return {
         action: 'accept',
         content: { interpretation: requestedSchema.properties.interpretation.oneOf[0].const },
@@ -92,8 +92,5 @@ test("the questions of the official server's task reach its owner, while another
   };
   for (const result of await Promise.all([asTask(), modern.callTool(request)]))
     expect(textOf(result)).toContain('Research Report');
-  expect(asked.toSorted()).toEqual([
-    ['legacy', '[all]'],
-    ['modern', '[all]'],
-  ]);
+  expect(asked.toSorted((a, b) => a.localeCompare(b))).toEqual(['legacy [all]', 'modern [all]']);
 });
