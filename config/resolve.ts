@@ -53,6 +53,7 @@ const BEHAVIOUR: Required<Behaviour> = {
   idleTimeout: 600_000,
   startTimeout: 120_000,
   callTimeout: 600_000,
+  pin: 'warn',
   upgradeSchemas: true,
 };
 

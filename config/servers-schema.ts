@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { duration, durationOrNever, size } from './units.ts';
+import { duration, durationOrNever, period, size } from './units.ts';
 
 export const RESERVED_NAME = 'gateway';
 
@@ -22,6 +22,10 @@ const behaviour = {
   idleTimeout: durationOrNever.optional().describe('How long an unused connection stays open. Default 10m.'),
   startTimeout: duration.optional().describe('How long the server may take to start. Default 2m.'),
   callTimeout: duration.optional().describe('How long a call may go without an answer or progress. Default 10m.'),
+  pin: z
+    .enum(['warn', 'block'])
+    .optional()
+    .describe('When a tool changes: flag it (default), or withhold it and new tools until `gateway review`.'),
   upgradeSchemas: z.boolean().optional().describe('Offer draft-07 output schemas as 2020-12. Default true.'),
 };
 
@@ -83,6 +87,11 @@ const limits = z.strictObject({
   callsInFlight: count.default(4096).describe('How many requests may be under way at once.'),
   inputRounds: count.default(32).describe('How many times one call may come back for input.'),
   inputTimeout: duration.prefault('10m').describe("How long a person has to answer a server's question."),
+  approvalWait: duration.prefault('45s').describe('How long a call waits for a person to approve it.'),
+  approvalTimeout: duration
+    .prefault('1h')
+    .describe('How long an approval can wait, first to be given and then to be used.'),
+  pendingApprovals: count.default(200).describe("How many of one user's calls may be waiting for approval."),
   sessions: count.default(10_000).describe('How many legacy HTTP sessions may be open.'),
   sessionTimeout: duration.prefault('2h').describe('How long a legacy HTTP session lasts with no request or stream.'),
   keepAlive: duration.prefault('15s').describe('How often a silent HTTP stream gets a comment.'),
@@ -100,6 +109,13 @@ const names = z.strictObject({
   maxLength: count.min(24).max(128).default(50).describe('Longer names are shortened.'),
 });
 
+const audit = z.strictObject({
+  retention: period.prefault('30d').describe('How long a row is kept.'),
+  maxRows: count.default(1_000_000).describe('How many rows are kept.'),
+  arguments: z.boolean().default(true).describe('Whether arguments are recorded.'),
+  argumentSize: size.prefault('4KiB').describe("How much of a call's arguments is recorded."),
+});
+
 const entries = z.record(z.string(), z.unknown()).optional();
 
 /** What a project's file may hold. Entries are checked one by one, so that a bad one spoils only itself. */
@@ -113,11 +129,13 @@ export const projectFileSchema = z.strictObject({
 export const globalFileSchema = projectFileSchema.extend({
   names: names.prefault({}),
   limits: limits.prefault({}),
+  audit: audit.prefault({}),
 });
 
 export type Entry = z.output<typeof entrySchema>;
 export type Behaviour = z.output<typeof behaviourSchema>;
 export type Limits = z.output<typeof limits>;
+export type AuditSettings = z.output<typeof audit>;
 export type NameSettings = z.output<typeof names>;
 export type Settings = Omit<z.output<typeof globalFileSchema>, keyof z.output<typeof projectFileSchema>>;
 

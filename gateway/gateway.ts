@@ -13,9 +13,15 @@ import type { Environment } from '../system/environment.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { Secrets } from '../system/secrets.ts';
 import { within } from '../system/waiting.ts';
+import { Approvals } from './approvals/approvals.ts';
+import { Inbox } from './approvals/inbox.ts';
+import { APPROVAL_TABLES, ApprovalTable } from './approvals/table.ts';
+import { Audit } from './audit/audit.ts';
+import { AUDIT_TABLES, AuditTable } from './audit/table.ts';
 import { Catalogs } from './catalog/catalogs.ts';
 import { CATALOG_TABLES, CatalogTable } from './catalog/table.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { PIN_TABLES, Pins } from './pins/pins.ts';
 import { Pipeline } from './pipeline.ts';
 import { Profiles } from './profiles.ts';
 import { LocalParkedCalls } from './relay/parked-calls.ts';
@@ -33,7 +39,7 @@ export interface GatewayOptions {
   logToStderr: boolean;
 }
 
-const TABLES = [CATALOG_TABLES, SIGNING_KEY_TABLES];
+const TABLES = [CATALOG_TABLES, SIGNING_KEY_TABLES, PIN_TABLES, APPROVAL_TABLES, AUDIT_TABLES];
 
 /** The composition root: it makes every part once, and hands each what it needs. It opens no endpoint. */
 export class Gateway {
@@ -44,6 +50,10 @@ export class Gateway {
   readonly pool: Pool;
   readonly catalogs: Catalogs;
   readonly profiles: Profiles;
+  readonly policies: PolicyLoader;
+  readonly approvals: Approvals;
+  readonly inbox: Inbox;
+  readonly audit: Audit;
   readonly dispatcher: Dispatcher;
   readonly #stopListeners = new Set<() => void>();
   readonly #handlers: Handlers;
@@ -76,7 +86,10 @@ export class Gateway {
       if (groups.length > 0) log.warn({ groups }, 'Ended servers that a killed gateway left running.');
     });
     const pool = new Pool(new Dialer({ children, env, log, secrets, messageSize: () => limits().messageSize }), log);
+    const approvalTable = new ApprovalTable(store);
+    const pins = new Pins(store, ({ name, identity }, tool) => approvalTable.forget({ server: name, identity, tool }));
     const catalogs = new Catalogs({
+      pins,
       table: new CatalogTable(store),
       pool,
       log,
@@ -89,15 +102,20 @@ export class Gateway {
 
     this.#handlers = new Handlers(log);
     const config = new ConfigLoader(locations, watcher, secrets);
-    const policy = new PolicyLoader(locations, watcher, this.#handlers);
-    this.profiles = new Profiles({ watcher, config, policy, pool, catalogs, log });
+    this.policies = new PolicyLoader(locations, watcher, this.#handlers);
+    this.profiles = new Profiles({ watcher, config, policy: this.policies, pool, catalogs, log });
+
+    const isStopping = (): boolean => this.dispatcher.isDraining;
+    this.approvals = new Approvals({ table: approvalTable, limits, secrets, policyFile: locations.policy, isStopping });
+    this.inbox = new Inbox(approvalTable, limits);
+    this.audit = new Audit(new AuditTable(store, locations.database), () => this.profiles.settings.audit, secrets, log);
 
     const inputTimeout = (): number => limits().inputTimeout;
     const parked = new LocalParkedCalls(inputTimeout);
     const tasks = new Tasks(pool, signingKey(store, 'tasks'));
     const targets = new Targets(catalogs, pool);
     this.dispatcher = new Dispatcher({
-      pipeline: new Pipeline(new RequestStates(inputTimeout), locations.policy),
+      pipeline: new Pipeline(new RequestStates(inputTimeout), catalogs, this.approvals, this.audit),
       relay: new Relay(pool, catalogs, parked, tasks),
       subscriptions: new Subscriptions(pool, targets, tasks),
       targets,
@@ -132,6 +150,7 @@ export class Gateway {
   async close(): Promise<void> {
     await this.drain(0);
     this.#handlers.close();
+    await this.audit.close();
     await this.store.close();
   }
 

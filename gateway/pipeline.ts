@@ -1,8 +1,13 @@
 import type { Call } from '../protocol/call.ts';
 import { RpcCode, RpcError } from '../protocol/errors.ts';
 import { checkArgumentHeaders } from '../protocol/headers.ts';
+import { inputRequired } from '../protocol/questions.ts';
 import type { Reply } from '../protocol/replies.ts';
-import { needsRule, rejected } from './refusals.ts';
+import type { Approvals } from './approvals/approvals.ts';
+import { PROMPT_KEY } from './approvals/prompt.ts';
+import type { Audit, Trail } from './audit/audit.ts';
+import type { Catalogs } from './catalog/catalogs.ts';
+import { rejected, withheld } from './refusals.ts';
 import type { Outcome } from './relay/parked-calls.ts';
 import type { RequestState, RequestStates } from './relay/request-states.ts';
 import { checkKeys, type Target } from './targets.ts';
@@ -14,32 +19,89 @@ export interface Stages {
   forward(view: View, call: Call, target: Target, state: RequestState | undefined): Promise<Outcome>;
 }
 
-/** The one path by which anything a client asks for reaches a server. */
+/** The one path by which anything a client asks for reaches a server: resolve, policy, pin, approval, forward, audit. */
 export class Pipeline {
   constructor(
     private readonly states: RequestStates,
-    private readonly policyFile: string,
+    private readonly catalogs: Catalogs,
+    private readonly approvals: Approvals,
+    private readonly audit: Audit,
   ) {}
 
   async run(view: View, call: Call, stages: Stages): Promise<Reply> {
     const { caller } = view;
-    checkKeys(call.params);
-    const target = await stages.resolve(view, call);
-    if (call.headers && target.route) checkArgumentHeaders(call.headers, target.route.mirrored, call.params);
-    const state = this.states.open(caller, call, target);
-
-    const decision = await target.judge.decide(target.args);
-    if (decision.action !== 'approve' && target.kind === 'call' && !target.route) {
-      throw new RpcError(
-        RpcCode.methodNotFound,
-        `Method not found: ${call.method.slice(0, 200)}. Policy can approve it as a tool of that name.`,
+    const trail: Trail = {
+      caller,
+      call,
+      started: performance.now(),
+      target: undefined,
+      decision: undefined,
+      approver: undefined,
+    };
+    try {
+      checkKeys(call.params);
+      const target = (trail.target = await stages.resolve(view, call));
+      if (call.headers && target.route) checkArgumentHeaders(call.headers, target.route.mirrored, call.params);
+      const { reply, state } = await this.#judgeAndForward(
+        view,
+        trail,
+        target,
+        this.states.open(caller, call, target),
+        stages,
       );
+      this.audit.record(trail, reply);
+      if (!state || !reply.result) return reply;
+      const requestState = this.states.seal({ ...state, approver: trail.approver }, caller, call, target);
+      return { result: reply.result.with({ requestState }) };
+    } catch (error) {
+      this.audit.record(trail, error as Error);
+      throw error;
     }
-    if (decision.action === 'reject') throw rejected(target, decision);
-    if (decision.action === 'ask') throw needsRule(target, this.policyFile);
-
-    const { reply, state: next } = await stages.forward(view, call, target, state);
-    if (!next || !reply.result) return reply;
-    return { result: reply.result.with({ requestState: this.states.seal(next, caller, call, target) }) };
   }
+
+  async #judgeAndForward(
+    view: View,
+    trail: Trail,
+    target: Target,
+    state: RequestState | undefined,
+    stages: Stages,
+  ): Promise<Outcome> {
+    const { caller, call } = trail;
+    const { placement, route } = target;
+    const decision = (trail.decision = await target.judge.decide(target.args));
+    if (decision.action !== 'approve' && target.kind === 'call' && !route) throw unapprovedMethod(call);
+    if (decision.action === 'reject') throw rejected(target, decision);
+    const isPinned = placement.server.pin === 'block' && route?.kind === 'call';
+    if (isPinned && (await this.catalogs.isWithheld(placement, target.name))) throw withheld(target);
+
+    // A later round of a call that was let through is not asked about again.
+    const isUnderWay = state !== undefined && !state.isApproval;
+    let isRemembered = false;
+    trail.approver = state?.approver;
+    if (decision.action === 'ask' && !isUnderWay) {
+      const obtained = await this.approvals.obtain({ caller, call, target, decision, wasAsked: state !== undefined });
+      if ('method' in obtained) return { reply: inputRequired([[PROMPT_KEY, obtained]]), state: { isApproval: true } };
+      trail.approver = obtained.approver;
+      isRemembered = obtained.isRemembered === true;
+    }
+
+    // Both of these rest on the stored definition, which a server that has not run since may no longer have.
+    if (
+      route &&
+      (isPinned || isRemembered) &&
+      !(await call.cancellation.race(this.catalogs.confirms(placement, route.definition)))
+    ) {
+      return this.#judgeAndForward(view, trail, await stages.resolve(view, call), state, stages);
+    }
+    if (!state?.isApproval) return stages.forward(view, call, target, state);
+    const params = target.params.with({ inputResponses: undefined, requestState: undefined });
+    return stages.forward(view, call, { ...target, params }, undefined);
+  }
+}
+
+function unapprovedMethod({ method }: Call): RpcError {
+  return new RpcError(
+    RpcCode.methodNotFound,
+    `Method not found: ${method.slice(0, 200)}. Policy can approve it as a tool of that name.`,
+  );
 }

@@ -37,6 +37,10 @@ export function parsePolicyFile(text: string, file: string, isGlobal: boolean): 
   for (const key of Object.keys(document.value)) if (/^(?!mcp::)[a-z][\w-]*::/.test(key)) delete document.value[key];
   const { value, errors, unknownKeys } = validate(policySchema, document);
   const faults = [...unknownKeys, ...errors, ...document.duplicates.map(({ path: _path, ...problem }) => problem)];
+  // Validation drops this one key without a word, and with it a condition.
+  if (JSON.stringify(document.value).includes('"__proto__":')) {
+    faults.push({ ...document.locate([]), message: '"__proto__" cannot be used as a key.' });
+  }
   if (value?.default && !isGlobal) {
     const message = '"default" belongs in the global policy.json. End this list with a rule that has no "match".';
     faults.push({ ...document.locate(['default']), message });

@@ -11,26 +11,42 @@ export function isGlob(pattern: string): boolean {
   return /[*?]|\[.+\]|\{[^{}]*,[^{}]*\}/s.test(pattern);
 }
 
-function alternatives(pattern: string): string[] {
-  const done: string[] = [];
-  const pending = [pattern];
-  for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
-    const text = next;
-    const group = /\{([^{}]*,[^{}]*)\}/.exec(text);
-    if (!group) done.push(text);
-    for (const choice of group?.[1]?.split(',') ?? []) {
-      pending.push(text.slice(0, group?.index) + choice + text.slice((group?.index ?? 0) + (group?.[0].length ?? 0)));
+/** A set, or one character. */
+const TOKEN = /\[[!^]?[^\]]+\]|./gsu;
+
+/** The innermost pair of braces that holds a comma. */
+function firstChoice(tokens: string[]): { open: number; close: number } | undefined {
+  let open = -1;
+  for (const [at, token] of tokens.entries()) {
+    if (token === '{') open = at;
+    if (token !== '}') continue;
+    if (open >= 0 && tokens.slice(open, at).includes(',')) return { open, close: at };
+    open = -1;
+  }
+  return undefined;
+}
+
+function alternatives(pattern: string): string[][] {
+  const done: string[][] = [];
+  const pending: string[][] = [pattern.match(TOKEN) ?? []];
+  for (let tokens = pending.pop(); tokens; tokens = pending.pop()) {
+    const choice = firstChoice(tokens);
+    if (!choice) done.push(tokens);
+    for (let start = (choice?.open ?? 0) + 1, at = start; choice && at <= choice.close; at++) {
+      if (at < choice.close && tokens[at] !== ',') continue;
+      pending.push([...tokens.slice(0, choice.open), ...tokens.slice(start, at), ...tokens.slice(choice.close + 1)]);
+      start = at + 1;
     }
-    if (done.length + pending.length > MOST_ALTERNATIVES)
-      throw new RangeError(`has over ${MOST_ALTERNATIVES} alternatives`);
+    if (done.length + pending.length > MOST_ALTERNATIVES) throw new RangeError('The glob has too many alternatives.');
   }
   return done;
 }
 
 /** The source of a regular expression for each stretch between stars. Each has a fixed length. */
-function stretches(pattern: string): string[] {
+function stretches(tokens: string[]): string[] {
   const sources = [''];
-  for (const [token, negated, set] of pattern.matchAll(/\[([!^]?)([^\]]+)\]|./gsu)) {
+  for (const token of tokens) {
+    const [, negated, set] = /^\[([!^]?)(.+)\]$/s.exec(token) ?? [];
     if (token === '*') sources.push('');
     else if (token === '?') sources.push(`${sources.pop()}.`);
     else if (set === undefined) sources.push(sources.pop() + token.replace(/[\\^$.+()[\]{}|/]/, '\\$&'));
@@ -40,8 +56,8 @@ function stretches(pattern: string): string[] {
 }
 
 /** Takes each stretch at its first place, which never needs undoing: no input can make matching slow. */
-function compileOne(pattern: string): Matcher {
-  const sources = stretches(pattern);
+function compileOne(tokens: string[]): Matcher {
+  const sources = stretches(tokens);
   const last = sources.length - 1;
   const steps = sources.map((source, at) => new RegExp(at === last ? `${source}$` : source, at === 0 ? 'suy' : 'sug'));
   return (text) => {
@@ -66,4 +82,9 @@ export function compileGlob(pattern: string): Matcher {
 export function compileGlobs(patterns: string | string[] | undefined): Matcher {
   const matchers = [patterns ?? '*'].flat().map(compileGlob);
   return (text) => matchers.some((matches) => matches(text));
+}
+
+/** The pattern that matches only this text. */
+export function escapeGlob(text: string): string {
+  return isGlob(text) ? text.replace(/[*?[{]/g, '[$&]') : text;
 }

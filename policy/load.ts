@@ -17,6 +17,13 @@ export interface LoadedPolicy {
   untrusted: (Trustable & { file: string; content: PolicyFile })[];
 }
 
+/** A policy that is not in force, and the file whose place it would take. */
+export interface Proposal {
+  content: PolicyFile;
+  file: string;
+  replaces: string;
+}
+
 export function teamFile({ policy }: Locations, team: string): string {
   return join(dirname(policy), 'teams', `${team}.json`);
 }
@@ -41,10 +48,9 @@ export class PolicyLoader {
     for (const { root, policy: file } of projects) {
       const layer = this.layer('project', file, root, problems);
       const { content } = layer;
-      if (!content && !layer.fault) continue;
       const handlers = content?.handlers.map((path) => [relative(root, path), this.#checksum(path)]);
       const trustable = { root, item: 'policy', digest: digest([content?.content, handlers]) };
-      layer.isTrusted = isTrusted(trust, trustable);
+      layer.isTrusted = !content || isTrusted(trust, trustable);
       layers.push(layer);
       if (layer.isTrusted || !content) continue;
       untrusted.push({ ...trustable, file, content });
@@ -81,8 +87,19 @@ export class PolicyLoader {
         found.push({ ...place, message: `The handler ${handler} cannot be read, so this rule rejects.` });
     }
     problems.push(...found);
-    const handlers = new Map(content?.handlers.map((path) => [path, this.handlers.runner(path, this.#checksum(path))]));
-    return { source, file, base, content, fault, isTrusted: true, handlers };
+    return { source, file, base, content, fault, isTrusted: true, handlers: this.#runners(content) };
+  }
+
+  /** The policy as it would be. A caller whom the replaced file does not judge keeps theirs. */
+  propose(policy: Policy, { content, file, replaces }: Proposal): Policy {
+    const proposed = { file, content, fault: undefined, isTrusted: true, handlers: this.#runners(content) };
+    return policy.withLayers(
+      policy.layers.map((layer) => (layer.file === replaces ? { ...layer, ...proposed } : layer)),
+    );
+  }
+
+  #runners(content: PolicyFile | undefined): Layer['handlers'] {
+    return new Map(content?.handlers.map((path) => [path, this.handlers.runner(path, this.#checksum(path))]));
   }
 
   #checksum(path: string): string {

@@ -36,6 +36,8 @@ export interface Subject extends Whereabouts {
 interface Step {
   action: Action | undefined;
   finding: ((args: unknown) => Finding) | undefined;
+  /** The arguments that `finding` looks at. */
+  paths: string[];
   decide(args: unknown, finding: Finding): Decision | undefined | Promise<Decision | undefined>;
 }
 
@@ -105,16 +107,28 @@ export class Judge {
     };
   }
 
-  /** Stands in for the default where a remembered answer is about to: the protection of our own files comes first. */
-  protection(args: unknown): Decision | undefined {
-    return this.guard(args);
+  /** Whether a rule that these arguments reach looks at any of the given paths. A handler may look at anything. */
+  turnsOn(args: unknown, paths: string[][]): boolean {
+    const dotted = paths.map((path) => withoutIndexes(path.join('.')));
+    const overlaps = (path: string): boolean =>
+      dotted.some((other) => other === '' || `${path}.`.startsWith(`${other}.`) || other.startsWith(`${path}.`));
+    return this.layers.some(({ steps }) => {
+      for (const { action, finding, paths: looked } of steps) {
+        const { every, some } = finding?.(args) ?? CERTAIN;
+        if (some && (action === undefined || looked.map(withoutIndexes).some(overlaps))) return true;
+        if (action === 'approve' ? every : some) return false;
+      }
+      return false;
+    });
   }
 
   #combine(opinions: (Decision | undefined)[], args: unknown): Decision {
     const written = opinions.reduce(stricter, undefined);
     const isCovered = opinions.some((opinion, at) => opinion && this.layers[at]?.layer.isTrusted);
     const decision = (isCovered ? written : stricter(written, this.fallback)) as Decision;
-    return (decision.action === 'approve' && this.guard(args)) || decision;
+    // The default question can be answered with "always", so it gives way to the protection as an approval does.
+    const isOpen = decision.action === 'approve' || (decision.action === 'ask' && decision.basis === 'default');
+    return (isOpen && this.guard(args)) || decision;
   }
 }
 
@@ -125,6 +139,10 @@ export class Policy {
     private readonly caller: Caller,
     private readonly protectedPaths: ProtectedPaths,
   ) {}
+
+  withLayers(layers: Layer[]): Policy {
+    return new Policy(layers, this.caller, this.protectedPaths);
+  }
 
   judge(subject: Subject): Judge {
     const layers = this.layers.map((layer) => ({ layer, steps: this.#steps(layer, subject) }));
@@ -170,15 +188,22 @@ export class Policy {
     const { action, match } = rule.written;
     const conditions: Record<string, Condition> = match?.uri === undefined ? (match?.args ?? {}) : { uri: match.uri };
     const setting = { isLocal: subject.isLocal, folder: (written: string) => this.#folder(written, layer) };
-    const finding = Object.keys(conditions).length > 0 ? compileConditions(conditions, setting) : undefined;
+    const paths = Object.keys(conditions);
+    const finding = paths.length > 0 ? compileConditions(conditions, setting) : undefined;
     if (action) {
       const decision = decisionOf(rule, action);
-      return { action, finding, decide: (_args, { every }) => (every || action !== 'approve' ? decision : undefined) };
+      return {
+        action,
+        finding,
+        paths,
+        decide: (_args, { every }) => (every || action !== 'approve' ? decision : undefined),
+      };
     }
     const run = layer.handlers.get(rule.handler as string) as RunHandler;
     return {
       action,
       finding,
+      paths,
       decide: async (args, { every }) => {
         const answer = await run(this.#handlerCall(subject, args));
         return answer && (every || answer.action !== 'approve')
@@ -216,8 +241,12 @@ function decisionOf(rule: Rule, action: Action, reason = rule.written.reason): D
   return { action, basis: 'rule', file: rule.place.file, rule, reason, approver };
 }
 
+function withoutIndexes(path: string): string {
+  return path.replace(/\.\d+(?=\.|$)/g, '');
+}
+
 function fixedStep(decision: Decision): Step {
-  return { action: decision.action, finding: undefined, decide: () => decision };
+  return { action: decision.action, finding: undefined, paths: [], decide: () => decision };
 }
 
 /** The rule that rejects every tool of a server, if no rule before it spares one. */

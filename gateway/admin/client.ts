@@ -22,6 +22,8 @@ export interface Admin {
   close(): Promise<void>;
 }
 
+export class GatewayGone extends UserError {}
+
 /** A gateway answers a question about itself at once, unless it is stopped or stuck. */
 const QUICK = 15_000;
 
@@ -54,9 +56,8 @@ export async function runningGateway(locations: Locations, caller: Caller): Prom
     const sent = request({ socketPath, method, path: path + query, headers, signal, agent: false });
     sent.end(method === 'GET' ? undefined : JSON.stringify(input));
     const [response] = (await once(sent, 'response').catch((error: unknown) => {
-      throw new UserError(
-        `The running gateway did not answer: ${signal?.aborted ? 'it seems to be stuck' : errorText(error)}.`,
-      );
+      if (signal?.aborted) throw new UserError('The running gateway did not answer: it seems to be stuck.');
+      throw new GatewayGone(`The gateway stopped before it answered: ${errorText(error)}.`);
     })) as [IncomingMessage];
     const body = await json(response);
     if (response.statusCode !== 200) throw new UserError((body as { error: string }).error);

@@ -1,7 +1,9 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { Caller } from '../../config/load.ts';
 import { hasProjectFiles } from '../../config/locations.ts';
+import type { Placement } from '../../connectors/pool.ts';
 import type { Cancellation } from '../../protocol/cancellation.ts';
+import { UserError } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Profile } from '../profiles.ts';
 
@@ -59,4 +61,20 @@ export function withObservedProfile<T>(context: AdminContext, work: (profile: Pr
     !profileInUse(context) && caller.teams.length === 0 && !hasProjectFiles(caller.workspace, gateway.locations);
   const serving = isElsewhere ? gateway.profiles.all.findLast(({ isServing }) => isServing) : undefined;
   return withProfile(serving ? { ...context, caller: serving.caller } : context, work);
+}
+
+export const nothing = z.object({});
+
+/** A person at a terminal can wait longer for a first discovery than an editor will. */
+export const DISCOVERY_PATIENCE = 15_000;
+
+export function placementNamed({ snapshot }: Profile, server: string): Placement {
+  const placement = snapshot.placements.get(server);
+  if (placement) return placement;
+  const reason = snapshot.config.slots.get(server)?.unusable?.reason;
+  throw new UserError(
+    reason
+      ? `Server "${server}" cannot be used. ${reason}`
+      : `There is no server "${server}". \`gateway list\` shows them.`,
+  );
 }

@@ -5,11 +5,19 @@ import { Json } from '../../protocol/json.ts';
 import { decodeFromClient, encodeRequest } from '../../protocol/messages.ts';
 import { UserError } from '../../system/error-text.ts';
 import { PRODUCT } from '../../system/product.ts';
-import { within } from '../../system/waiting.ts';
 import { modernClient } from '../endpoints/modern.ts';
 import type { Profile } from '../profiles.ts';
 import { diagnose } from './doctor.ts';
-import { type AdminContext, operation, withObservedProfile, withProfile } from './operation.ts';
+import {
+  type AdminContext,
+  DISCOVERY_PATIENCE,
+  nothing,
+  operation,
+  placementNamed,
+  withObservedProfile,
+  withProfile,
+} from './operation.ts';
+import { POLICY_OPERATIONS } from './policy-operations.ts';
 import { readStatus } from './status.ts';
 
 export interface ToolRow {
@@ -19,21 +27,15 @@ export interface ToolRow {
   description: string;
 }
 
-/** A person at a terminal can wait longer for a first discovery than an editor will. */
-const DISCOVERY_PATIENCE = 15_000;
-
 const CLI_META = {
   [Meta.version]: MODERN_VERSION,
   [Meta.clientInfo]: { name: 'gateway call', version: PRODUCT.version },
   [Meta.capabilities]: {},
 };
 
-const nothing = z.object({});
-
 async function listTools({ gateway }: AdminContext, profile: Profile, query = ''): Promise<ToolRow[]> {
   const view = profile.view();
-  await gateway.catalogs.discover(view.placements);
-  await within(DISCOVERY_PATIENCE, gateway.catalogs.discovered(view.placements));
+  await gateway.catalogs.discovered(view.placements, DISCOVERY_PATIENCE);
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const score = ({ name, description }: ToolRow): number =>
     words.reduce(
@@ -75,6 +77,7 @@ async function callTool(
 }
 
 export const OPERATIONS = {
+  ...POLICY_OPERATIONS,
   status: operation({
     method: 'GET',
     path: '/api/status',
@@ -107,11 +110,9 @@ export const OPERATIONS = {
     run: (context, { server }) =>
       withObservedProfile(context, async (profile) => {
         const { gateway, host } = context;
-        if (!profile.snapshot.config.slots.has(server))
-          throw new UserError(`There is no server "${server}". \`gateway list\` shows them.`);
+        const placement = placementNamed(profile, server);
         await gateway.pool.restart(server);
-        const placement = profile.snapshot.placements.get(server);
-        if (placement) await gateway.catalogs.probe(placement, { stayOpen: true });
+        await gateway.catalogs.probe(placement, { stayOpen: true });
         return (await readStatus(gateway, host, profile)).servers.find(({ name }) => name === server);
       }),
   }),

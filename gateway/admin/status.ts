@@ -26,6 +26,8 @@ export interface ServerStatus {
   connections: number;
   era: Era | null;
   trusted: boolean;
+  /** Tools whose definitions wait for `gateway review`. */
+  changedTools: string[];
   warnings: string[];
 }
 
@@ -44,6 +46,12 @@ function time(milliseconds: number | undefined): string | null {
   return milliseconds ? new Date(milliseconds).toISOString() : null;
 }
 
+function reviewNotice({ server }: Placement, tools: string[]): string {
+  const what =
+    server.pin === 'block' ? 'Withheld because they are new or changed' : 'Changed since they were first seen';
+  return `${what}: ${tools.join(', ')}. Run \`gateway review ${server.name}\`.`;
+}
+
 function live({ pool, catalogs }: Gateway, placement: Placement): Partial<ServerStatus> {
   const { lastError, lastUsed, isFailing } = pool.history(placement);
   const upstreams = pool.upstreams(placement);
@@ -52,6 +60,7 @@ function live({ pool, catalogs }: Gateway, placement: Placement): Partial<Server
   const failure = lastError?.error.code === 'AUTH_REQUIRED' ? 'needs-auth' : 'failed';
   const isStarting = upstreams.some(({ isConnecting }) => isConnecting) || catalogs.isDiscovering(placement);
   const { target } = placement.server;
+  const changedTools = catalogs.changes(placement).map(({ tool }) => tool);
   return {
     state: connected.length > 0 && catalog ? 'connected' : isStarting ? 'connecting' : isFailing ? failure : 'idle',
     auth: target.kind === 'remote' && Object.keys(target.headers).length > 0 ? 'headers' : 'none',
@@ -63,7 +72,11 @@ function live({ pool, catalogs }: Gateway, placement: Placement): Partial<Server
     pid: connected[0]?.connection?.peer.transport.pid ?? null,
     connections: connected.length,
     era: catalog?.verdict.era ?? null,
-    warnings: catalog?.warnings ?? [],
+    changedTools,
+    warnings: [
+      ...(changedTools.length > 0 ? [reviewNotice(placement, changedTools)] : []),
+      ...(catalog?.warnings ?? []),
+    ],
   };
 }
 
@@ -87,6 +100,7 @@ export function serverStatus(
     connections: 0,
     era: null,
     trusted: unusable?.kind !== 'untrusted',
+    changedTools: [],
     warnings: [],
     ...(placement && live(gateway, placement)),
   };

@@ -134,5 +134,82 @@ export function createProgram(): Command {
     .option('-n, --limit <count>', 'how many entries', wholeNumber(1), 200)
     .option('-f, --follow', 'go on showing new entries');
 
+  const approvals = () => import('./approvals.ts');
+  const policyTools = () => import('./policy.ts');
+  const history = (reader: Command, limit: number): Command =>
+    reader
+      .option('--server <name>', 'only calls to this server')
+      .option('--since <when>', 'only calls since a time, or within a duration such as 2h')
+      .option('-n, --limit <count>', 'how many of the latest calls', wholeNumber(1, 1_000_000), limit);
+
+  program.commandsGroup('Govern:');
+  const inbox = reporting('approvals', 'list the calls that wait for approval', async () => (await approvals()).list)
+    .option('--watch', 'keep watching, and have calls wait for your answer')
+    .option('--remembered', 'list the "always" answers instead');
+  reporting('revoke <id-or-server> [tool]', 'forget "always" answers', async () => (await approvals()).revoke, inbox);
+  reporting('approve <id>', 'let a waiting call run once', async () => (await approvals()).approve).option(
+    '--always',
+    'and every later call of that tool by that user',
+  );
+  reporting('reject <id>', 'refuse a waiting call', async () => (await approvals()).reject).option(
+    '--reason <text>',
+    'tell the caller why',
+  );
+  reporting(
+    'review <server>',
+    "show how a server's tools have changed, and accept that",
+    async () => (await import('./review.ts')).review,
+  )
+    .option('-y, --yes', 'do not ask')
+    .option('--dry-run', 'only show the changes');
+  history(
+    reporting('audit', 'show recorded calls, newest first', async () => (await import('./audit.ts')).audit),
+    50,
+  )
+    .option('--tool <name>', 'only calls of this tool, by its own name')
+    .option('--user <name>', 'only calls by this user')
+    .addOption(new Option('--decision <action>', 'only what policy decided so').choices(['approve', 'reject', 'ask']))
+    .addOption(
+      new Option('--outcome <outcome>', 'only calls that ended so').choices([
+        'ok',
+        'error',
+        'refused',
+        'cancelled',
+        'input-required',
+      ]),
+    )
+    .option('-f, --follow', 'go on showing new calls, oldest first');
+  const policy = program.command('policy').description('check, replay and draft rules');
+  reporting(
+    'check [server] [tool] [json]',
+    'explain the decision for a call; with no call, lint the files',
+    async () => (await policyTools()).check,
+    policy,
+  )
+    .addOption(
+      new Option('--kind <kind>', 'judge a resource URI or a prompt instead')
+        .choices(['call', 'read', 'prompt'])
+        .default('call'),
+    )
+    .option('--strict', 'when linting, fail on a shadowed or unmatched rule too');
+  history(
+    reporting(
+      'replay <file>',
+      'show which recorded calls a proposed policy would decide differently',
+      async () => (await policyTools()).replay,
+      policy,
+    ),
+    10_000,
+  ).option('--as <layer>', 'the file it would replace: global, project or team:NAME', 'global');
+  history(
+    reporting(
+      'suggest',
+      'draft the narrowest rules that cover what was approved',
+      async () => (await policyTools()).suggest,
+      policy,
+    ),
+    10_000,
+  );
+
   return program;
 }

@@ -1,15 +1,9 @@
+import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
+import { printable } from '../../system/printable.ts';
 
 /** The command was given wrongly. It exits with 2. */
 export class UsageError extends Error {}
-
-/** Servers and repositories write some of what we print, and must not be able to move the cursor or reorder text. */
-export function printable(text: string): string {
-  const unsafe = /[\0-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
-  return text
-    .replaceAll('\r\n', '\n')
-    .replace(unsafe, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
 
 /** Data, on stdout. */
 export function print(text: string): void {
@@ -58,11 +52,19 @@ export function isInteractive(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }
 
-export async function confirm(question: string): Promise<boolean> {
+/** Resolves with nothing if input ends or `signal` fires first. */
+export async function prompt(question: string, signal?: AbortSignal): Promise<string | undefined> {
   const lines = createInterface({ input: process.stdin, output: process.stderr });
+  lines.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   try {
-    return /^y(?:es)?$/i.test((await lines.question(`${question} [y/N] `).catch(() => '')).trim());
+    return await Promise.race([lines.question(question, { signal }), once(lines, 'close').then(() => undefined)]);
+  } catch {
+    return undefined;
   } finally {
     lines.close();
   }
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  return /^y(?:es)?$/i.test((await prompt(`${question} [y/N] `))?.trim() ?? '');
 }

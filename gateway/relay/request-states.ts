@@ -13,6 +13,10 @@ export interface RequestState {
   parked?: string;
   /** The questions stand for a legacy server's demand that URLs be opened first. */
   urls?: true;
+  /** The question is the gateway's own, and the call has not been let through yet. */
+  isApproval?: true;
+  /** Who let the call through, if a person did. */
+  approver?: string | undefined;
 }
 
 interface Sealed {

@@ -1,0 +1,139 @@
+import { z } from 'zod';
+import { KINDS, parsePolicyFile } from '../../policy/file.ts';
+import { Json } from '../../protocol/json.ts';
+import { digest } from '../../system/digest.ts';
+import { UserError } from '../../system/error-text.ts';
+import { OUTCOMES } from '../audit/table.ts';
+import { fingerprintOf } from '../pins/fingerprint.ts';
+import { explain } from '../policy-tools/check.ts';
+import { lintPolicies } from '../policy-tools/lint.ts';
+import { replay } from '../policy-tools/replay.ts';
+import { suggest } from '../policy-tools/suggest.ts';
+import { nothing, operation, placementNamed, withObservedProfile, withProfile } from './operation.ts';
+
+const whole = z.coerce.number().int().min(0);
+const history = {
+  since: whole.optional(),
+  server: z.string().optional(),
+  limit: whole.min(1).max(1_000_000).default(10_000),
+};
+
+/** What an operator does about policy: settle approvals, review changed tools, read the audit log and try rules. */
+export const POLICY_OPERATIONS = {
+  approvals: operation({
+    method: 'GET',
+    path: '/api/approvals',
+    input: nothing,
+    run: ({ gateway }) => gateway.inbox.pending(),
+  }),
+  watchApprovals: operation({
+    method: 'POST',
+    path: '/api/approvals/watch',
+    input: z.object({ watcher: z.uuid(), leaving: z.boolean().default(false) }),
+    run: async ({ gateway }, { watcher, leaving }) => {
+      await gateway.inbox.watch(watcher, leaving);
+      return gateway.inbox.pending();
+    },
+  }),
+  settle: operation({
+    method: 'POST',
+    path: '/api/approvals/settle',
+    input: z.object({
+      id: z.string(),
+      action: z.enum(['approve', 'reject']),
+      always: z.boolean().optional(),
+      note: z.string().max(1000).optional(),
+    }),
+    run: ({ gateway, caller }, { id, ...verdict }) => gateway.inbox.settle(id, { ...verdict, by: caller.user }),
+  }),
+  remembered: operation({
+    method: 'GET',
+    path: '/api/approvals/remembered',
+    input: nothing,
+    run: ({ gateway }) => gateway.inbox.remembered(),
+  }),
+  revoke: operation({
+    method: 'POST',
+    path: '/api/approvals/revoke',
+    input: z.object({ which: z.string(), tool: z.string().optional() }),
+    run: ({ gateway }, { which, tool }) => gateway.inbox.revoke(which, tool),
+  }),
+
+  review: operation({
+    method: 'POST',
+    path: '/api/review',
+    // `accept` is the digest of the changes that were shown, so that nothing is accepted unseen.
+    input: z.object({ server: z.string(), accept: z.string().optional() }),
+    run: (context, { server, accept }) =>
+      withObservedProfile(context, async (profile) => {
+        const { catalogs } = context.gateway;
+        const placement = placementNamed(profile, server);
+        if (accept === undefined) await catalogs.probe(placement);
+        else await catalogs.loaded([placement]);
+        const changes = catalogs.changes(placement);
+        const shown = digest(changes.map(({ after }) => fingerprintOf(after)));
+        if (accept !== undefined && accept !== shown)
+          throw new UserError('The tools changed again meanwhile. Review them once more.');
+        if (accept !== undefined) await catalogs.accept(placement, changes);
+        const rows = changes.map(({ tool, before, after }) => ({
+          tool,
+          change: before ? 'changed' : 'new',
+          before: before?.value ?? null,
+          after: after.value,
+        }));
+        return { server, digest: shown, changes: rows, accepted: accept !== undefined };
+      }),
+  }),
+
+  audit: operation({
+    method: 'GET',
+    path: '/api/audit',
+    input: z.object({
+      ...history,
+      tool: z.string().optional(),
+      user: z.string().optional(),
+      decision: z.enum(['approve', 'reject', 'ask']).optional(),
+      outcome: z.enum(OUTCOMES).optional(),
+      after: whole.optional(),
+      before: whole.optional(),
+    }),
+    run: ({ gateway }, filter) => gateway.audit.read(filter),
+  }),
+
+  check: operation({
+    method: 'POST',
+    path: '/api/policy/check',
+    input: z.object({
+      kind: z.enum(KINDS).default('call'),
+      server: z.string(),
+      name: z.string(),
+      arguments: z.string().default('{}'),
+    }),
+    run: (context, { arguments: args, ...query }) =>
+      withProfile(context, async (profile) =>
+        context.gateway.secrets.redactAll(await explain(context.gateway, profile, query, new Json(args).value)),
+      ),
+  }),
+  lint: operation({
+    method: 'POST',
+    path: '/api/policy/lint',
+    input: nothing,
+    run: (context) => withObservedProfile(context, (profile) => lintPolicies(context.gateway, profile)),
+  }),
+  replay: operation({
+    method: 'POST',
+    path: '/api/policy/replay',
+    // `file` is where the text is or would be saved, which places its handlers.
+    input: z.object({ ...history, text: z.string(), file: z.string(), replaces: z.string().optional() }),
+    run: async ({ gateway, caller }, { text, file, replaces = gateway.locations.policy, ...filter }) => {
+      const content = parsePolicyFile(text, file, replaces === gateway.locations.policy);
+      return replay(gateway, caller, { content, file, replaces }, await gateway.audit.read(filter));
+    },
+  }),
+  suggest: operation({
+    method: 'GET',
+    path: '/api/policy/suggest',
+    input: z.object(history),
+    run: async ({ gateway }, filter) => suggest(await gateway.audit.read({ ...filter, approved: true })),
+  }),
+};

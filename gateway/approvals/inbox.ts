@@ -1,0 +1,130 @@
+import type { Limits } from '../../config/servers-schema.ts';
+import type { Kind } from '../../policy/file.ts';
+import { UserError } from '../../system/error-text.ts';
+import type { ApprovalTable, StoredAnswer, StoredApproval } from './table.ts';
+
+export interface Approval {
+  id: string;
+  state: StoredApproval['state'];
+  user: string;
+  client: string | null;
+  workspace: string | null;
+  kind: Kind;
+  server: string;
+  tool: string;
+  arguments: Record<string, unknown>;
+  /** The same arguments as they were written, with every digit of their numbers. */
+  argumentsText: string;
+  rule: string;
+  reason: string | null;
+  approver: 'caller' | 'operator';
+  canRemember: boolean;
+  createdAt: string;
+  expiresAt: string;
+}
+
+export interface RememberedAnswer {
+  id: string;
+  user: string;
+  server: string;
+  tool: string;
+  approvedBy: string;
+  createdAt: string;
+}
+
+export interface Verdict {
+  action: 'approve' | 'reject';
+  always?: boolean | undefined;
+  note?: string | undefined;
+  by: string;
+}
+
+/** A watcher that stops asking counts as gone after this long. */
+const WATCH_LASTS = 3000;
+
+/** After a "no", the same call is refused without troubling anyone for this long. */
+const REJECTION_LASTS = 10 * 60_000;
+
+function toApproval(stored: StoredApproval): Approval {
+  const { id, state, client, workspace, kind, server, tool, rule, reason, approver } = stored;
+  return {
+    id,
+    state,
+    user: stored.user_name,
+    client,
+    workspace,
+    kind,
+    server,
+    tool,
+    arguments: JSON.parse(stored.arguments) as Approval['arguments'],
+    argumentsText: stored.arguments,
+    rule,
+    reason,
+    approver,
+    canRemember: stored.fingerprint !== null,
+    createdAt: new Date(stored.created_at).toISOString(),
+    expiresAt: new Date(stored.expires_at).toISOString(),
+  };
+}
+
+function toAnswer({ id, user_name, server, tool, decided_by, created_at }: StoredAnswer): RememberedAnswer {
+  return { id, user: user_name, server, tool, approvedBy: decided_by, createdAt: new Date(created_at).toISOString() };
+}
+
+/** Approvals from the side of whoever settles them. */
+export class Inbox {
+  constructor(
+    private readonly table: ApprovalTable,
+    private readonly limits: () => Limits,
+  ) {}
+
+  async pending(): Promise<Approval[]> {
+    return (await this.table.pending()).map(toApproval);
+  }
+
+  /** Says that someone is looking, so that calls wait for their answer. It must be said again every second or so. */
+  watch(watcher: string, isLeaving = false): Promise<void> {
+    return this.table.watchUntil(watcher, isLeaving ? 0 : Date.now() + WATCH_LASTS);
+  }
+
+  async settle(id: string, { action, always = false, note, by }: Verdict): Promise<Approval> {
+    const remembers = always && action === 'approve';
+    const decide = (found: StoredApproval | undefined): StoredApproval => {
+      if (!found)
+        throw new UserError(`There is no approval ${id}. \`gateway approvals\` lists those that are waiting.`);
+      // An approval that no call has used yet can still be taken back.
+      if (found.state !== 'pending' && !(found.state === 'approved' && action === 'reject')) {
+        throw new UserError(`Approval ${id} was already ${found.state}.`);
+      }
+      if (found.expires_at <= Date.now()) throw new UserError(`Approval ${id} has expired. Make the call again.`);
+      if (remembers && found.fingerprint === null) {
+        throw new UserError(
+          `This call is asked about every time (${found.rule}), so --always does not apply. Approve it once.`,
+        );
+      }
+      const { approvalTimeout } = this.limits();
+      const lasts = action === 'approve' ? approvalTimeout : Math.min(approvalTimeout, REJECTION_LASTS);
+      // The remembered answer lets the call through, and must leave no spare approval for after it is revoked.
+      const state = action === 'reject' ? 'rejected' : remembers ? 'used' : 'approved';
+      return { ...found, state, decided_by: by, note: note ?? null, expires_at: Date.now() + lasts };
+    };
+    return {
+      ...toApproval(await this.table.settle(id, decide, remembers)),
+      state: action === 'approve' ? 'approved' : 'rejected',
+    };
+  }
+
+  async remembered(): Promise<RememberedAnswer[]> {
+    return (await this.table.answers()).map(toAnswer);
+  }
+
+  /** By its id, or all of a server's, or those for one tool. */
+  async revoke(idOrServer: string, tool?: string): Promise<RememberedAnswer[]> {
+    const byId = tool === undefined ? await this.table.forget({ id: idOrServer }) : [];
+    const revoked =
+      byId.length > 0 ? byId : await this.table.forget({ server: idOrServer, ...(tool !== undefined && { tool }) });
+    if (revoked.length === 0)
+      throw new UserError('No such answer is remembered. `gateway approvals --remembered` lists them.');
+    return revoked.map(toAnswer);
+  }
+}

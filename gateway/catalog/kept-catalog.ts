@@ -1,0 +1,204 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Limits } from '../../config/servers-schema.ts';
+import type { Connection } from '../../connectors/connection.ts';
+import { unavailable } from '../../connectors/connector.ts';
+import type { Placement, Pool } from '../../connectors/pool.ts';
+import type { Upstream } from '../../connectors/upstream.ts';
+import { GatewayError } from '../../protocol/errors.ts';
+import { Json } from '../../protocol/json.ts';
+import { digest } from '../../system/digest.ts';
+import { errorText } from '../../system/error-text.ts';
+import type { Log } from '../../system/log.ts';
+import type { Pins, ToolChange } from '../pins/pins.ts';
+import { type Catalog, LIST_NAMES, readLists } from './catalog.ts';
+import type { CatalogTable } from './table.ts';
+
+/** A burst of change notices is one change. */
+const BURST = 40;
+const MOST_WARNINGS = 20;
+
+export interface CatalogServices {
+  table: CatalogTable;
+  pins: Pins;
+  pool: Pool;
+  log: Log;
+  limits: () => Limits;
+  onChange: () => void;
+}
+
+/** One server's catalog, kept in step with the store and with whatever connection is open. */
+export class KeptCatalog {
+  catalog: Catalog | undefined;
+  /** The tools that differ from their pins. It is always for the catalog beside it. */
+  changes: ToolChange[] = [];
+  /** Resolves when what is stored has been read. */
+  readonly loaded: Promise<void>;
+  #refresh: Promise<void> | undefined;
+  /** The upstream whose lists are to be read next. */
+  #stale: Upstream | undefined;
+  #readAt = 0;
+  #readFrom: WeakRef<Connection> | undefined;
+
+  constructor(
+    public placement: Placement,
+    private readonly services: CatalogServices,
+  ) {
+    this.loaded = this.#load().catch((error: unknown) =>
+      this.#warn(`Cannot read the stored catalog: ${errorText(error)}`),
+    );
+  }
+
+  /** Whether it was read from a connection that is still open, and no change has been announced since. */
+  get isCurrent(): boolean {
+    return this.#refresh === undefined && this.#readFrom?.deref()?.peer.isOpen === true;
+  }
+
+  /** Resolves when the catalog is as current as it is about to be. With none, it discovers one. */
+  async settled(): Promise<void> {
+    await this.loaded;
+    if (!this.catalog) await this.probe();
+    // A change announced while the lists were being read starts one more reading.
+    await this.#refresh;
+    await this.#refresh;
+  }
+
+  /** Connects if need be and reads the lists now. Resolves with whether that worked; the server's history says why not. */
+  async probe(stayOpen = false): Promise<boolean> {
+    await this.loaded;
+    const { pool } = this.services;
+    const upstream = this.#connected() ?? pool.upstream(this.placement);
+    const release = upstream.hold(stayOpen);
+    try {
+      await upstream.connect();
+      if (!this.#refresh) this.listsStale(upstream);
+      await this.#refresh;
+      return this.#readFrom !== undefined;
+    } catch {
+      return false;
+    } finally {
+      release();
+    }
+  }
+
+  /** A running server may have gained a tool without saying so. Looks, but not more than once a second. */
+  async recheck(): Promise<void> {
+    await (this.#connected() && Date.now() - this.#readAt > 1000 ? this.probe() : this.settled());
+  }
+
+  listsStale(upstream: Upstream): void {
+    if (!upstream.connection) return;
+    this.#stale = upstream;
+    this.#refresh ??= this.#refreshFrom(upstream, upstream.connection).finally(() => {
+      const stale = this.#stale;
+      this.#refresh = this.#stale = undefined;
+      if (stale) this.listsStale(stale);
+    });
+  }
+
+  rootsWanted(): void {
+    this.services.pool.history(this.placement).usesRoots = true;
+    if (this.catalog?.usesRoots !== false) return;
+    this.catalog = { ...this.catalog, usesRoots: true };
+    void this.#save(this.catalog);
+  }
+
+  /** Reads the pins again, which a review has changed, perhaps in another process. */
+  async comparePins(): Promise<void> {
+    const { catalog } = this;
+    const changes = catalog ? await this.#changesIn(catalog) : [];
+    if (
+      catalog?.tools !== this.catalog?.tools ||
+      changes.map(({ tool }) => tool).join() === this.changes.map(({ tool }) => tool).join()
+    )
+      return;
+    this.changes = changes;
+    this.services.onChange();
+  }
+
+  #connected(): Upstream | undefined {
+    return this.services.pool.upstreams(this.placement).find(({ connection }) => connection);
+  }
+
+  async #load(): Promise<void> {
+    const { table, pool, onChange } = this.services;
+    const catalog = await table.load(this.placement);
+    if (!catalog) return;
+    Object.assign(pool.history(this.placement), { verdict: catalog.verdict, usesRoots: catalog.usesRoots });
+    this.changes = await this.#changesIn(catalog);
+    this.catalog = catalog;
+    onChange();
+  }
+
+  /** With the pins out of reach, nothing is known to be unchanged. */
+  #changesIn({ tools }: Catalog): Promise<ToolChange[]> {
+    return this.services.pins.compare(this.placement.server, tools).catch((error: unknown) => {
+      this.#warn(`Cannot read the pins: ${errorText(error)}`);
+      return tools.map((after) => ({ tool: after.string('name') as string, before: undefined, after }));
+    });
+  }
+
+  async #refreshFrom(upstream: Upstream, connection: Connection): Promise<void> {
+    const release = upstream.hold();
+    try {
+      await upstream.listening;
+      if (this.catalog) await sleep(BURST);
+      if (this.#stale === upstream) this.#stale = undefined;
+      await this.#read(connection, upstream);
+      [this.#readAt, this.#readFrom] = [Date.now(), new WeakRef(connection)];
+    } catch (error) {
+      this.#readFrom = undefined;
+      const { server, history } = upstream;
+      const fault =
+        error instanceof GatewayError
+          ? error
+          : unavailable(server.name, `sent a list that cannot be read: ${errorText(error)}`);
+      if (!this.catalog) history.failedToStart(fault);
+      else if (connection.peer.isOpen) history.lastError = { error: fault, time: Date.now() };
+      if (connection.peer.isOpen) this.#warn(fault.message);
+    } finally {
+      release();
+    }
+  }
+
+  async #read(connection: Connection, { server, history }: Upstream): Promise<void> {
+    const { limits, pins, onChange } = this.services;
+    const { nesting, listPages, messageSize } = limits();
+    const reading = { listPages, messageSize, timeout: server.startTimeout };
+    const { warnings, ...lists } = await readLists(connection, this.catalog, reading);
+    const { era, capabilities, info, instructions } = connection.greeting;
+    const verdict = { era, transport: connection.peer.transport.kind };
+    const said = { ...lists, verdict, capabilities, info, instructions, warnings };
+    const mark = digest([Json.of(said).text, nesting]);
+    if (mark === this.catalog?.digest) return;
+
+    const { repairList } = await import('./repair.ts');
+    const mirrorsHeaders = era === 'modern' && verdict.transport === 'http';
+    const warn = (message: string): void => {
+      if (warnings.length < MOST_WARNINGS) warnings.push(message);
+    };
+    const catalog: Catalog = { ...said, usesRoots: false, digest: mark };
+    for (const list of LIST_NAMES) catalog[list] = repairList(list, lists[list], { nesting, mirrorsHeaders, warn });
+    for (const warning of warnings) this.#warn(warning);
+
+    const changes = await this.#changesIn(catalog);
+    if (changes.length > 0)
+      this.#warn(
+        `Tools have changed: ${changes.map(({ tool }) => tool).join(', ')}. See \`gateway review ${server.name}\`.`,
+      );
+    // An answer is bound to the definition it was given for, so this is only tidying.
+    await pins.lapse(server, changes).catch(() => {});
+    [this.catalog, this.changes] = [{ ...catalog, usesRoots: history.usesRoots }, changes];
+    onChange();
+    await this.#save(this.catalog);
+  }
+
+  #save(catalog: Catalog): Promise<void> {
+    return this.services.table
+      .save(this.placement, catalog)
+      .catch((error: unknown) => this.#warn(`Cannot store the catalog: ${errorText(error)}`));
+  }
+
+  #warn(message: string): void {
+    this.services.log.warn({ server: this.placement.server.name }, message);
+  }
+}

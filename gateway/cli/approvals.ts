@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Json } from '../../protocol/json.ts';
+import { errorText } from '../../system/error-text.ts';
+import type { Admin } from '../admin/client.ts';
+import type { Approval } from '../approvals/inbox.ts';
+import { argumentLines } from '../approvals/prompt.ts';
+import type { CommonOptions } from './context.ts';
+import { untilInterrupted, withStore } from './store-access.ts';
+import { ago, indent, isInteractive, print, printJson, printTable, prompt, say } from './terminal.ts';
+
+const POLL_EVERY = 300;
+
+function oneLine(text: string): string {
+  return /^[\w./:@ -]+$/.test(text) ? text : JSON.stringify(text);
+}
+
+function show({ id, user, client, workspace, server, tool, argumentsText, rule, reason, createdAt }: Approval): string {
+  const who = [user, client && `in ${oneLine(client)}`, workspace && `at ${workspace}`].filter(Boolean).join(' ');
+  const why =
+    `${rule === 'default' ? 'No rule matches.' : rule === 'protected' ? '' : `Rule at ${rule}.`} ${reason ?? ''}`.trim();
+  return `${id}  ${server} ${oneLine(tool)}\n${indent([`${who}, ${ago(createdAt)}. ${why}`, ...argumentLines(new Json(argumentsText))].join('\n'))}\n`;
+}
+
+async function decide(admin: Admin, { id, canRemember }: Approval, gone: AbortSignal): Promise<void> {
+  const answer = await prompt(`Allow ${id}? [o]nce, ${canRemember ? '[a]lways, ' : ''}[n]o, or Enter to skip: `, gone);
+  const choice = /^(?:o|once|y|yes|a|always|n|no)$/.exec(answer?.trim().toLowerCase() ?? '')?.[0][0];
+  if (!choice) return say(gone.aborted ? `${id} is no longer waiting.\n` : 'Skipped.\n');
+  await admin.run('settle', { id, action: choice === 'n' ? 'reject' : 'approve', always: choice === 'a' }).then(
+    ({ state }) => say(`${id} is ${state}.\n`),
+    (error: unknown) => say(errorText(error)),
+  );
+}
+
+/** Asking the store again and again is also what tells calls that someone is there. */
+async function watch(admin: Admin, json: boolean): Promise<void> {
+  const watcher = randomUUID();
+  const interrupted = untilInterrupted();
+  const shown = new Set<string>();
+  let asking: { id: string; gone: AbortController } | undefined;
+  let pending = await admin.run('watchApprovals', { watcher });
+  say('Watching. Calls that need approval now wait for your answer. Press Ctrl-C to leave.\n');
+  while (!interrupted.aborted) {
+    if (asking && !pending.some(({ id }) => id === asking?.id)) asking.gone.abort();
+    for (const approval of pending) {
+      if (asking || shown.has(approval.id)) continue;
+      shown.add(approval.id);
+      print(json ? JSON.stringify(approval) : show(approval));
+      if (json || !isInteractive()) continue;
+      asking = { id: approval.id, gone: new AbortController() };
+      void decide(admin, approval, asking.gone.signal).finally(() => (asking = undefined));
+    }
+    await sleep(POLL_EVERY);
+    pending = await admin.run('watchApprovals', { watcher });
+  }
+  asking?.gone.abort();
+  await admin.run('watchApprovals', { watcher, leaving: true });
+}
+
+export function list(options: CommonOptions & { watch?: boolean; remembered?: boolean }): Promise<void> {
+  if (options.watch) return withStore(options, (admin) => watch(admin, options.json === true));
+  return withStore(options, async (admin) => {
+    if (options.remembered) {
+      const answers = await admin.run('remembered', {});
+      if (options.json) return printJson(answers);
+      if (answers.length === 0) return say('No answer is remembered.');
+      const rows = answers.map(({ id, user, server, tool, approvedBy, createdAt }) => [
+        id,
+        user,
+        server,
+        tool,
+        approvedBy,
+        ago(createdAt),
+      ]);
+      return printTable(['ID', 'USER', 'SERVER', 'TOOL', 'APPROVED BY', 'WHEN'], rows);
+    }
+    const pending = await admin.run('approvals', {});
+    if (options.json) return printJson(pending);
+    for (const approval of pending) print(show(approval));
+    say(
+      pending.length === 0
+        ? 'No call is waiting for approval.'
+        : 'Settle one with `gateway approve ID` or `gateway reject ID`.',
+    );
+  });
+}
+
+/** Says what was settled, since the id often comes from an agent's message. */
+async function settle(
+  options: CommonOptions,
+  verdict: { id: string; action: 'approve' | 'reject'; always?: boolean; note?: string },
+): Promise<void> {
+  const approval = await withStore(options, (admin) => admin.run('settle', verdict));
+  if (options.json) printJson(approval);
+  const done = verdict.always
+    ? 'Approved, now and for every later call of this tool.'
+    : 'Approved. The same call will now run once.';
+  say(`${show(approval)}${verdict.action === 'reject' ? 'Rejected.' : done}`);
+}
+
+export function approve(id: string, options: CommonOptions & { always?: boolean }): Promise<void> {
+  return settle(options, { id, action: 'approve', always: options.always });
+}
+
+export function reject(id: string, options: CommonOptions & { reason?: string }): Promise<void> {
+  return settle(options, { id, action: 'reject', note: options.reason });
+}
+
+export async function revoke(which: string, tool: string | undefined, options: CommonOptions): Promise<void> {
+  const revoked = await withStore(options, (admin) => admin.run('revoke', { which, tool }));
+  if (options.json) printJson(revoked);
+  for (const answer of revoked) say(`${answer.user} will be asked again about ${answer.server} ${answer.tool}.`);
+}

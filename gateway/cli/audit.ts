@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Action } from '../../policy/file.ts';
+import type { AuditOutcome, AuditRow } from '../audit/table.ts';
+import { historyFilter, type HistoryOptions, untilInterrupted, withStore } from './store-access.ts';
+import { print, printJson, printTable, say } from './terminal.ts';
+
+const POLL_EVERY = 250;
+const FOLLOWED_AT_ONCE = 5000;
+
+interface AuditOptions extends HistoryOptions {
+  tool?: string;
+  user?: string;
+  decision?: Action;
+  outcome?: AuditOutcome;
+  follow?: boolean;
+}
+
+function cells(row: AuditRow): (string | null)[] {
+  const decision = row.approver ? `approved by ${row.approver}` : row.decision;
+  const outcome = row.code ? `${row.outcome} ${row.code}` : row.outcome;
+  return [
+    row.time.replace(/\.\d+/, ''),
+    row.user,
+    row.server,
+    row.tool,
+    decision,
+    outcome,
+    `${Math.round(row.durationMs)}ms`,
+    JSON.stringify(row.arguments),
+  ];
+}
+
+export function audit(options: AuditOptions): Promise<void> {
+  const { tool, user, decision, outcome, json } = options;
+  const filter = { ...historyFilter(options), tool, user, decision, outcome };
+  return withStore(options, async (admin) => {
+    let rows = await admin.run('audit', filter);
+    if (!options.follow) {
+      if (json) return printJson(rows);
+      if (rows.length === 0) return say('No call is recorded.');
+      return printTable(
+        ['TIME', 'USER', 'SERVER', 'TOOL', 'DECISION', 'OUTCOME', 'TOOK', 'ARGUMENTS'],
+        rows.map(cells),
+      );
+    }
+    const interrupted = untilInterrupted();
+    for (
+      let after = 0;
+      !interrupted.aborted;
+      rows = await admin.run('audit', { ...filter, after, limit: FOLLOWED_AT_ONCE })
+    ) {
+      for (const row of rows.toReversed())
+        print(
+          json
+            ? JSON.stringify(row)
+            : cells(row)
+                .map((cell) => (cell ?? '-').replace(/\s/g, ' '))
+                .join('  '),
+        );
+      after = rows[0]?.id ?? after;
+      if (rows.length < FOLLOWED_AT_ONCE) await sleep(POLL_EVERY);
+    }
+  });
+}

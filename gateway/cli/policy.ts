@@ -1,0 +1,143 @@
+import { resolve } from 'node:path';
+import { projectsOf } from '../../config/locations.ts';
+import { formatProblem } from '../../config/problems.ts';
+import { readTextFile } from '../../config/text-file.ts';
+import { type Kind, KINDS } from '../../policy/file.ts';
+import { teamFile } from '../../policy/load.ts';
+import { isRecord } from '../../protocol/json.ts';
+import { UserError } from '../../system/error-text.ts';
+import type { Explanation } from '../policy-tools/check.ts';
+import type { Replayed } from '../policy-tools/replay.ts';
+import type { Suggestion } from '../policy-tools/suggest.ts';
+import { type CommonOptions, contextOf } from './context.ts';
+import { withAdmin } from './operate.ts';
+import { historyFilter, type HistoryOptions } from './store-access.ts';
+import { print, printJson, printTable, say, UsageError } from './terminal.ts';
+
+async function lint(options: CommonOptions & { strict?: boolean }): Promise<number> {
+  const findings = await withAdmin(options, (admin) => admin.run('lint', {}));
+  if (options.json) printJson(findings);
+  else for (const finding of findings) print(formatProblem(finding));
+  if (findings.length === 0) say('Nothing is wrong with the policy files.');
+  return findings.some(({ kind }) => kind === 'error' || (options.strict && kind !== 'lexical')) ? 1 : 0;
+}
+
+function printExplanation({ action, basis, citation, reason, approver, remembered, layers }: Explanation): void {
+  const source = {
+    rule: `by ${citation}`,
+    broken: `because ${citation} cannot be read`,
+    default: 'by default, since no rule matches',
+    protected: 'whatever the rules say',
+  }[basis];
+  print(`${action}${approver === 'operator' ? ' an operator' : ''}, ${source}.${reason ? ` ${reason}` : ''}`);
+  if (remembered) print('An "always" is remembered for it, so it runs without a question.');
+  print('');
+  printTable(
+    ['LAYER', 'SAYS', 'FILE', 'RULE'],
+    layers
+      .filter(({ exists, source: layer }) => exists || layer === 'global')
+      .map((layer) => [
+        layer.trusted ? layer.source : `${layer.source}, untrusted`,
+        layer.action ?? (layer.exists ? 'nothing' : 'no file'),
+        layer.action && layer.line ? `${layer.file}:${layer.line}` : layer.file,
+        layer.action && layer.rule ? `${layer.rule}: ${JSON.stringify(layer.match)}` : null,
+      ]),
+  );
+}
+
+export async function check(
+  server: string | undefined,
+  name: string | undefined,
+  given: string | undefined,
+  options: CommonOptions & { kind: Kind; strict?: boolean },
+): Promise<number> {
+  if (server === undefined) return lint(options);
+  if (name === undefined)
+    throw new UsageError('Give a server and a tool to judge a call, or neither to lint the files.');
+  const args = given ?? '{}';
+  try {
+    if (!isRecord(JSON.parse(args))) throw new Error('not an object');
+  } catch {
+    throw new UsageError(`The arguments must be one JSON object, such as '{"path": "/tmp/notes.txt"}'.`);
+  }
+  const explanation = await withAdmin(options, (admin) =>
+    admin.run('check', { kind: options.kind, server, name, arguments: args }),
+  );
+  if (options.json) printJson(explanation);
+  else printExplanation(explanation);
+  if (!explanation.known) say(`No configured server "${server}" offers "${name}". It was judged by its name alone.`);
+  return 0;
+}
+
+function replacedFile(options: CommonOptions & { as: string }): string | undefined {
+  const { locations, caller } = contextOf(options);
+  if (options.as === 'global') return undefined;
+  const team = /^team:(\w[\w.-]*)$/.exec(options.as)?.[1];
+  const file = team
+    ? teamFile(locations, team)
+    : options.as === 'project' && projectsOf(caller.workspace, locations).at(-1)?.policy;
+  if (!file) throw new UsageError('--as takes global, team:NAME, or inside a project, project.');
+  return file;
+}
+
+/** Calls that differ only in their arguments share a line. */
+function printReplayed(rows: Replayed[]): void {
+  const groups = new Map<string, { row: Replayed; count: number }>();
+  for (const row of rows) {
+    const key = JSON.stringify([row.server, row.tool, row.before, row.after, row.rule]);
+    groups.set(key, { row: groups.get(key)?.row ?? row, count: (groups.get(key)?.count ?? 0) + 1 });
+  }
+  printTable(
+    ['CALLS', 'SERVER', 'TOOL', 'WAS', 'WOULD BE', 'RULE', 'LATEST ARGUMENTS'],
+    [...groups.values()].map(({ row, count }) => [
+      count,
+      row.server,
+      row.tool,
+      row.before,
+      row.after ?? 'unknown (redacted)',
+      row.rule,
+      JSON.stringify(row.arguments),
+    ]),
+  );
+}
+
+export async function replay(given: string, options: HistoryOptions & { as: string }): Promise<void> {
+  const file = resolve(given);
+  const text = readTextFile(file)?.text;
+  if (text === undefined) throw new UserError(`${file} does not exist.`);
+  const input = { ...historyFilter(options), text, file, replaces: replacedFile(options) };
+  const result = await withAdmin(options, (admin) => admin.run('replay', input));
+  if (options.json) return printJson(result);
+  const { total, changed, unjudged } = result;
+  if (changed.length + unjudged.length > 0) printReplayed([...changed, ...unjudged]);
+  const unknown =
+    unjudged.length > 0
+      ? ` ${unjudged.length} cannot be judged, because a rule looks at a value that was redacted or cut.`
+      : '';
+  print(`Of ${total} recorded calls, ${changed.length} would change.${unknown}`);
+}
+
+function commented({ rule, calls, open, overrides }: Suggestion): string {
+  const notes = [
+    `Covers ${calls} approved ${calls === 1 ? 'call' : 'calls'}.`,
+    open.length > 0 && `It allows any ${open.map((path) => JSON.stringify(path)).join(', ')}.`,
+    overrides.length > 0 && `The "ask" rule at ${overrides.join(' and ')} must give way to it.`,
+  ];
+  return `    // ${notes.filter(Boolean).join(' ')}\n    ${JSON.stringify(rule)}`;
+}
+
+/** Either form of the output is a policy file, which `policy replay` takes as it is. */
+export async function suggest(options: HistoryOptions): Promise<void> {
+  const suggestions = await withAdmin(options, (admin) => admin.run('suggest', historyFilter(options)));
+  const lists = KINDS.map((kind) => [`mcp::${kind}`, suggestions.filter((one) => one.kind === kind)] as const).filter(
+    ([key, list]) => key === 'mcp::call' || list.length > 0,
+  );
+  if (options.json) printJson(Object.fromEntries(lists.map(([key, list]) => [key, list.map(({ rule }) => rule)])));
+  else if (suggestions.length > 0)
+    print(`{\n${lists.map(([key, list]) => `  "${key}": [\n${list.map(commented).join(',\n')}\n  ]`).join(',\n')}\n}`);
+  say(
+    suggestions.length === 0
+      ? 'No approved call is recorded, so there is nothing to suggest.'
+      : 'Read these, then add those you want to your policy.',
+  );
+}

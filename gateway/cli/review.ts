@@ -1,0 +1,38 @@
+import { isRecord } from '../../protocol/json.ts';
+import type { CommonOptions } from './context.ts';
+import { withAdmin } from './operate.ts';
+import { confirm, isInteractive, print, printJson, say } from './terminal.ts';
+
+/** Each plain value of a definition, as a line that says where it is. */
+function lines(value: unknown, path = ''): string[] {
+  const entries = isRecord(value) || (Array.isArray(value) && value.some(isRecord)) ? Object.entries(value) : [];
+  if (entries.length === 0) return [`${path}: ${JSON.stringify(value)}`];
+  return entries.flatMap(([key, member]) =>
+    lines(member, `${path}${path && '.'}${/^[\w$-]+$/.test(key) ? key : JSON.stringify(key)}`),
+  );
+}
+
+function difference(before: unknown, after: unknown): string[] {
+  const [old, current] = [new Set(before === null ? [] : lines(before)), new Set(lines(after))];
+  return [
+    ...[...old].filter((line) => !current.has(line)).map((line) => `  - ${line}`),
+    ...[...current].filter((line) => !old.has(line)).map((line) => `  + ${line}`),
+  ];
+}
+
+export function review(server: string, options: CommonOptions & { yes?: boolean; dryRun?: boolean }): Promise<number> {
+  return withAdmin(options, async (admin) => {
+    const found = await admin.run('review', { server });
+    for (const { tool, change, before, after } of options.json ? [] : found.changes) {
+      print([`${JSON.stringify(tool)} is ${change}:`, ...difference(before, after), ''].join('\n'));
+    }
+    const isOpen = found.changes.length > 0 && !options.dryRun;
+    const agreed = isOpen && (options.yes || !isInteractive() || (await confirm('Accept these definitions?')));
+    const result = agreed ? await admin.run('review', { server, accept: found.digest }) : found;
+    if (options.json) printJson(result);
+    say(
+      found.changes.length === 0 ? `No tool of ${server} has changed.` : agreed ? 'Accepted.' : 'Nothing was accepted.',
+    );
+    return isOpen && !agreed ? 1 : 0;
+  });
+}

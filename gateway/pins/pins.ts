@@ -1,0 +1,99 @@
+import type { Kysely } from 'kysely';
+import type { Server } from '../../config/resolve.ts';
+import { Json } from '../../protocol/json.ts';
+import type { Store, Tables } from '../../store/store.ts';
+import { fingerprintOf } from './fingerprint.ts';
+
+interface Schema {
+  pins: { server: string; identity: string; tools: string };
+}
+
+export const PIN_TABLES: Tables = {
+  owner: 'pins',
+  migrations: [
+    ({ schema }) =>
+      schema
+        .createTable('pins')
+        .addColumn('server', 'text', (column) => column.notNull())
+        .addColumn('identity', 'text', (column) => column.notNull())
+        .addColumn('tools', 'text', (column) => column.notNull())
+        .addPrimaryKeyConstraint('pins_key', ['server', 'identity'])
+        .execute(),
+  ],
+};
+
+/** A tool that differs from what was accepted. With nothing `before`, it is new. */
+export interface ToolChange {
+  tool: string;
+  before: Json | undefined;
+  after: Json;
+}
+
+type Pinned = Map<string, Json>;
+
+function byName(tools: Json[]): Pinned {
+  return new Map(tools.map((tool) => [tool.string('name') as string, tool]));
+}
+
+function differences(pinned: Pinned, tools: Json[]): ToolChange[] {
+  return [...byName(tools)].flatMap(([tool, after]) => {
+    const before = pinned.get(tool);
+    return before && (before.text === after.text || fingerprintOf(before) === fingerprintOf(after))
+      ? []
+      : [{ tool, before, after }];
+  });
+}
+
+/** Each tool's definition as it was first seen or last reviewed. A pin outlives its tool, which may come back changed. */
+export class Pins {
+  readonly #database: Kysely<Schema>;
+
+  constructor(
+    store: Store,
+    private readonly onChanged: (server: Server, tool: string) => Promise<unknown>,
+  ) {
+    this.#database = store.tables<Schema>();
+  }
+
+  /** What needs review. A server's first catalog is pinned as it is, and so is a new tool unless the entry blocks it. */
+  async compare(server: Server, tools: Json[]): Promise<ToolChange[]> {
+    const pinned = await this.#read(this.#database, server);
+    const all = differences(pinned ?? new Map(), tools);
+    const firstSeen = all.filter(({ before }) => !pinned || (!before && server.pin !== 'block'));
+    if (firstSeen.length === 0 && pinned) return all;
+    return differences(await this.#write(server, firstSeen, false), tools);
+  }
+
+  /** Has what was remembered for these tools forgotten. */
+  async lapse(server: Server, changes: ToolChange[]): Promise<void> {
+    for (const { tool, before } of changes) if (before) await this.onChanged(server, tool);
+  }
+
+  async accept(server: Server, changes: ToolChange[]): Promise<void> {
+    await this.#write(server, changes, true);
+  }
+
+  async #read(database: Kysely<Schema>, { name, identity }: Server): Promise<Pinned | undefined> {
+    const row = await database
+      .selectFrom('pins')
+      .select('tools')
+      .where('server', '=', name)
+      .where('identity', '=', identity)
+      .executeTakeFirst();
+    return row && byName(new Json(row.tools).items);
+  }
+
+  #write(server: Server, changes: ToolChange[], replaces: boolean): Promise<Pinned> {
+    return this.#database.transaction().execute(async (transaction) => {
+      const pinned = (await this.#read(transaction, server)) ?? new Map<string, Json>();
+      for (const { tool, after } of changes) if (replaces || !pinned.has(tool)) pinned.set(tool, after);
+      const tools = Json.of([...pinned.values()]).text;
+      await transaction
+        .insertInto('pins')
+        .values({ server: server.name, identity: server.identity, tools })
+        .onConflict((conflict) => conflict.columns(['server', 'identity']).doUpdateSet({ tools }))
+        .execute();
+      return pinned;
+    });
+  }
+}

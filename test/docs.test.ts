@@ -1,0 +1,43 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { DEFAULT_SETTINGS, entrySchema } from '../config/servers-schema.ts';
+import { createProgram } from '../gateway/cli/program.ts';
+import { parsePolicyFile } from '../policy/file.ts';
+import { ERROR_CODES } from '../protocol/errors.ts';
+import { ROOT } from './support/sandbox.ts';
+
+const page = (name) => readFileSync(join(ROOT, name), 'utf8');
+const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+
+test('the errors page has exactly the codes that exist', () => {
+  expect(Array.from(page('docs/errors.md').matchAll(/^\| `([A-Z_]+)` \|/gm), ([, code]) => code)).toEqual([
+    ...ERROR_CODES,
+  ]);
+});
+
+test('every setting and every key of an entry is documented', () => {
+  const settings = Object.entries(DEFAULT_SETTINGS).flatMap(([group, values]) =>
+    typeof values === 'object' ? Object.keys(values).map((key) => `${group}.${key}`) : group,
+  );
+  const text = page('docs/configuration.md');
+  expect([...settings, ...Object.keys(entrySchema.shape)].filter((key) => !text.includes(`\`${key}\``))).toEqual([]);
+});
+
+test('every command is documented', () => {
+  const paths = (command) =>
+    command.commands.flatMap((child) => [child.name(), ...paths(child).map((path) => `${child.name()} ${path}`)]);
+  expect(paths(createProgram()).filter((path) => !page('docs/commands.md').includes(`\`${path}`))).toEqual([]);
+});
+
+test('the policies shown are valid', () => {
+  const shown = PAGES.flatMap((name) =>
+    Array.from(page(name).matchAll(/```jsonc\n(\{\s+"mcp::call"[^`]+)```/g), ([, text]) => text),
+  );
+  expect(shown.map((text) => parsePolicyFile(text, 'example.json', true).rules.call.length > 0)).toEqual([true, true]);
+});

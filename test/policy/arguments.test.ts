@@ -1,0 +1,157 @@
+import { existsSync, mkdirSync, realpathSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { Sandbox } from '../support/sandbox.ts';
+import { judge, layer, reading } from './support.ts';
+
+test.each([
+  [{ a: 'x' }, { a: 'x' }, 'yes'],
+  [{ a: 'x' }, { a: 'xy' }, 'no'],
+  [{ a: 'x' }, {}, 'no'],
+  [{ a: 'x' }, undefined, 'no'],
+  [{ a: 'git *' }, { a: 'git add a/b' }, 'yes'],
+  [{ a: ['x', 'y*'] }, { a: 'yes' }, 'yes'],
+  [{ a: 1, b: true }, { a: 1, b: true }, 'yes'],
+  [{ a: 1, b: true }, { a: 1, b: false }, 'no'],
+  [{ a: null }, { a: null }, 'yes'],
+  [{ 'a.b': 'x' }, { a: { b: 'x' } }, 'yes'],
+  [{ 'a.1': 'x' }, { a: ['y', 'x'] }, 'yes'],
+  [{ 'a.b': 'x' }, { a: [{ b: 'x' }, { b: 'x' }] }, 'yes'],
+  [{ constructor: '*' }, {}, 'no'],
+  // An approve rule needs every element, and a reject rule any.
+  [{ a: 'x' }, { a: ['x', 'x'] }, 'yes'],
+  [{ a: 'x' }, { a: ['x', 'y'] }, 'unknown'],
+  [{ a: 'x' }, { a: ['y', 'z'] }, 'no'],
+  [{ a: 'x' }, { a: [] }, 'no'],
+  [{ 'a.b': 'x' }, { a: [{ b: 'x' }, {}] }, 'unknown'],
+  // Present, but not to be judged.
+  [{ a: '*' }, { a: { b: 1 } }, 'unknown'],
+  [{ a: 'x' }, { a: null }, 'unknown'],
+  [{ force: true }, { force: 'true' }, 'unknown'],
+  [{ a: 2 ** 60 }, { a: 2 ** 60 }, 'unknown'],
+  [{ 'a.b': 'x' }, { a: '{"b":"x"}' }, 'unknown'],
+  [{ path: 'safe' }, { path: 'safe', Path: 'other' }, 'unknown'],
+  [{ task: 'safe' }, { taſk: 'other' }, 'unknown'],
+  [{ 'a.b': 'x' }, { a: { b: 'x' }, 'a.b': 'y' }, 'unknown'],
+  [{ a: '/srv/*' }, { a: '/srv/../etc/passwd' }, 'unknown'],
+  [{ a: '/srv/*' }, { a: '/srv/%2e%2e/etc' }, 'unknown'],
+  [{ a: '*' }, { a: '..\\x' }, 'unknown'],
+  [{ a: 'cat *' }, { a: 'cat ../secret' }, 'unknown'],
+  [{ a: '/etc/*' }, { a: '/tmp/../etc/passwd' }, 'unknown'],
+  [{ a: '/srv/*' }, { a: '/srv/a..b' }, 'yes'],
+])('%j against %j is %s', (conditions, args, expected) => {
+  expect(reading(conditions, args)).toBe(expected);
+});
+
+describe('within', () => {
+  let box;
+  const at = (path) => `${box.root}/${path}`;
+  beforeAll(() => {
+    box = new Sandbox();
+    for (const folder of ['scratch/deep', 'scratch-old', 'outside/inner']) mkdirSync(at(folder), { recursive: true });
+    symlinkSync(at('outside'), at('scratch/out'));
+    symlinkSync('../outside/inner', at('scratch/inner'));
+    symlinkSync(at('outside/not-yet'), at('scratch/dangling'));
+    symlinkSync('loop', at('scratch/loop'));
+    symlinkSync(at('scratch'), at('alias'));
+    symlinkSync(box.home, at('scratch/home'));
+  });
+  afterAll(() => box.close());
+  const within = (path, subject, folder = 'scratch') => reading({ path: { within: at(folder) } }, { path }, subject);
+
+  test.each([
+    ['scratch', 'yes'],
+    ['scratch/new/file.txt', 'yes'],
+    ['scratch/deep/../file', 'yes'],
+    ['alias/file', 'yes'],
+    ['scratch-old/file', 'no'],
+    ['scratch/../outside/file', 'no'],
+    ['scratch/out/file', 'unknown'],
+    ['scratch/dangling', 'unknown'],
+    ['scratch/inner/../file', 'unknown'],
+    ['scratch/loop/file', 'unknown'],
+    ['scratch/.. ', 'unknown'],
+    ['scratch/..\\outside', 'unknown'],
+    ['scratch/%2e%2e/outside', 'unknown'],
+    ['scratch/a\0b', 'unknown'],
+    ['SCRATCH/file', 'unknown'],
+  ])('%j is %s', (path, expected) => {
+    expect(within(at(path))).toBe(process.platform !== 'linux' && path.startsWith('SCRATCH') ? 'yes' : expected);
+  });
+
+  test.each(['scratch/file', './file', '~/file', '', 'file:///etc/passwd', 7])('%j cannot be judged', (path) => {
+    expect(within(path)).toBe('unknown');
+  });
+
+  test('a folder that is itself a link holds what its target holds', () => {
+    expect([within(at('scratch/file'), {}, 'alias'), within(at('alias/file'), {}, 'alias')]).toEqual(['yes', 'yes']);
+  });
+
+  test('for a remote server it is lexical, on either kind of system', () => {
+    const remote = { isLocal: false };
+    expect([within(at('scratch/out/file'), remote), within(at('scratch/../x'), remote)]).toEqual(['yes', 'no']);
+    const windows = (path) => reading({ path: { within: 'C:\\work' } }, { path }, remote);
+    expect(['C:\\work\\a', 'C:/work/a', 'C:\\work\\..\\a', 'C:\\workshop', '\\work\\a'].map(windows)).toEqual([
+      'yes',
+      'yes',
+      'no',
+      'no',
+      'unknown',
+    ]);
+  });
+
+  test('its folder may use variables, and one that is unset approves nothing', () => {
+    const inWorkspace = (workspace) =>
+      reading({ path: { within: '${workspaceFolder}' } }, { path: at('scratch/a') }, {}, { workspace });
+    expect([inWorkspace(at('scratch')), inWorkspace(undefined)]).toEqual(['yes', 'unknown']);
+  });
+
+  test('no walk through the folders is approved unless it ends inside', () => {
+    const steps = fc.array(
+      fc.constantFrom('..', '.', '', 'deep', 'out', 'inner', 'scratch', 'outside', 'alias', 'new'),
+      { maxLength: 6 },
+    );
+    let approved = 0;
+    fc.assert(
+      fc.property(steps, (walk) => {
+        const path = [at('scratch'), ...walk].join('/');
+        fc.pre(existsSync(path));
+        if (within(path) !== 'yes') return;
+        approved++;
+        expect(`${realpathSync.native(path)}/`.startsWith(at('scratch/'))).toBe(true);
+      }),
+      { seed: 4, numRuns: 300 },
+    );
+    expect(approved).toBeGreaterThan(20);
+  });
+
+  describe("the gateway's own files", () => {
+    const decide = (args, rules = [{ action: 'approve' }]) =>
+      judge([layer(rules)], { bases: [box.root] }, { own: [box.home] }).decide(args);
+
+    test.each([
+      ['the home', () => ({ path: join(box.home, 'policy.json') })],
+      ['a link into it', () => ({ path: at('scratch/home/policy.json') })],
+      ['a relative path to it', () => ({ path: 'home/policy.json' })],
+      ['a file URL', () => ({ target: `file://${box.home}/policy%2Ejson` })],
+      ['a project folder', () => ({ edits: [{ where: 'repo/.gateway/servers.json' }] })],
+      ['one in other case', () => ({ path: 'C:\\repo\\.Gateway' })],
+      ['a key', () => ({ files: { [join(box.home, 'trust.json')]: 'x' } })],
+    ])('no rule approves %s', (_name, args) => {
+      expect(decide(args())).toMatchObject({ action: 'ask', basis: 'protected' });
+      expect(decide(args(), [])).toMatchObject({ action: 'ask', basis: 'protected' });
+      expect(decide(args(), [{ action: 'reject' }]).action).toBe('reject');
+    });
+
+    test('neighbours and prose are left alone', () => {
+      const args = {
+        path: `${box.home}-old/a`,
+        file: 'my.gateway/x',
+        content: 'See\n.gateway/policy.json',
+        text: 'home',
+      };
+      expect(decide(args).action).toBe('approve');
+    });
+  });
+});
