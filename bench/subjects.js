@@ -34,7 +34,7 @@ export async function startSubjects() {
   writeFileSync(join(home, 'policy.json'), JSON.stringify(policy()));
   const env = { ...process.env, GATEWAY_HOME: home, MCP_AUTH_TOKEN: TOKEN };
   const bare = await start([script('bare-relay.js'), script('echo-server.js')]);
-  const gateway = await start([script('../dist/gateway/cli/gateway.js'), 'serve', '--port', '0'], { env, cwd: home });
+  const gateway = await start([script('../dist/gateway.js'), 'serve', '--port', '0'], { env, cwd: home });
   const throughGateway = { url: gateway.url, token: TOKEN, prefix: 'mcp__echo__' };
   return {
     subjects: [

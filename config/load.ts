@@ -1,11 +1,12 @@
-import { dirname } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { parse as parseEnvFile } from 'dotenv';
 import type { Environment } from '../system/environment.ts';
 import { UserError } from '../system/error-text.ts';
 import type { Secrets } from '../system/secrets.ts';
 import { type Locations, type Project, projectsOf } from './locations.ts';
-import { formatProblem, type Problem } from './problems.ts';
-import { resolveServer, type Server } from './resolve.ts';
+import { formatProblem, type Problem, startOf } from './problems.ts';
+import { noteArguments, resolveServer, type Server } from './resolve.ts';
 import { parseServersFile, type ServersFile, type Source, type WrittenEntry } from './servers-file.ts';
 import { DEFAULT_SETTINGS, type Settings } from './servers-schema.ts';
 import { isTrusted, parseTrust, type Trustable, type TrustRecord } from './trust.ts';
@@ -65,6 +66,13 @@ export class ConfigLoader {
     const projects = projectsOf(caller.workspace, this.locations);
     const problems = [...this.trust().faults];
     const faults: Problem[] = [];
+    const { home, servers } = this.locations;
+    if (servers !== join(home, 'servers.json') && !existsSync(servers)) {
+      problems.push({
+        ...startOf(servers),
+        message: 'This file does not exist. Check --config, or run `gateway init` with it.',
+      });
+    }
     const winners = new Map<string, [WrittenEntry, Project | undefined]>();
     for (const project of [undefined, ...projects.toReversed()]) {
       const file = this.#serversFile(project?.servers ?? this.locations.servers, project ? 'project' : 'global');
@@ -93,6 +101,8 @@ export class ConfigLoader {
   #resolve(written: WrittenEntry, project: Project | undefined, { env, workspace }: Caller): Server | Unusable {
     const { name, entry, errors, defaults } = written;
     if (!entry) return { kind: 'invalid', reason: errors.map((error) => error.message).join(' ') };
+    // `gateway list` shows the arguments of entries that are never resolved.
+    noteArguments(entry.args ?? [], this.secrets);
     if (entry.disabled) return { kind: 'disabled', reason: 'It is disabled in servers.json.' };
     if (project && !isTrusted(this.trust().value, trustableEntry(project, written))) {
       const reason = `This project's entry is not trusted yet. Run \`gateway trust\` in ${project.root} to review it.`;

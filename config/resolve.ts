@@ -99,10 +99,11 @@ export function resolveServer(name: string, entry: Entry, defaults: Behaviour, a
 }
 
 /** Finds the values of options such as `--api-key VALUE` and `--token=VALUE`. */
-function noteArguments(args: string[], secrets: Secrets): void {
+export function noteArguments(args: string[], secrets: Secrets): void {
   for (const [at, argument] of args.entries()) {
     const [, option, value] = /^(-{0,2}[\w-]+)(?:=(.*))?$/s.exec(argument) ?? [];
-    if (option && isSecretName(option)) secrets.add(value ?? (option.startsWith('-') ? (args[at + 1] ?? '') : ''));
+    const given = value ?? (option?.startsWith('-') ? args[at + 1] : undefined);
+    if (option && given && isSecretName(option) && !given.includes('${')) secrets.add(given);
   }
 }
 

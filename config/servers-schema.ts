@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { duration, durationOrNever, period, size } from './units.ts';
 
 export const RESERVED_NAME = 'gateway';

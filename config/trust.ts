@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { writeAtomically } from '../system/atomic-write.ts';
 import { parseDocument } from './document.ts';
 import { BrokenFile } from './problems.ts';

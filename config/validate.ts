@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Document, Path } from './document.ts';
 import type { Problem } from './problems.ts';
 

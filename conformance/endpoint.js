@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 
 const FIXTURE = join(import.meta.dirname, 'fixture', 'server.js');
-const GATEWAY = join(import.meta.dirname, '..', 'dist', 'gateway', 'cli', 'gateway.js');
+const GATEWAY = join(import.meta.dirname, '..', 'dist', 'gateway.js');
 const START_LIMIT_MS = 30_000;
 const STOP_LIMIT_MS = 10_000;
 

@@ -43,7 +43,8 @@ export interface Dial {
 
 /** Turns an entry into an open connection. The HTTP client is loaded for the first remote server. */
 export class Dialer {
-  readonly #ending = new Set<Promise<void>>();
+  /** Connections that are being closed, with the name of each one's server. */
+  readonly #ending = new Map<Promise<void>, string>();
   #dispatcher: Promise<Dispatcher> | undefined;
 
   constructor(private readonly options: DialerOptions) {}
@@ -62,6 +63,9 @@ export class Dialer {
     let latest: Peer | undefined;
     const open = async (transport: Transport['kind']): Promise<Peer> => {
       await latest?.close();
+      // An earlier process may still hold the ports and files that the new one needs.
+      if (target.kind === 'local')
+        await Promise.all([...this.#ending].flatMap(([ending, other]) => (other === name ? [ending] : [])));
       const connector = await this.#connector(server, transport, output);
       if (cancellation.reason) throw cancellation.reason;
       return (latest = new Peer(name, connector));
@@ -100,12 +104,12 @@ export class Dialer {
       .close()
       .catch(() => {})
       .finally(() => this.#ending.delete(ending));
-    this.#ending.add(ending);
+    this.#ending.set(ending, peer.name);
     return ending;
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#ending);
+    await Promise.all(this.#ending.keys());
     await (await this.#dispatcher?.catch(() => undefined))?.destroy();
   }
 

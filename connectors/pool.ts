@@ -45,7 +45,6 @@ export class Pool {
   readonly #groups = new Map<string, Group>();
   /** Also has those that are retired and still draining. */
   readonly #all = new Map<Upstream, { group: Group; client: string; key: string }>();
-  readonly #closing = new Map<string, Promise<unknown>>();
   #configured = new Set<string>();
   readonly #host: UpstreamHost;
 
@@ -56,13 +55,9 @@ export class Pool {
     this.#host = {
       dialer,
       log,
-      predecessorsGone: async ({ server }) => this.#closing.get(server.name),
       listsStale: (upstream) => this.observer?.listsStale(this.#all.get(upstream)?.group.key ?? '', upstream),
       rootsWanted: (upstream) => this.observer?.rootsWanted(this.#all.get(upstream)?.group.key ?? ''),
       rootsGiven: (upstream) => this.#refile(upstream),
-      ending: ({ server }, ended) => {
-        if (server.target.kind === 'local') this.#awaitClosing(server.name, ended);
-      },
       unused: (upstream) => this.#forget(upstream),
     };
   }
@@ -152,12 +147,5 @@ export class Pool {
   #forget(upstream: Upstream): void {
     this.#unfile(upstream);
     this.#all.delete(upstream);
-  }
-
-  #awaitClosing(name: string, closing: Promise<unknown>): void {
-    const all = Promise.all([this.#closing.get(name), closing]).then(() => {
-      if (this.#closing.get(name) === all) this.#closing.delete(name);
-    });
-    this.#closing.set(name, all);
   }
 }

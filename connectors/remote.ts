@@ -119,7 +119,9 @@ export class Remote {
     if (error instanceof GatewayError) return error;
     const code = errorCode(error) ?? '';
     const where = `cannot be reached at ${this.url.origin}: ${errorText(error) || code}.`;
-    if (NOT_CONNECTED.test(code)) return new Unreachable(this.name, where);
+    // A proxy's refusal of a tunnel has no code of its own.
+    if (NOT_CONNECTED.test(code) || /^Proxy (?:response|Authentication)/.test(errorText(error)))
+      return new Unreachable(this.name, where);
     if (UNTRUSTED.test(code)) return new Unreachable(this.name, `${where} For a private CA, set NODE_EXTRA_CA_CERTS.`);
     return unavailable(this.name, `lost its connection (${errorText(error)}). A call that was under way may have run.`);
   }

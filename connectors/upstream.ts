@@ -16,14 +16,10 @@ import { interestOf, tellWatchers, type Watcher } from './watchers.ts';
 export interface UpstreamHost {
   dialer: Dialer;
   log: Log;
-  /** Resolves when earlier processes of this name have ended, and so let go of their ports and files. */
-  predecessorsGone(upstream: Upstream): Promise<unknown>;
   /** The server's lists may differ from what is stored: it has just connected, or it said so. */
   listsStale(upstream: Upstream): void;
   rootsWanted(upstream: Upstream): void;
   rootsGiven(upstream: Upstream): void;
-  /** One of its connections is being ended, which is done when `ended` resolves. */
-  ending(upstream: Upstream, ended: Promise<unknown>): void;
   /** It has no connection and no lease, and can be forgotten. */
   unused(upstream: Upstream): void;
 }
@@ -189,7 +185,6 @@ export class Upstream implements RootsKeeper {
   async #dial(cancellation: Cancellation): Promise<Connection> {
     const { server, history, host, clientCapabilities } = this;
     try {
-      await host.predecessorsGone(this);
       const connection = await host.dialer.dial({
         server,
         known: history.verdict,
@@ -268,9 +263,7 @@ export class Upstream implements RootsKeeper {
 
   #hangUp(connection: Connection): Promise<void> {
     if (!this.#calls.get(connection)) this.#calls.delete(connection);
-    const ended = this.host.dialer.hangUp(connection.peer);
-    this.host.ending(this, ended);
-    return ended;
+    return this.host.dialer.hangUp(connection.peer);
   }
 
   /** Subscribers make no calls that would reconnect for them. */

@@ -5,4 +5,4 @@ const inExamples = (name) => fileURLToPath(new URL(name, import.meta.url));
 
 process.env.GATEWAY_HOME ||= inExamples('.state');
 process.argv.splice(2, 0, 'serve', '--config', inExamples('servers.json'));
-await import('../dist/gateway/cli/gateway.js');
+await import('../dist/gateway.js');

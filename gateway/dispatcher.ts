@@ -4,7 +4,7 @@ import type { Call, Notify } from '../protocol/call.ts';
 import { Meta, TASKS_EXTENSION } from '../protocol/eras.ts';
 import { GatewayError, limitExceeded, RpcCode, RpcError } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
-import { needsInput } from '../protocol/questions.ts';
+import { HAS_ROUNDS, needsInput } from '../protocol/questions.ts';
 import { refusal, type Reply, success } from '../protocol/replies.ts';
 import type { Log } from '../system/log.ts';
 import type { Secrets } from '../system/secrets.ts';
@@ -94,7 +94,7 @@ export class Dispatcher {
     this.#inFlight++;
     try {
       // A later round belongs to a call that was already let in.
-      if (!call.params.get('requestState')) this.#admit(callsInFlight);
+      if (!HAS_ROUNDS.has(method) || call.params.string('requestState') === undefined) this.#admit(callsInFlight);
       const handler = this.#handlers.get(method) ?? (ERA_BOUND.test(method) ? undefined : this.#extension);
       if (!handler) throw methodNotFound(method);
       reply = await handler(view, call);

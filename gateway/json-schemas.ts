@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { entrySchema, globalFileSchema } from '../config/servers-schema.ts';
 import { policySchema } from '../policy/schema.ts';
 

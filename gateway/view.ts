@@ -53,12 +53,15 @@ export class View {
     if (this.#listing) return this.#listing;
     const { placements, policy, settings } = this.snapshot;
     const catalogs = new Map<string, Catalog>();
+    const withheld = new Map<string, Set<string>>();
     for (const placement of this.placements) {
       const catalog = this.catalogs.get(placement);
       if (catalog) catalogs.set(placement.server.name, catalog);
+      if (placement.server.pin !== 'block') continue;
+      withheld.set(placement.server.name, new Set(this.catalogs.changes(placement).map(({ tool }) => tool)));
     }
     const names = this.only === undefined ? settings.names : undefined;
-    return (this.#listing = new Listing({ placements, catalogs, policy, names, links: this.#links }));
+    return (this.#listing = new Listing({ placements, catalogs, withheld, policy, names, links: this.#links }));
   }
 
   /** From now on, servers that have no catalog are discovered without waiting to be asked for. */

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
-import { z } from 'zod';
+import * as z from 'zod';
 import { childEnvironment } from '../system/environment.ts';
 import { errorText } from '../system/error-text.ts';
 import type { Log } from '../system/log.ts';

@@ -33,7 +33,7 @@ function namesOf(match: Match): Patterns {
 
 function shadows({ written: earlier }: Rule, { written: later }: Rule): boolean {
   const [wide = {}, narrow = {}] = [earlier.match, later.match];
-  const conditions = [...Object.entries(wide.args ?? {}).map(([path, condition]) => [condition, narrow.args?.[path]])];
+  const conditions = Object.entries(wide.args ?? {}).map(([path, condition]) => [condition, narrow.args?.[path]]);
   const hints = Object.entries(wide.annotations ?? {}).map(([hint, value]) => [
     value,
     (narrow.annotations as Record<string, unknown> | undefined)?.[hint],

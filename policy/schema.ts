@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { compileGlob, isGlob } from './glob.ts';
 
 function compiles(pattern: string): boolean {

@@ -10,6 +10,9 @@ export const ELICIT = 'elicitation/create';
 export const SAMPLE = 'sampling/createMessage';
 export const LIST_ROOTS = 'roots/list';
 
+/** The requests that may be answered with `input_required`. */
+export const HAS_ROUNDS: ReadonlySet<string> = new Set(['tools/call', 'prompts/get', 'resources/read']);
+
 export interface Question {
   method: string;
   params: Json;

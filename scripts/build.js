@@ -1,37 +1,45 @@
-// Compiles the source into dist/ and writes the JSON Schemas that are made from it.
-import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+// Bundles the source into dist/, and writes the JSON Schemas that are made from it.
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+if (process.env.npm_config_global === 'true') await import('./global-git-install.js');
+const { build } = await import('esbuild');
+const { bin, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
-function findCompiler() {
-  try {
-    return join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin', 'tsc');
-  } catch {
-    // npm passes --global on to the install that should fetch a git package's build tools, which then fetches none.
-    console.error(
-      process.env.npm_config_global === 'true'
-        ? 'npm cannot build a package while it installs it globally. Run `npm pack` on the git URL (or `npm ci` and ' +
-            '`npm pack` in a checkout), then `npm install --global` on the file that it writes.'
-        : 'The TypeScript compiler is not installed. Run `npm ci --include=dev`.',
-    );
-    process.exit(1);
-  }
-}
-
-const compiler = findCompiler();
+// Every start needs these, and loading their hundreds of files one by one would take most of it.
+const INLINED = ['commander', 'cross-spawn', 'dotenv', 'jsonc-parser', 'kysely', 'pino', 'zod'];
 
 rmSync('dist', { recursive: true, force: true });
-try {
-  execFileSync(process.execPath, [compiler], { stdio: ['ignore', process.stderr, 'inherit'] });
-} catch {
-  process.exit(1);
-}
-for (const bin of Object.values(JSON.parse(readFileSync('package.json', 'utf8')).bin)) chmodSync(bin, 0o755);
+const { metafile } = await build({
+  entryPoints: ['gateway/cli/gateway.ts', 'gateway/json-schemas.ts', 'policy/handler-worker.ts'],
+  entryNames: '[name]',
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  mainFields: ['module', 'main'],
+  external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+  metafile: true,
+});
+for (const file of Object.values(bin)) chmodSync(file, 0o755);
 
-const { jsonSchemas } = await import('../dist/gateway/json-schemas.js');
+const packages = new Set(
+  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []),
+);
+const notices = [...packages].flatMap((folder) =>
+  readdirSync(folder)
+    .filter((name) => /^licen[cs]e/i.test(name))
+    .map((name) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(join(folder, name), 'utf8')}`),
+);
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', notices.join('\n\n----\n\n'));
+
+const { jsonSchemas } = await import('../dist/json-schemas.js');
 mkdirSync('schemas', { recursive: true });
 for (const [name, text] of Object.entries(jsonSchemas())) writeFileSync(join('schemas', name), text);

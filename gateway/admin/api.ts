@@ -1,6 +1,6 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
 import express, { type NextFunction, type Request, type Response } from 'express';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import { Cancellation } from '../../protocol/cancellation.ts';
 import { UserError } from '../../system/error-text.ts';

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { type IncomingMessage, request } from 'node:http';
 import { connect } from 'node:net';
 import { json } from 'node:stream/consumers';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import type { Locations } from '../../config/locations.ts';
 import { Cancellation } from '../../protocol/cancellation.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import { tryLock, type Unlock } from '../../store/file-lock.ts';
 import { errorText } from '../../system/error-text.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import { hasProjectFiles } from '../../config/locations.ts';
 import type { Placement } from '../../connectors/pool.ts';

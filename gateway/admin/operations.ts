@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Call } from '../../protocol/call.ts';
 import { Meta, MODERN_VERSION } from '../../protocol/eras.ts';
 import { Json } from '../../protocol/json.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { KINDS, parsePolicyFile } from '../../policy/file.ts';
 import { Json } from '../../protocol/json.ts';
 import { digest } from '../../system/digest.ts';

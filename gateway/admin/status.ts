@@ -37,6 +37,8 @@ export interface Status {
   version: string;
   url: string | null;
   home: string;
+  /** The global servers.json. */
+  config: string;
   workspace: string | null;
   servers: ServerStatus[];
   problems: Problem[];
@@ -122,6 +124,7 @@ export async function readStatus(gateway: Gateway, host: Host | undefined, profi
     version: PRODUCT.version,
     url: host?.url ?? null,
     home: gateway.locations.home,
+    config: gateway.locations.servers,
     workspace: profile.caller.workspace ?? null,
     servers: [...config.slots].map(([name, slot]) => clean(serverStatus(gateway, slot, placements.get(name)))),
     problems: problems.map((problem) => ({ ...problem, message: secrets.redact(problem.message) })),

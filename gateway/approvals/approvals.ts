@@ -8,7 +8,7 @@ import type { Call } from '../../protocol/call.ts';
 import { Cancellation, cancelled } from '../../protocol/cancellation.ts';
 import { limitExceeded } from '../../protocol/errors.ts';
 import { canonical, Json } from '../../protocol/json.ts';
-import { missingCapability, type Question } from '../../protocol/questions.ts';
+import { HAS_ROUNDS, missingCapability, type Question } from '../../protocol/questions.ts';
 import { digest } from '../../system/digest.ts';
 import type { Secrets } from '../../system/secrets.ts';
 import { redactArguments } from '../audit/redact-arguments.ts';
@@ -45,7 +45,6 @@ const SHOWN_IN_EDITOR = 4096;
 const SHOWN_TO_OPERATOR = 65_536;
 const POLL_EVERY = 150;
 const PROGRESS_EVERY = 2000;
-const HAS_ROUNDS = new Set(['tools/call', 'prompts/get', 'resources/read']);
 
 /** Gets a person's word for a call: from memory, from the editor, or from an operator. */
 export class Approvals {

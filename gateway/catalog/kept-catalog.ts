@@ -160,11 +160,14 @@ export class KeptCatalog {
     }
   }
 
-  async #read(connection: Connection, { server, history }: Upstream): Promise<void> {
+  async #read(connection: Connection, { server, history, roots }: Upstream): Promise<void> {
     const { limits, pins, onChange } = this.services;
     const { nesting, listPages, messageSize } = limits();
     const reading = { listPages, messageSize, timeout: server.startTimeout };
     const { warnings, ...lists } = await readLists(connection, this.catalog, reading);
+    // What a server lists for one client's roots is not for the others who share this catalog.
+    if (roots && this.catalog)
+      Object.assign(lists, { resources: this.catalog.resources, resourceTemplates: this.catalog.resourceTemplates });
     const { era, capabilities, info, instructions } = connection.greeting;
     const verdict = { era, transport: connection.peer.transport.kind };
     const said = { ...lists, verdict, capabilities, info, instructions, warnings };

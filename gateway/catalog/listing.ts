@@ -54,6 +54,8 @@ export class Route {
 export interface ListingSource {
   placements: ReadonlyMap<string, Placement>;
   catalogs: ReadonlyMap<string, Catalog>;
+  /** By server, the tools that wait for review. */
+  withheld: ReadonlyMap<string, ReadonlySet<string>>;
   policy: Policy;
   /** Absent on a server's own endpoint, where everything keeps its name. */
   names: NameSettings | undefined;
@@ -86,7 +88,9 @@ export class Listing {
   }
 
   offered(list: 'tools' | 'prompts'): [string, Route][] {
-    return [...this.routes(list)].filter(([, route]) => !route.judge.isAlwaysRejected);
+    const isWithheld = ({ server, name }: Route): boolean =>
+      list === 'tools' && this.source.withheld.get(server)?.has(name) === true;
+    return [...this.routes(list)].filter(([, route]) => !route.judge.isAlwaysRejected && !isWithheld(route));
   }
 
   /** Absent on a server's own endpoint. */

@@ -10,7 +10,9 @@ import { ago, indent, print, printJson, printTable, say, UsageError } from './te
 
 export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
   const { locations, caller } = contextOf(options);
-  const admin = (await runningGateway(locations, caller)) ?? (await embeddedGateway(locations, caller));
+  const running = await runningGateway(locations, caller);
+  const isAboutIt = options.config === undefined || (await running?.run('status', {}))?.config === locations.servers;
+  const admin = running && isAboutIt ? running : await embeddedGateway(locations, caller);
   try {
     return await work(admin);
   } finally {

@@ -28,21 +28,28 @@ function fromVariable(option: Option, variable: string): Option {
   return process.env[variable] === '' ? option : option.env(variable);
 }
 
-/** An action's result, if it is a number, is the exit code. */
-export function createProgram(): Command {
-  const program = new Command('gateway')
-    .description('One endpoint for all your MCP servers.')
-    .version(PRODUCT.version)
+/** They may come before the command or after it. */
+function withCommonOptions(command: Command): Command {
+  return command
+    .optionsGroup('Common options:')
     .option('--config <file>', 'use this servers.json, and the policy files beside it')
     .option('--workspace <folder>', 'the project to work in (default: the working folder)')
     .option('--team <name>', "also apply this team's policy; may be repeated (env: GATEWAY_TEAM)", repeated)
-    .configureHelp({ showGlobalOptions: true })
+    .optionsGroup('Options:');
+}
+
+/** An action's result, if it is a number, is the exit code. */
+export function createProgram(): Command {
+  const program = withCommonOptions(new Command('gateway'))
+    .description('One endpoint for all your MCP servers.')
+    .version(PRODUCT.version)
+    // Otherwise a server's own `--version` or `--config`, given to `add`, would be taken for ours.
+    .enablePositionalOptions()
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
 
   const command = (usage: string, description: string, load: () => Promise<Action>, parent = program): Command =>
-    parent
-      .command(usage)
+    withCommonOptions(parent.command(usage))
       .description(description)
       .action(async function (this: Command) {
         const result = await ((await load()) as (...values: unknown[]) => unknown)(
@@ -179,7 +186,7 @@ export function createProgram(): Command {
       ]),
     )
     .option('-f, --follow', 'go on showing new calls, oldest first');
-  const policy = program.command('policy').description('check, replay and draft rules');
+  const policy = withCommonOptions(program.command('policy')).description('check, replay and draft rules');
   reporting(
     'check [server] [tool] [json]',
     'explain the decision for a call; with no call, lint the files',

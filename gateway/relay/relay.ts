@@ -7,6 +7,7 @@ import type { Json } from '../../protocol/json.ts';
 import {
   attributed,
   ELICIT,
+  HAS_ROUNDS,
   inputRequired,
   missingCapability,
   needsInput,
@@ -24,8 +25,6 @@ import type { Outcome, ParkedCalls } from './parked-calls.ts';
 import type { RequestState } from './request-states.ts';
 import { needsRoots, rootsOf } from './roots.ts';
 import type { Tasks } from './tasks.ts';
-
-const HAS_ROUNDS = new Set(['tools/call', 'prompts/get', 'resources/read']);
 
 function canBeAsked({ method, client: { capabilities } }: Call): boolean {
   return (

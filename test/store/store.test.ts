@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import Database from 'better-sqlite3';
 import { sql } from 'kysely';
 import { expect, test } from 'vitest';
 import { tryLock, withFileLock } from '../../store/file-lock.ts';
 import { Store } from '../../store/store.ts';
-import { ROOT, sandbox } from '../support/sandbox.ts';
+import { moduleUrl } from '../support/module-url.ts';
+import { sandbox } from '../support/sandbox.ts';
 
 const step = (text) => (database) => sql.raw(text).execute(database);
 const FIRST = [step('create table notes (text)'), step("insert into notes values ('kept')")];
@@ -49,7 +49,7 @@ test('a lock keeps other processes out until its holder dies', async () => {
   const box = sandbox();
   const file = join(box.home, 'run', 'test.lock');
   const script = `
-    const { tryLock } = await import('${pathToFileURL(join(ROOT, 'dist/store/file-lock.js')).href}');
+    const { tryLock } = await import('${moduleUrl('store/file-lock.ts')}');
     globalThis.unlock = tryLock(${JSON.stringify(file)});
     console.log('held');
     process.stdin.resume();`;

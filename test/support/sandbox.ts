@@ -17,7 +17,7 @@ import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-export const GATEWAY = join(ROOT, 'dist/gateway/cli/gateway.js');
+export const GATEWAY = join(ROOT, 'dist/gateway.js');
 export const APPROVE_ALL = { 'mcp::call': [{ action: 'approve' }] };
 
 /** A scratch user: a home folder, a gateway home and a git workspace. `close` ends every process started through it. */

@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { locate } from '../../config/locations.ts';
 import { controlSocketPath } from '../../gateway/admin/socket-path.ts';
 import { childEnvironment, readVariable } from '../../system/environment.ts';
 import { endProcessTree } from '../../system/process-group.ts';
-import { ROOT, sandbox } from '../support/sandbox.ts';
+import { moduleUrl } from '../support/module-url.ts';
+import { sandbox } from '../support/sandbox.ts';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -60,7 +60,7 @@ describe.skipIf(process.platform === 'win32')('with stand-ins for its programs',
     const command = { command: shim, args: ['two words', 'a&b'], cwd: box.home, env: {} };
     const script = `
       Object.defineProperty(process, 'platform', { value: 'win32' });
-      const { Children } = await import('${pathToFileURL(join(ROOT, 'dist/system/children.js')).href}');
+      const { Children } = await import('${moduleUrl('system/children.ts')}');
       new Children('.').start(${JSON.stringify(command)});`;
     const child = box.node(['--input-type=module', '-e', script], { env: { comspec: standIn(box, 'cmd.exe') } });
     expect([await child.exited, child.output.stderr]).toEqual([0, '']);

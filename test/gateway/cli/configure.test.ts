@@ -146,3 +146,26 @@ test('list shows sources, add trusts only its own entry, and trust shows the res
   expect((await box.run(['remove', 'both'])).code).toBe(0);
   expect((await states()).slice(0, 2)).toEqual(['both global enabled', 'cloned project enabled']);
 });
+
+test("a server's own options are not taken for the gateway's, and its secrets are not listed", async () => {
+  const box = sandbox();
+  expect((await box.run(['add', 'q', '--global', '--command', 'x', '--args', '--version'])).code).toBe(0);
+  box.write(`${box.workspace}/.gateway/servers.json`, {
+    servers: { r: { command: 'x', args: ['--token', 'abcdef123456'] } },
+  });
+  expect((await box.json(['list'])).map(({ args }) => args)).toEqual([['--version'], ['--token', '[redacted]']]);
+});
+
+test('--config names the file that a command is about, even while a gateway runs on another', async () => {
+  const box = sandbox().configure({});
+  await box.serve();
+  const other = `${box.root}/other/servers.json`;
+  expect((await box.json(['--config', other, 'status'])).problems).toMatchObject([
+    { file: other, message: expect.stringContaining('does not exist') },
+  ]);
+  box.write(other, { servers: { elsewhere: { command: 'x' } } });
+  expect(await box.json(['status', '--config', other])).toMatchObject({
+    running: false,
+    servers: [{ name: 'elsewhere' }],
+  });
+});

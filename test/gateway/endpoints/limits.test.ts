@@ -132,3 +132,12 @@ describe('a client that does not read', () => {
     expect([textOf((await large).result).length, textOf((await next).result)]).toEqual([10_000_000, 'later']);
   });
 });
+
+test('a null requestState does not get past the limit on calls', async () => {
+  const box = sandbox();
+  const server = verbatimServer(box);
+  const client = await rawGateway(box.configure({ s: server.entry }, { limits: { callsInFlight: 1 } }));
+  void client.call('mcp__s__hang');
+  await expect.poll(server.calls).toHaveLength(1);
+  expect(limitOf(await client.call('mcp__s__pid', {}, { requestState: null }))).toBe('callsInFlight');
+});
