@@ -76,19 +76,19 @@ export class Pipeline {
 
     // A later round of a call that was let through is not asked about again.
     const isUnderWay = state !== undefined && !state.isApproval;
-    let isRemembered = false;
+    let restsOnDefinition = isPinned || (target.judge.readsAnnotations && !isUnderWay);
     trail.approver = state?.approver;
     if (decision.action === 'ask' && !isUnderWay) {
       const obtained = await this.approvals.obtain({ caller, call, target, decision, wasAsked: state !== undefined });
       if ('method' in obtained) return { reply: inputRequired([[PROMPT_KEY, obtained]]), state: { isApproval: true } };
       trail.approver = obtained.approver;
-      isRemembered = obtained.isRemembered === true;
+      restsOnDefinition ||= obtained.isEarlier === true;
     }
 
-    // Both of these rest on the stored definition, which a server that has not run since may no longer have.
+    // A server that has not run since its definition was stored may no longer have it.
     if (
-      route &&
-      (isPinned || isRemembered) &&
+      route?.kind === 'call' &&
+      restsOnDefinition &&
       !(await call.cancellation.race(this.catalogs.confirms(placement, route.definition)))
     ) {
       return this.#judgeAndForward(view, trail, await stages.resolve(view, call), state, stages);

@@ -1,6 +1,7 @@
-import { compileGlob, isGlob } from './glob.ts';
+import { compileGlob, isGlob, type Matcher } from './glob.ts';
 import { isWithin, type Truth } from './paths.ts';
 import type { Condition } from './schema.ts';
+import { spellingsOf } from './spellings.ts';
 
 /** `every` is what an approve rule needs. `some` is enough for a reject or ask rule. */
 export interface Finding {
@@ -11,6 +12,8 @@ export interface Finding {
 export interface Setting {
   /** Whether the server sees the files that the gateway sees. */
   isLocal: boolean;
+  /** Folders from which the server may start a relative path. */
+  bases: readonly string[];
   /** The absolute form of a `within` folder, unless it names a variable that is not set. */
   folder(written: string): string | undefined;
 }
@@ -48,13 +51,31 @@ function collect(value: unknown, path: string, found: unknown[]): void {
   if (found.length === before) found.push(ABSENT);
 }
 
-function textTest(pattern: string): Test {
+/** Whether text that does not match a pattern may still name something that does, as `/a//b/.` names `/a/b`. */
+function compileRespelled(pattern: string, bases: readonly string[]): Matcher {
+  // Only a pattern that starts at a root is compared with where a relative path leads, or "*/src/*" would match all.
+  const starts = /^(?:[\\/]|[A-Za-z]:[\\/])/.test(pattern) ? bases : [];
+  const mayBeFile = /[\\/.]/.test(pattern);
+  let matches: Matcher | undefined;
+  return (text) => {
+    if (!mayBeFile && !/[\\/]/.test(text)) return false;
+    // A backslash in a set may be the end of a range, which a slash would turn around.
+    matches ??= compileGlob(
+      pattern.replace(/(\[[^\]]+\])|\\/g, (_part, set?: string) => set ?? '/'),
+      { ignoresCase: true },
+    );
+    return spellingsOf(text, starts).some(matches);
+  };
+}
+
+function textTest(pattern: string, { bases }: Setting): Test {
+  const mayMatch = compileRespelled(pattern, bases);
   const matches = compileGlob(pattern);
   const [hasWildcards, isPathLike] = [isGlob(pattern), /[\\/]/.test(pattern)];
   return (value) => {
     if (typeof value !== 'string') return 'unknown';
     if (!hasWildcards && value === pattern) return 'yes';
-    if (!matches(value)) return isPathLike && PARENT_SEGMENT.test(value) ? 'unknown' : 'no';
+    if (!matches(value)) return (isPathLike && PARENT_SEGMENT.test(value)) || mayMatch(value) ? 'unknown' : 'no';
     return PARENT_SEGMENT.test(value) ? 'unknown' : 'yes';
   };
 }
@@ -67,7 +88,7 @@ function compileTest(condition: Condition, setting: Setting): Test {
       return truths.includes('yes') ? 'yes' : truths.includes('unknown') ? 'unknown' : 'no';
     };
   }
-  if (typeof condition === 'string') return textTest(condition);
+  if (typeof condition === 'string') return textTest(condition, setting);
   if (condition === null) return (value) => (value === null ? 'yes' : 'no');
   if (typeof condition === 'object') {
     const folder = setting.folder(condition.within);

@@ -56,10 +56,12 @@ function stretches(tokens: string[]): string[] {
 }
 
 /** Takes each stretch at its first place, which never needs undoing: no input can make matching slow. */
-function compileOne(tokens: string[]): Matcher {
+function compileOne(tokens: string[], flags: string): Matcher {
   const sources = stretches(tokens);
   const last = sources.length - 1;
-  const steps = sources.map((source, at) => new RegExp(at === last ? `${source}$` : source, at === 0 ? 'suy' : 'sug'));
+  const steps = sources.map(
+    (source, at) => new RegExp(at === last ? `${source}$` : source, flags + (at === 0 ? 'y' : 'g')),
+  );
   return (text) => {
     let position = 0;
     for (const [at, step] of steps.entries()) {
@@ -73,14 +75,14 @@ function compileOne(tokens: string[]): Matcher {
 }
 
 /** A pattern also matches its own text, so a literal that happens to hold brackets still works. */
-export function compileGlob(pattern: string): Matcher {
-  if (!isGlob(pattern)) return (text) => text === pattern;
-  const matchers = alternatives(pattern).map(compileOne);
+export function compileGlob(pattern: string, { ignoresCase = false } = {}): Matcher {
+  if (!isGlob(pattern) && !ignoresCase) return (text) => text === pattern;
+  const matchers = alternatives(pattern).map((tokens) => compileOne(tokens, ignoresCase ? 'sui' : 'su'));
   return (text) => text === pattern || matchers.some((matches) => matches(text));
 }
 
 export function compileGlobs(patterns: string | string[] | undefined): Matcher {
-  const matchers = [patterns ?? '*'].flat().map(compileGlob);
+  const matchers = [patterns ?? '*'].flat().map((pattern) => compileGlob(pattern));
   return (text) => matchers.some((matches) => matches(text));
 }
 

@@ -69,6 +69,8 @@ export class Judge {
     private readonly layers: { layer: Layer; steps: Step[] }[],
     private readonly fallback: Decision,
     private readonly guard: (args: unknown) => Decision | undefined,
+    /** Whether the decision could be another if the tool's annotations were. */
+    readonly readsAnnotations: boolean,
   ) {
     const mayAllow = layers.some(
       ({ layer, steps }) => layer.isTrusted && steps.some(({ action }) => action !== 'reject'),
@@ -144,15 +146,24 @@ export class Policy {
     return new Policy(layers, this.caller, this.protectedPaths);
   }
 
-  judge(subject: Subject): Judge {
+  judge(given: Subject): Judge {
+    // A server that follows its client's roots starts relative paths at the workspace.
+    const { workspace } = this.caller;
+    const subject = given.isLocal && workspace ? { ...given, bases: [...new Set([...given.bases, workspace])] } : given;
     const layers = this.layers.map((layer) => ({ layer, steps: this.#steps(layer, subject) }));
     const guard = (args: unknown): Decision | undefined => {
-      const path = subject.kind === 'call' ? this.protectedPaths.findIn(args, subject) : undefined;
-      if (path === undefined) return undefined;
-      const reason = "An argument is a path among the gateway's own files, which no rule can approve.";
+      // Of resources, only a file's URI is a path.
+      if (subject.kind === 'read' && !/^\s*file:/i.test(String((args as { uri?: string }).uri))) return undefined;
+      if (this.protectedPaths.findIn(args, subject) === undefined) return undefined;
+      const reason = "It names a path among the gateway's own files, which no rule can approve.";
       return { action: 'ask', basis: 'protected', reason, approver: this.#defaultApprover };
     };
-    return new Judge(layers, this.#fallback(subject), guard);
+    const readsAnnotations = this.layers.some((layer) =>
+      rulesOf(layer, subject.kind, subject.server).some(
+        ({ matchesName, written }) => (written.handler ?? written.match?.annotations) && matchesName(subject.name),
+      ),
+    );
+    return new Judge(layers, this.#fallback(subject), guard, readsAnnotations);
   }
 
   get #defaultApprover(): 'caller' | 'operator' {
@@ -187,7 +198,11 @@ export class Policy {
   #step(rule: Rule, layer: Layer, subject: Subject): Step {
     const { action, match } = rule.written;
     const conditions: Record<string, Condition> = match?.uri === undefined ? (match?.args ?? {}) : { uri: match.uri };
-    const setting = { isLocal: subject.isLocal, folder: (written: string) => this.#folder(written, layer) };
+    const setting = {
+      isLocal: subject.isLocal,
+      bases: subject.bases,
+      folder: (written: string) => this.#folder(written, layer),
+    };
     const paths = Object.keys(conditions);
     const finding = paths.length > 0 ? compileConditions(conditions, setting) : undefined;
     if (action) {

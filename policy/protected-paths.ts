@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { isAbsolute, resolve, sep } from 'node:path';
+import { isAbsolute, normalize, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { contains, fold, LONGEST_PATH, readingsOf } from './paths.ts';
 
@@ -25,11 +25,15 @@ export class ProtectedPaths {
   findIn(args: unknown, where: Whereabouts): string | undefined {
     let lookups = 0;
     const check = (text: string, name: string): string | undefined => {
+      const short = withoutPadding(text);
+      return checkAsWritten(text, name) ?? (short === text ? undefined : checkAsWritten(short, name));
+    };
+    const checkAsWritten = (text: string, name: string): string | undefined => {
       if (text.length > LONGEST_PATH)
         return PATH_NAME.test(name) && /^\S*[\\/]\.{0,2}[\\/]/.test(text) ? text : undefined;
       if (PROJECT_FOLDER.test(text) && !text.includes('\n')) return text;
       const isPath = PATH_NAME.test(name) || (/[\\/]/.test(text) && !text.includes('\n'));
-      if (!isPath || /^https?:/i.test(text)) return undefined;
+      if (!isPath || (/^https?:/i.test(text) && !text.includes('..'))) return undefined;
       return (where.isLocal && ++lookups > MOST_LOOKUPS) || this.#covers(text, where) ? text : undefined;
     };
     const visit = (value: unknown, name: string): string | undefined => {
@@ -51,6 +55,17 @@ export class ProtectedPaths {
       .flatMap((absolute) => [resolve(absolute), ...(isLocal ? tryReadings(absolute) : [])])
       .some((reading) => PROJECT_FOLDER.test(reading) || this.#folded.some((own) => contains(own, fold(reading))));
   }
+}
+
+/** Long text and text of several lines are taken for prose, unless a server that tidies paths would be left with one. */
+function withoutPadding(text: string): string {
+  const isLong = text.length > LONGEST_PATH;
+  if (!isLong && !text.includes('\n')) return text;
+  const bare = text.trim();
+  const lastLine = bare.slice(bare.lastIndexOf('\n') + 1);
+  if (lastLine !== bare && !lastLine.includes('..')) return text;
+  if (/[\\/]\./.test(lastLine)) return isLong || lastLine !== bare ? normalize(bare) : text;
+  return isLong ? bare.replace(/[\\/]{2,}/g, '/') : text;
 }
 
 function asPath(text: string): string {

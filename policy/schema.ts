@@ -12,9 +12,15 @@ function compiles(pattern: string): boolean {
 
 const glob = z.string().refine(compiles, 'is not a valid glob: check its [ ] ranges, and keep to 256 { } alternatives');
 
-const names = z.union([glob.min(1), z.array(glob.min(1)).min(1)], 'must be a name, a glob or a list of them');
+/** With a stray space it would match nothing, and a reject rule would be lost without a word. */
+const trimmed = z.refine<string>((text) => text === text.trim(), 'starts or ends with a space: remove it');
 
-const within = z.strictObject({ within: z.string().min(1).describe('A folder. The value is a path inside it.') });
+const name = glob.min(1).check(trimmed);
+const names = z.union([name, z.array(name).min(1)], 'must be a name, a glob or a list of them');
+
+const within = z.strictObject({
+  within: z.string().min(1).check(trimmed).describe('A folder. The value is a path inside it.'),
+});
 const value = z.union([glob, z.number(), z.boolean(), z.null(), within]);
 const condition = z.union(
   [...value.options, z.array(value).min(1)],

@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import type { Placement } from '../../connectors/pool.ts';
 import { KINDS, parsePolicyFile } from '../../policy/file.ts';
 import { Json } from '../../protocol/json.ts';
 import { digest } from '../../system/digest.ts';
 import { UserError } from '../../system/error-text.ts';
 import { OUTCOMES } from '../audit/table.ts';
+import type { Gateway } from '../gateway.ts';
 import { fingerprintOf } from '../pins/fingerprint.ts';
 import { explain } from '../policy-tools/check.ts';
 import { lintPolicies } from '../policy-tools/lint.ts';
@@ -17,6 +19,15 @@ const history = {
   server: z.string().optional(),
   limit: whole.min(1).max(1_000_000).default(10_000),
 };
+
+/** A server that cannot be reached must not pass for one whose tools are unchanged. */
+async function readTools({ catalogs, pool }: Gateway, placement: Placement): Promise<void> {
+  const history = pool.history(placement);
+  const before = history.lastError;
+  await catalogs.probe(placement);
+  const fault = history.backoff ?? (history.lastError === before ? undefined : history.lastError?.error);
+  if (fault) throw new UserError(`The server did not list its tools, so they cannot be reviewed. ${fault.message}`);
+}
 
 /** What an operator does about policy: settle approvals, review changed tools, read the audit log and try rules. */
 export const POLICY_OPERATIONS = {
@@ -68,7 +79,7 @@ export const POLICY_OPERATIONS = {
       withObservedProfile(context, async (profile) => {
         const { catalogs } = context.gateway;
         const placement = placementNamed(profile, server);
-        if (accept === undefined) await catalogs.probe(placement);
+        if (accept === undefined) await readTools(context.gateway, placement);
         else await catalogs.loaded([placement]);
         const changes = catalogs.changes(placement);
         const shown = digest(changes.map(({ after }) => fingerprintOf(after)));

@@ -30,7 +30,8 @@ export interface Petition {
 
 export interface Grant {
   approver: string;
-  isRemembered?: boolean;
+  /** It was given before this call, for the definition that the tool had then. */
+  isEarlier?: boolean;
 }
 
 export interface ApprovalsOptions {
@@ -60,7 +61,7 @@ export class Approvals {
     if (remembered) return remembered;
     const draft = this.#draft(petition);
     const earlier = await this.#redeem(await this.options.table.standing(draft.binding), target);
-    if (earlier) return earlier;
+    if (earlier) return { ...earlier, isEarlier: true };
 
     const offersAlways = draft.fingerprint !== null;
     const question = decision.approver === 'caller' ? this.#question(petition, offersAlways) : undefined;
@@ -89,7 +90,7 @@ export class Approvals {
   async #remembered({ caller, target: { placement, route }, decision }: Petition): Promise<Grant | undefined> {
     if (decision.basis !== 'default' || !route) return undefined;
     const answer = await this.#answerFor(caller, placement.server, route.name, fingerprintOf(route.definition));
-    return answer && { approver: answer.decided_by, isRemembered: true };
+    return answer && { approver: answer.decided_by, isEarlier: true };
   }
 
   #draft({ caller, call, target, decision }: Petition): StoredApproval {

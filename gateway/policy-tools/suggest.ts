@@ -40,11 +40,11 @@ function commonFolder(paths: string[]): string | undefined {
 function conditionFor(values: unknown[]): Condition | undefined {
   const distinct = [...new Set(values)];
   const arePaths = distinct.every((value) => typeof value === 'string' && isAbsolute(value) && !value.includes('\n'));
-  const folder = arePaths ? commonFolder(distinct as string[]) : undefined;
+  const folder = arePaths && distinct.length > 1 ? commonFolder(distinct as string[]) : undefined;
   if (folder) return { within: folder.replaceAll('${', () => '$${') };
   const isChoice = (value: unknown): boolean =>
     typeof value === 'string'
-      ? value.length <= LONGEST_CHOICE && !value.includes('\n')
+      ? (arePaths || value.length <= LONGEST_CHOICE) && !value.includes('\n')
       : value === null || typeof value !== 'object';
   if (distinct.length > MOST_CHOICES || !distinct.every(isChoice)) return undefined;
   const literals = distinct.map((value) => (typeof value === 'string' ? escapeGlob(value) : value));
@@ -68,7 +68,7 @@ function suggestFor(rows: AuditRow[]): Suggestion {
     const finding =
       condition === undefined
         ? undefined
-        : compileConditions({ [path]: condition }, { isLocal: false, folder: (folder) => folder });
+        : compileConditions({ [path]: condition }, { isLocal: false, bases: [], folder: (folder) => folder });
     if (condition !== undefined && rows.every((row) => finding?.(row.arguments).every)) args.push([path, condition]);
     else open.push(path);
   }

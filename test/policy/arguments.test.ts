@@ -40,9 +40,31 @@ test.each([
   [{ a: 'cat *' }, { a: 'cat ../secret' }, 'unknown'],
   [{ a: '/etc/*' }, { a: '/tmp/../etc/passwd' }, 'unknown'],
   [{ a: '/srv/*' }, { a: '/srv/a..b' }, 'yes'],
+  // Another spelling of what the pattern names.
+  [{ a: '/srv/keys/*' }, { a: '/srv//keys/a' }, 'unknown'],
+  [{ a: '/srv/keys/a' }, { a: ' /srv/./keys/a' }, 'unknown'],
+  [{ a: '/srv/é/*' }, { a: '/SRV/e\u0301/a' }, 'unknown'],
+  [{ a: 'C:\\keys\\*' }, { a: 'c:/keys/a' }, 'unknown'],
+  [{ a: '*.env' }, { a: '/srv/.env/.' }, 'unknown'],
+  [{ a: '*.env' }, { a: '.ENV' }, 'unknown'],
+  [{ a: '*.env' }, { a: 'file:///srv/%2Eenv?x#y' }, 'unknown'],
+  [{ a: '*.env' }, { a: '/srv/.env/a' }, 'no'],
+  [{ a: '/[A-\\]/*' }, { a: '/1/a' }, 'no'],
+  [{ a: 'main' }, { a: 'Main' }, 'no'],
 ])('%j against %j is %s', (conditions, args, expected) => {
   expect(reading(conditions, args)).toBe(expected);
 });
+
+test('a relative path may start at a folder of the server, or at the workspace', () => {
+  const read = (pattern, a) => reading({ a: pattern }, { a }, { bases: ['/srv'] }, { workspace: '/work' });
+  expect([read('/srv/keys/*', 'keys/a'), read('/work/keys/*', './keys/a')]).toEqual(['unknown', 'unknown']);
+  expect([read('/srv/keys/*', 'docs/a'), read('*/work/*', 'docs/a')]).toEqual(['no', 'no']);
+});
+
+test.each([{ server: 'files ' }, { tool: ['a', '\u00a0b'] }, { args: { path: { within: ' /srv' } } }])(
+  'a stray space in %j is an error, since it would disable the rule',
+  (match) => expect(() => layer([{ match, action: 'reject' }])).toThrow(/starts or ends with a space/),
+);
 
 describe('within', () => {
   let box;
@@ -137,11 +159,22 @@ describe('within', () => {
       ['a file URL', () => ({ target: `file://${box.home}/policy%2Ejson` })],
       ['a project folder', () => ({ edits: [{ where: 'repo/.gateway/servers.json' }] })],
       ['one in other case', () => ({ path: 'C:\\repo\\.Gateway' })],
+      ['a path that starts as a URL', () => ({ path: 'https://../home/policy.json' })],
+      ['a path padded with dots', () => ({ path: at(`a b/..${'/.'.repeat(3000)}/home/policy.json`) })],
+      ['a path padded with slashes', () => ({ output: at(`${'/'.repeat(5000)}home/policy.json`) })],
+      ['a path with a line break', () => ({ output: at('a\nb/../home/policy.json') })],
       ['a key', () => ({ files: { [join(box.home, 'trust.json')]: 'x' } })],
     ])('no rule approves %s', (_name, args) => {
       expect(decide(args())).toMatchObject({ action: 'ask', basis: 'protected' });
       expect(decide(args(), [])).toMatchObject({ action: 'ask', basis: 'protected' });
       expect(decide(args(), [{ action: 'reject' }]).action).toBe('reject');
+    });
+
+    test('nor a resource or a prompt that names one', () => {
+      const basis = (kind, args) => judge([layer([])], { kind }, { own: [box.home] }).decide(args).basis;
+      expect(basis('read', { uri: `file://${box.home}/token` })).toBe('protected');
+      expect(basis('prompt', { file: join(box.home, 'token') })).toBe('protected');
+      expect(basis('read', { uri: 'docs://guide/.gateway/policy.json' })).toBe('default');
     });
 
     test('neighbours and prose are left alone', () => {
@@ -150,6 +183,8 @@ describe('within', () => {
         file: 'my.gateway/x',
         content: 'See\n.gateway/policy.json',
         text: 'home',
+        ignore: '.gateway/\n',
+        file_text: 'import "../a"; // b\n'.repeat(500),
       };
       expect(decide(args).action).toBe('approve');
     });

@@ -63,3 +63,27 @@ test('with "block", changed and new tools are withheld until they are reviewed',
   expect(await client.toolNames()).toHaveLength(3);
   expect(refusalOf(await client.call('mcp__s__send'))).toBeUndefined();
 });
+
+test('annotations and an approval are not relied on once the stopped server has changed the tool', async () => {
+  const { box, server, define } = setUp({});
+  const reader = (readOnlyHint) => ({ ...tool('read', 'Reads mail.'), annotations: { readOnlyHint } });
+  box.write('policy.json', {
+    'mcp::call': [{ match: { server: 's', annotations: { readOnlyHint: true } }, action: 'approve' }],
+  });
+  define(tool('send', 'Sends mail.'), reader(true));
+  await box.json(['tools']);
+  define(tool('send', 'Sends mail.'), reader(false));
+  expect(refusalOf(await box.json(['call', 'mcp__s__read']))).toBe('APPROVAL_REQUIRED');
+
+  box.write('policy.json', {});
+  const { _meta } = await box.json(['call', 'mcp__s__send']);
+  await box.run(['approve', _meta['gateway/error'].approvalId]);
+  define(tool('send', 'Sends everything.'));
+  expect(refusalOf(await box.json(['call', 'mcp__s__send']))).toBe('APPROVAL_REQUIRED');
+  expect(server.calls()).toEqual([]);
+});
+
+test('a server that cannot start is not reported as unchanged', async () => {
+  const box = sandbox().configure({ s: { command: process.execPath, args: ['-e', 'process.exit(1)'] } });
+  expect(await box.run(['review', 's'])).toMatchObject({ code: 1, stderr: expect.stringContaining('did not list') });
+});
