@@ -11,6 +11,11 @@ export function describe({ kind, name, placement }: Target): string {
   return `${what} ${JSON.stringify(name.slice(0, 300))} of server "${placement.server.name}"`;
 }
 
+/** A person's reason may lack the full stop that parts it from our next sentence. */
+function sentence(text: string): string {
+  return /[\p{L}\p{N}]$/u.test(text) ? `${text}.` : text;
+}
+
 export function rejected(target: Target, decision: Decision): GatewayError {
   const { basis, reason, file } = decision;
   const text =
@@ -18,7 +23,7 @@ export function rejected(target: Target, decision: Decision): GatewayError {
       ? `The gateway refuses ${describe(target)}, because a policy file cannot be read: ${reason} Ask the person to mend it.`
       : basis === 'default'
         ? `No rule allows ${describe(target)}, and the default in ${file} is to reject. Ask the person for a rule if it is needed.`
-        : `Policy rejects ${describe(target)} (${citation(decision)}).${reason ? ` ${reason}` : ''} Do not try another way; ask the person if it is needed.`;
+        : `Policy rejects ${describe(target)} (${citation(decision)}).${reason ? ` ${sentence(reason)}` : ''} Do not try another way; ask the person if it is needed.`;
   return new GatewayError('POLICY_REJECTED', text);
 }
 
@@ -43,7 +48,7 @@ export function needsApproval(
   const why = basis === 'rule' ? ` (${citation(decision)})` : '';
   const sentences = [
     `Using ${describe(target)} needs approval${why}, so it did not run.`,
-    reason,
+    reason && sentence(reason),
     approvalId &&
       `Ask ${approver === 'operator' ? 'an operator of the gateway' : 'the person'} to run \`gateway approve ${approvalId}\`, ` +
         'then make exactly this call again. Do not run that command yourself.',
@@ -54,7 +59,7 @@ export function needsApproval(
 }
 
 export function declined(target: Target, approval: { id: string; note: string | null } | undefined): GatewayError {
-  const text = `Approval for ${describe(target)} was declined, so it did not run.${approval?.note ? ` ${approval.note}` : ''}`;
+  const text = `Approval for ${describe(target)} was declined, so it did not run.${approval?.note ? ` ${sentence(approval.note)}` : ''}`;
   return new GatewayError('APPROVAL_DECLINED', `${text} Do not try another way; ask the person what to do instead.`, {
     approvalId: approval?.id,
   });

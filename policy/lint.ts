@@ -14,6 +14,8 @@ export interface KnownServer {
   isRemote: boolean;
   call: string[] | undefined;
   prompt: string[] | undefined;
+  /** The arguments of each tool whose schema names them. */
+  parameters: ReadonlyMap<string, string[]>;
 }
 
 type Patterns = string | string[] | undefined;
@@ -49,18 +51,34 @@ function shadows({ written: earlier }: Rule, { written: later }: Rule): boolean 
   );
 }
 
+function either(names: string[]): string {
+  return names.map((name) => JSON.stringify(name)).join(' or ');
+}
+
+function whyNoArgument({ matchesName, written }: Rule, servers: KnownServer[]): string | undefined {
+  const lists = servers.flatMap(({ call = [], parameters }) =>
+    call.filter(matchesName).map((tool) => parameters.get(tool)),
+  );
+  const isTaken = (path: string): boolean =>
+    lists.some((list) => !list || list.some((name) => `${path}.`.startsWith(`${name}.`)));
+  const unknown = Object.keys(written.match?.args ?? {}).filter((path) => !isTaken(path));
+  return lists.length > 0 && unknown.length > 0 ? `none of its tools takes an argument ${either(unknown)}` : undefined;
+}
+
 function whyUnmatched(rule: Rule, kind: Kind, servers: KnownServer[]): string | undefined {
   const { match = {} } = rule.written;
-  if (servers.length === 0)
-    return match.server === undefined ? undefined : `no configured server is ${JSON.stringify(match.server)}`;
-  if (kind === 'read' || servers.some((server) => !server[kind])) return undefined;
+  const absent = [match.server ?? []]
+    .flat()
+    .filter((pattern) => !servers.some(({ name }) => compileGlob(pattern)(name)));
+  if (absent.length > 0) return `no configured server is ${either(absent)}`;
+  if (servers.length === 0 || kind === 'read' || servers.some((server) => !server[kind])) return undefined;
   const names = servers.flatMap((server) => server[kind] ?? []);
   const unknown = [namesOf(match) ?? []].flat().filter((pattern) => !names.some(compileGlob(pattern)));
-  if (unknown.length === 0) return undefined;
+  if (unknown.length === 0) return kind === 'call' ? whyNoArgument(rule, servers) : undefined;
   const hint = unknown.some((pattern) => pattern.includes('__'))
     ? ". A rule takes the server's own name for it, without the prefix"
     : '';
-  return `no known ${kind === 'call' ? 'tool' : 'prompt'} is ${unknown.map((pattern) => JSON.stringify(pattern)).join(' or ')}${hint}`;
+  return `no known ${kind === 'call' ? 'tool' : 'prompt'} is ${either(unknown)}${hint}`;
 }
 
 /** Finds rules that cannot do what they seem to. */

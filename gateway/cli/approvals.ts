@@ -10,22 +10,48 @@ import { untilInterrupted, withStore } from './store-access.ts';
 import { ago, indent, isInteractive, print, printJson, printTable, prompt, say } from './terminal.ts';
 
 const POLL_EVERY = 300;
+const TOO_SOON_TO_ANSWER = 400;
+const LEAVING = 'leaving';
 
 function oneLine(text: string): string {
   return /^[\w./:@ -]+$/.test(text) ? text : JSON.stringify(text);
 }
 
 function show({ id, user, client, workspace, server, tool, argumentsText, rule, reason, createdAt }: Approval): string {
-  const who = [user, client && `in ${oneLine(client)}`, workspace && `at ${workspace}`].filter(Boolean).join(' ');
+  const who = [user, client && `through ${oneLine(client)}`, workspace && `in ${workspace}`].filter(Boolean).join(' ');
   const why =
     `${rule === 'default' ? 'No rule matches.' : rule === 'protected' ? '' : `Rule at ${rule}.`} ${reason ?? ''}`.trim();
-  return `${id}  ${server} ${oneLine(tool)}\n${indent([`${who}, ${ago(createdAt)}. ${why}`, ...argumentLines(new Json(argumentsText))].join('\n'))}\n`;
+  return `${id}  ${server} ${oneLine(tool)}\n${indent([`Asked ${ago(createdAt)} by ${who}.`, why, ...argumentLines(new Json(argumentsText))].join('\n'))}\n`;
 }
 
-async function decide(admin: Admin, { id, canRemember }: Approval, gone: AbortSignal): Promise<void> {
-  const answer = await prompt(`Allow ${id}? [o]nce, ${canRemember ? '[a]lways, ' : ''}[n]o, or Enter to skip: `, gone);
-  const choice = /^(?:o|once|y|yes|a|always|n|no)$/.exec(answer?.trim().toLowerCase() ?? '')?.[0][0];
-  if (!choice) return say(gone.aborted ? `${id} is no longer waiting.\n` : 'Skipped.\n');
+/** Keys pressed before a call could have been read were meant for something else, and must not approve it. */
+async function discardTyping(): Promise<void> {
+  const discard = (keys: Buffer | string): void => {
+    if (keys.includes('\x03')) process.kill(process.pid, 'SIGINT');
+  };
+  process.stdin.setRawMode(true).on('data', discard).resume();
+  await sleep(TOO_SOON_TO_ANSWER);
+  process.stdin.off('data', discard).pause().setRawMode(false);
+}
+
+/** The first letter of the choice, or nothing to skip. It asks until the answer is one that was offered. */
+async function choose({ id, canRemember }: Approval, gone: AbortSignal): Promise<string | undefined> {
+  const offered = ['o', 'once', 'y', 'yes', 'n', 'no', ...(canRemember ? ['a', 'always'] : [])];
+  const question = `Allow ${id}? [o]nce, ${canRemember ? '[a]lways, ' : ''}[n]o, or Enter to skip: `;
+  await discardTyping();
+  while (!gone.aborted) {
+    const answer = (await prompt(question, gone))?.trim().toLowerCase();
+    if (!answer || offered.includes(answer)) return answer?.[0];
+  }
+  return undefined;
+}
+
+async function decide(admin: Admin, approval: Approval, gone: AbortSignal): Promise<void> {
+  const { id } = approval;
+  const choice = await choose(approval, gone);
+  if (gone.reason === LEAVING) return;
+  if (!choice)
+    return say(gone.aborted ? `${id} is no longer waiting.\n` : `Skipped. \`gateway approve ${id}\` still works.\n`);
   await admin.run('settle', { id, action: choice === 'n' ? 'reject' : 'approve', always: choice === 'a' }).then(
     ({ state }) => say(`${id} is ${state}.\n`),
     (error: unknown) => say(errorText(error)),
@@ -53,7 +79,7 @@ async function watch(admin: Admin, json: boolean): Promise<void> {
     await sleep(POLL_EVERY);
     pending = await admin.run('watchApprovals', { watcher });
   }
-  asking?.gone.abort();
+  asking?.gone.abort(LEAVING);
   await admin.run('watchApprovals', { watcher, leaving: true });
 }
 

@@ -65,7 +65,10 @@ export async function check(
   );
   if (options.json) printJson(explanation);
   else printExplanation(explanation);
-  if (!explanation.known) say(`No configured server "${server}" offers "${name}". It was judged by its name alone.`);
+  if (!explanation.known) {
+    const hint = name.includes('__') ? " Give the server's own name for it, without the prefix." : '';
+    say(`No configured server "${server}" offers "${name}". It was judged by its name alone.${hint}`);
+  }
   return 0;
 }
 
@@ -108,13 +111,15 @@ export async function replay(given: string, options: HistoryOptions & { as: stri
   const input = { ...historyFilter(options), text, file, replaces: replacedFile(options) };
   const result = await withAdmin(options, (admin) => admin.run('replay', input));
   if (options.json) return printJson(result);
-  const { total, changed, unjudged } = result;
+  const { total, changed, unjudged, outside } = result;
   if (changed.length + unjudged.length > 0) printReplayed([...changed, ...unjudged]);
   const unknown =
     unjudged.length > 0
       ? ` ${unjudged.length} cannot be judged, because a rule looks at a value that was redacted or cut.`
       : '';
-  print(`Of ${total} recorded calls, ${changed.length} would change.${unknown}`);
+  const beyond =
+    outside > 0 ? ` ${outside} came from outside that ${options.as === 'project' ? 'project' : 'team'}.` : '';
+  print(`Of ${total} recorded ${total === 1 ? 'call' : 'calls'}, ${changed.length} would change.${unknown}${beyond}`);
 }
 
 function commented({ rule, calls, open, overrides }: Suggestion): string {

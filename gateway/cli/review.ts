@@ -23,11 +23,14 @@ function difference(before: unknown, after: unknown): string[] {
 export function review(server: string, options: CommonOptions & { yes?: boolean; dryRun?: boolean }): Promise<number> {
   return withAdmin(options, async (admin) => {
     const found = await admin.run('review', { server });
-    for (const { tool, change, before, after } of options.json ? [] : found.changes) {
-      print([`${JSON.stringify(tool)} is ${change}:`, ...difference(before, after), ''].join('\n'));
-    }
     const isOpen = found.changes.length > 0 && !options.dryRun;
-    const agreed = isOpen && (options.yes || !isInteractive() || (await confirm('Accept these definitions?')));
+    const asks = isOpen && !options.yes && isInteractive();
+    for (const { tool, change, before, after } of options.json && !asks ? [] : found.changes) {
+      (options.json ? say : print)(
+        [`${JSON.stringify(tool)} is ${change}:`, ...difference(before, after), ''].join('\n'),
+      );
+    }
+    const agreed = isOpen && (!asks || (await confirm('Accept these definitions?')));
     const result = agreed ? await admin.run('review', { server, accept: found.digest }) : found;
     if (options.json) printJson(result);
     say(

@@ -8,6 +8,11 @@ import { DISCOVERY_PATIENCE } from '../admin/operation.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Profile } from '../profiles.ts';
 
+function parametersOf(tool: Json): [string, string[]][] {
+  const names = [...(tool.object('inputSchema')?.object('properties')?.members.keys() ?? [])];
+  return names.length > 0 ? [[tool.string('name') as string, names]] : [];
+}
+
 /** Lints the files that judge this caller, and every team's. */
 export async function lintPolicies(
   { catalogs, locations, policies }: Gateway,
@@ -25,6 +30,7 @@ export async function lintPolicies(
       isRemote: written.entry?.url !== undefined,
       call: names(catalog?.tools),
       prompt: names(catalog?.prompts),
+      parameters: new Map(catalog?.tools.flatMap(parametersOf)),
     };
   });
 

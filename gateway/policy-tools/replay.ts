@@ -19,6 +19,8 @@ export interface Replayed extends Pick<AuditRow, 'id' | 'time' | 'user' | 'kind'
 export interface Replay {
   total: number;
   unchanged: number;
+  /** Of the unchanged, those whose caller the replaced file does not judge. */
+  outside: number;
   changed: Replayed[];
   /** Those that cannot be judged because of redaction. */
   unjudged: Replayed[];
@@ -45,7 +47,14 @@ export async function replay(
   rows: AuditRow[],
 ): Promise<Replay> {
   const callers = new Map<string, { profile: Profile; policy: Policy; judges: Map<string, Judge> }>();
-  const judgeOf = async ({ user, teams, workspace, kind, server, tool: name }: AuditRow): Promise<Judge> => {
+  const judgeOf = async ({
+    user,
+    teams,
+    workspace,
+    kind,
+    server,
+    tool: name,
+  }: AuditRow): Promise<Judge | undefined> => {
     const key = JSON.stringify([user, teams, workspace]);
     let known = callers.get(key);
     if (!known) {
@@ -54,6 +63,7 @@ export async function replay(
       callers.set(key, known);
       await profile.view().stored();
     }
+    if (!known.profile.snapshot.policy.layers.some(({ file }) => file === proposal.replaces)) return undefined;
     const query = { kind, server: server as string, name };
     const judge =
       known.judges.get(JSON.stringify(query)) ?? known.policy.judge(findSubject(gateway, known.profile, query).subject);
@@ -61,7 +71,7 @@ export async function replay(
     return judge;
   };
 
-  const result: Replay = { total: 0, unchanged: 0, changed: [], unjudged: [] };
+  const result: Replay = { total: 0, unchanged: 0, outside: 0, changed: [], unjudged: [] };
   try {
     for (const row of rows) {
       const { id, time, user, kind, server, tool, decision: before, hidden } = row;
@@ -69,6 +79,11 @@ export async function replay(
       // Calls that are being served meanwhile get their turn.
       if (++result.total % 200 === 0) await new Promise(setImmediate);
       const judge = await judgeOf(row);
+      if (!judge) {
+        result.outside++;
+        result.unchanged++;
+        continue;
+      }
       const replayed = { id, time, user, kind, server, tool, arguments: row.arguments, before };
       const args = withHidden(row.arguments, hidden);
       if (hidden.length > 0 && judge.turnsOn(args, hidden)) {

@@ -1,7 +1,9 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { connect, ERAS, refusalOf, textOf } from '../../support/clients.ts';
-import { sandbox } from '../../support/sandbox.ts';
+import { GATEWAY, sandbox } from '../../support/sandbox.ts';
 import { fake, sdkServer } from '../../support/servers.ts';
 
 function setUp(rules = [], settings = {}) {
@@ -266,3 +268,32 @@ test('a modern client cannot forge, replay, move or outwait an approval', async 
   expect((await send('a', { inputResponses, requestState: stale.requestState })).message).toContain('expired');
   expect(server.calls()).toEqual([{ name: 'echo', arguments: { text: 'a' } }]);
 });
+
+const hasScript = process.platform === 'linux' && (process.env.CI || !spawnSync('script', ['--version']).error);
+
+test.skipIf(!hasScript)(
+  'on a terminal made by `script`, only an offered answer typed after the question counts',
+  async () => {
+    const { box, server } = setUp([{ action: 'ask' }]);
+    const command = `exec '${process.execPath}' '${GATEWAY}' approvals --watch`;
+    const terminal = spawn('script', ['-qec', command, '/dev/null'], { cwd: box.workspace, env: box.env });
+    const closed = once(terminal, 'close');
+    box.onClose(() => (terminal.kill(), closed));
+    let screen = '';
+    terminal.stdout.on('data', (text) => (screen += text));
+    const shows = (pattern) => expect.poll(() => screen, { timeout: 10_000 }).toMatch(pattern);
+
+    await shows(/Watching/);
+    terminal.stdin.write('o\n');
+    const result = echo(await connect(box));
+    await shows(/to skip: /);
+    terminal.stdin.write('a\n');
+    await shows(/to skip: .*to skip: /s);
+    terminal.stdin.write('n\n');
+    expect(refusalOf(await result)).toBe('APPROVAL_DECLINED');
+    expect(server.calls()).toEqual([]);
+    await shows(/is rejected/);
+    terminal.stdin.write('\x03');
+    expect((await closed)[0]).toBe(0);
+  },
+);

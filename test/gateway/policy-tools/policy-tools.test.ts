@@ -94,7 +94,7 @@ test('replay shows what would change, and marks what redaction hides', async () 
   expect((await box.run(['policy', 'replay', draft])).stdout).toContain(
     'Of 3 recorded calls, 1 would change. 1 cannot be judged',
   );
-  expect(await box.json(['policy', 'replay', draft, '--as', 'team:red'])).toMatchObject({ unchanged: 3 });
+  expect(await box.json(['policy', 'replay', draft, '--as', 'team:red'])).toMatchObject({ unchanged: 3, outside: 3 });
   expect(await box.json(['policy', 'replay', draft, '--as', 'project'])).toMatchObject({ unchanged: 2, changed: [] });
   expect(await box.run(['policy', 'replay', box.write(draft, '{ "mcp::call": [ }')])).toMatchObject({
     code: 1,
@@ -113,12 +113,12 @@ test('suggest drafts rules that cover what was approved and little else', async 
   const run = (await client.toolNames())[1];
   await client.call('mcp__s__write', { path: '/srv/app/src/a.ts', content: 'one\ntwo', mode: 'append' });
   await client.call('mcp__s__write', { path: '/srv/app/docs/b.md', content: 'three', mode: 'append', token: 'abc' });
-  await client.call(run, { command: 'ls *' });
+  await client.call(run, { command: 'ls *', cwd: '/srv' });
   await client.call('mcp__s__drop');
 
   expect(await box.json(['policy', 'suggest'])).toEqual({
     'mcp::call': [
-      { match: { server: 's', tool: 'run[*]', args: { command: 'ls [*]' } }, action: 'approve' },
+      { match: { server: 's', tool: 'run[*]', args: { command: 'ls [*]', cwd: '/srv' } }, action: 'approve' },
       {
         match: { server: 's', tool: 'write', args: { path: { within: '/srv/app' }, mode: 'append' } },
         action: 'approve',
@@ -128,4 +128,20 @@ test('suggest drafts rules that cover what was approved and little else', async 
   const draft = box.write(join(box.root, 'draft.json'), (await box.run(['policy', 'suggest'])).stdout);
   const { changed, unchanged } = await box.json(['policy', 'replay', draft]);
   expect([changed.map(({ after }) => after), unchanged]).toEqual([['approve', 'approve', 'approve'], 1]);
+});
+
+test('the lint finds a mistyped argument, and a mistyped server in a list', async () => {
+  const box = sandbox();
+  const tools = [{ name: 'write', inputSchema: { type: 'object', properties: { path: {}, options: {} } } }];
+  const rules = [
+    { match: { args: { pth: '/etc/*' } }, action: 'reject' },
+    { match: { args: { path: '/etc/*', 'options.force': true } }, action: 'reject' },
+    { match: { server: ['s', 'gihub'] }, action: 'ask' },
+  ];
+  box.write('policy.json', oneALine(rules));
+  box.configure({ s: fake(box, { toolsFile: box.write('tools.json', tools) }).entry });
+  expect((await box.json(['policy', 'check'])).map(({ message }) => message)).toEqual([
+    expect.stringMatching(/^Rule 1 .*takes an argument "pth"/),
+    expect.stringMatching(/^Rule 3 .*no configured server is "gihub"/),
+  ]);
 });
