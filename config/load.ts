@@ -6,10 +6,12 @@ import { UserError } from '../system/error-text.ts';
 import type { Secrets } from '../system/secrets.ts';
 import { type Locations, type Project, projectsOf } from './locations.ts';
 import { formatProblem, type Problem, startOf } from './problems.ts';
-import { noteArguments, resolveServer, type Server } from './resolve.ts';
+import { resolveServer, type Server } from './resolve.ts';
+import { noteArguments } from './secret-values.ts';
 import { parseServersFile, type ServersFile, type Source, type WrittenEntry } from './servers-file.ts';
 import { DEFAULT_SETTINGS, type Settings } from './servers-schema.ts';
 import { isTrusted, parseTrust, type Trustable, type TrustRecord } from './trust.ts';
+import type { ReadSecret } from './variables.ts';
 import type { Watched, Watcher } from './watch.ts';
 
 /** Who is calling, as far as config, catalog and connections depend on it. */
@@ -52,6 +54,7 @@ export class ConfigLoader {
     private readonly locations: Locations,
     private readonly watcher: Watcher,
     private readonly secrets: Secrets,
+    private readonly secret: ReadSecret,
   ) {}
 
   settings(): Settings {
@@ -115,6 +118,7 @@ export class ConfigLoader {
         base: project?.root ?? dirname(this.locations.servers),
         isProject: project !== undefined,
         readEnvFile: (path) => this.#readEnvFile(path),
+        secret: this.secret,
         secrets: this.secrets,
       });
     } catch (error) {

@@ -12,6 +12,7 @@ export interface Locations {
   policy: string;
   trust: string;
   database: string;
+  vaultKey: string;
   log: string;
   /** Locks and ledgers that matter only while processes run. */
   run: string;
@@ -30,6 +31,7 @@ export function locate(config?: string, homeSetting = process.env.GATEWAY_HOME):
     policy: join(dirname(servers), 'policy.json'),
     trust: join(home, 'trust.json'),
     database: join(home, 'gateway.db'),
+    vaultKey: join(home, 'vault.key'),
     log: join(home, 'logs', 'gateway.log'),
     run: join(home, 'run'),
   };

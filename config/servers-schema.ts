@@ -31,8 +31,39 @@ const behaviour = {
 
 export const behaviourSchema = z.strictObject(behaviour);
 
+const oauth = z
+  .strictObject({
+    grant: z
+      .enum(['authorization_code', 'client_credentials'])
+      .optional()
+      .describe('With client_credentials, no person signs in.'),
+    clientId: text.min(1).optional().describe('A client that you registered with the issuer.'),
+    clientSecret: z
+      .string()
+      .regex(/^\$\{(?:env:|secret:)?[\w.-]+\}$/, 'must be "${secret:NAME}" or "${VARIABLE}", never the secret itself')
+      .optional()
+      .describe("Where that client's secret is: ${secret:NAME} or ${VARIABLE}."),
+    clientMetadataUrl: text.optional().describe('A client metadata document that you host, for issuers that take one.'),
+    scopes: z
+      .union([text, z.array(text)], 'must be text or a list')
+      .optional()
+      .describe('Default: what the server asks for.'),
+    redirectUri: text.optional().describe('A fixed loopback address for the browser to come back to.'),
+    resource: z
+      .union([text.min(1), z.literal(false)], 'must be text or false')
+      .optional()
+      .describe('What to send as `resource`, or false for nothing.'),
+    issuer: text.optional().describe('The issuer to use, whatever the server names.'),
+    assumePkce: z.boolean().optional().describe('Go on with an issuer whose metadata does not mention PKCE.'),
+  })
+  .refine(({ clientId, clientSecret }) => !clientSecret || clientId, 'needs "clientId" beside "clientSecret"')
+  .refine(
+    ({ grant, clientSecret }) => grant !== 'client_credentials' || clientSecret,
+    'needs "clientId" and "clientSecret" for this grant',
+  );
+
 const LOCAL_KEYS = ['args', 'env', 'cwd'] as const;
-const REMOTE_KEYS = ['headers'] as const;
+const REMOTE_KEYS = ['headers', 'headersCommand', 'auth', 'oauth'] as const;
 
 export const entrySchema = z
   .strictObject({
@@ -55,6 +86,15 @@ export const entrySchema = z
       .record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a valid name for a header'), scalar.transform(String))
       .optional()
       .describe('Sent with every request to a remote server.'),
+    headersCommand: z
+      .union(
+        [text.min(1), z.array(text).min(1)],
+        'must be a line for the shell, or a list of a program and its arguments',
+      )
+      .optional()
+      .describe('Prints a JSON object of headers. It is run again when the server answers 401.'),
+    auth: z.literal('oauth').optional().describe('The server needs `gateway authorize`.'),
+    oauth: oauth.optional().describe('How to sign in, where the defaults do not do.'),
     type: z
       .enum(['http', 'sse', 'stdio', 'streamable-http', 'streamableHttp'])
       .optional()
@@ -70,7 +110,10 @@ export const entrySchema = z
       return fail('needs "command" for a local server, or "url" for a remote one');
     }
     const isLocal = entry.command !== undefined;
+    if (entry.headersCommand && (entry.auth || entry.oauth))
+      fail('cannot be used together with OAuth', 'headersCommand');
     for (const key of isLocal ? REMOTE_KEYS : LOCAL_KEYS) {
+      if (key === 'env' && entry.headersCommand) continue;
       const isSet = entry[key] !== undefined && JSON.stringify(entry[key]).length > 2;
       if (isSet) fail(`applies only to a server with a "${isLocal ? 'url' : 'command'}"`, key);
     }
@@ -92,6 +135,7 @@ const limits = z.strictObject({
     .prefault('1h')
     .describe('How long an approval can wait, first to be given and then to be used.'),
   pendingApprovals: count.default(200).describe("How many of one user's calls may be waiting for approval."),
+  signInTimeout: duration.prefault('5m').describe('How long a link to sign in is valid.'),
   sessions: count.default(10_000).describe('How many legacy HTTP sessions may be open.'),
   sessionTimeout: duration.prefault('2h').describe('How long a legacy HTTP session lasts with no request or stream.'),
   keepAlive: duration.prefault('15s').describe('How often a silent HTTP stream gets a comment.'),

@@ -2,11 +2,17 @@ import { homedir } from 'node:os';
 import { type Environment, readVariable } from '../system/environment.ts';
 import { UserError } from '../system/error-text.ts';
 
+export const SECRET_NAME = /^\w[\w.-]{0,127}$/;
+
+/** Gives a value from the vault. It throws a `UserError` if the vault cannot be opened. */
+export type ReadSecret = (name: string) => string | undefined;
+
 export interface Variables {
   env: Environment;
   workspace: string | undefined;
+  secret?: ReadSecret;
   /** Is told each value that came from the environment. */
-  onRead?: (name: string, value: string) => void;
+  onRead?: ((name: string, value: string) => void) | undefined;
 }
 
 const DEEPEST = 8;
@@ -39,11 +45,18 @@ function closingBrace(text: string, open: number): number {
 }
 
 function evaluate(expression: string, variables: Variables, depth: number): string {
+  const [, secret, otherwise] = /^secret:([\w.-]+)(?::-(.*))?$/s.exec(expression) ?? [];
+  if (secret !== undefined) {
+    const value =
+      variables.secret?.(secret) ?? (otherwise === undefined ? undefined : expand(otherwise, variables, depth + 1));
+    if (value !== undefined) return value;
+    throw new UserError(`The secret ${secret} is not set. Run \`gateway secret set ${secret}\`.`);
+  }
   const [, kind, name, fallback] = /^(?:(env):)?([A-Za-z_][\w()]*)(?::-(.*))?$/s.exec(expression) ?? [];
   if (name === undefined) {
     const shown = /^[\w:.-]{1,40}$/.test(expression) ? expression : '…';
     throw new UserError(
-      `\${${shown}} is not a variable. Use \${NAME}, \${NAME:-default}, \${workspaceFolder} or \${userHome}, ` +
+      `\${${shown}} is not a variable. Use \${NAME}, \${NAME:-default}, \${secret:NAME}, \${workspaceFolder} or \${userHome}, ` +
         'or write "$${" for the characters themselves.',
     );
   }

@@ -48,6 +48,13 @@ export class Undelivered extends GatewayError {
 /** Nothing is there to speak to, so another way of greeting it would not help. */
 export class Unreachable extends Undelivered {}
 
+/** Nothing was sent, for want of credentials that may be there next time. The connection itself is sound. */
+export class CannotAuthenticate extends GatewayError {
+  constructor(server: string, cause: string) {
+    super('SERVER_UNAVAILABLE', `Server "${server}" ${cause}`);
+  }
+}
+
 /** An HTTP answer that holds no JSON-RPC. */
 export class UnexpectedResponse extends GatewayError {
   constructor(

@@ -1,4 +1,5 @@
 import type { Dispatcher } from 'undici';
+import type { RemoteTarget } from '../config/remote-target.ts';
 import type { Server } from '../config/resolve.ts';
 import type { Notify } from '../protocol/call.ts';
 import type { Cancellation } from '../protocol/cancellation.ts';
@@ -12,10 +13,14 @@ import type { Secrets } from '../system/secrets.ts';
 import { formatDuration } from '../system/waiting.ts';
 import type { Connection } from './connection.ts';
 import { type Connector, type Transport, unavailable } from './connector.ts';
+import { type Credentials, fixedCredentials } from './credentials.ts';
 import { ALL_CAPABILITIES, greet, type Verdict } from './handshake.ts';
+import { CommandCredentials } from './headers-command.ts';
 import { LegacyConnection } from './legacy-connection.ts';
 import type { RootsKeeper } from './legacy-questions.ts';
 import { ModernConnection } from './modern-connection.ts';
+import { mayUseOAuth, OAuthCredentials } from './oauth/oauth-credentials.ts';
+import type { SignIns } from './oauth/sign-ins.ts';
 import { Peer } from './peer.ts';
 import { ServerOutput } from './server-output.ts';
 import { StdioTransport, withStderr } from './stdio.ts';
@@ -26,6 +31,7 @@ export interface DialerOptions {
   env: Environment;
   log: Log;
   secrets: Secrets;
+  signIns: SignIns;
   messageSize: () => number;
 }
 
@@ -124,7 +130,14 @@ export class Dialer {
       import('./http.ts'),
       import('./sse.ts'),
     ]);
-    const remote = new Remote({ name, target, dispatcher, messageSize });
+    const remote = new Remote({ name, target, dispatcher, messageSize, credentials: this.#credentials(name, target) });
     return (events) => (transport === 'sse' ? new SseTransport(remote, events) : new HttpTransport(remote, events));
+  }
+
+  #credentials(name: string, target: RemoteTarget): Credentials {
+    const { children, secrets, signIns } = this.options;
+    if (mayUseOAuth(target)) return new OAuthCredentials({ name, target }, signIns);
+    if (!target.headersCommand) return fixedCredentials(name, target.headers);
+    return new CommandCredentials({ name, command: target.headersCommand, fixed: target.headers, children, secrets });
   }
 }

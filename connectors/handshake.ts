@@ -5,7 +5,7 @@ import { errorCodeOf, type Reply } from '../protocol/replies.ts';
 import { PRODUCT } from '../system/product.ts';
 import { within } from '../system/waiting.ts';
 import type { Greeting } from './connection.ts';
-import { type Transport, unavailable, UnexpectedResponse, Unreachable } from './connector.ts';
+import { CannotAuthenticate, type Transport, unavailable, UnexpectedResponse, Unreachable } from './connector.ts';
 import type { Peer } from './peer.ts';
 
 /** How a server turned out to speak. It is stored, so that later starts need no probing. */
@@ -60,7 +60,11 @@ export async function greet(handshake: Handshake): Promise<{ peer: Peer; greetin
 }
 
 function isFinal(error: unknown): boolean {
-  return error instanceof Unreachable || (error instanceof GatewayError && error.code !== 'SERVER_UNAVAILABLE');
+  return (
+    error instanceof Unreachable ||
+    error instanceof CannotAuthenticate ||
+    (error instanceof GatewayError && error.code !== 'SERVER_UNAVAILABLE')
+  );
 }
 
 async function greetOver(

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { LookupFunction } from 'node:net';
 import { rootCertificates } from 'node:tls';
 import { type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
 import type { Environment } from '../system/environment.ts';
@@ -31,7 +32,7 @@ function proxyAddress(env: Environment, lowerCase: string): string {
 }
 
 /** Carries all outbound HTTP: it honours the proxy and CA variables, and never cuts a stream for being silent. */
-export function createDispatcher(env: Environment): Dispatcher {
+export function createDispatcher(env: Environment, lookup?: LookupFunction): Dispatcher {
   const tls = { ca: certificates(env), timeout: CONNECT_TIMEOUT };
   return new EnvHttpProxyAgent({
     httpProxy: proxyAddress(env, 'http_proxy'),
@@ -39,7 +40,7 @@ export function createDispatcher(env: Environment): Dispatcher {
     noProxy: env[variableName(env, 'no_proxy')] ?? '',
     // Most proxies open tunnels only to port 443, so plain HTTP is handed to them as it is.
     proxyTunnel: false,
-    connect: tls,
+    connect: { ...tls, lookup },
     requestTls: tls,
     proxyTls: tls,
     // Set here, since connections that go to a proxy without a tunnel inherit no options.

@@ -106,8 +106,13 @@ export class Pool {
 
   /** Ends a server's connections now, and forgets its failures. */
   async restart(name: string): Promise<void> {
-    const upstreams = [...this.#all.keys()].filter(({ server }) => server.name === name);
-    await Promise.all(upstreams.map((upstream) => upstream.disconnect()));
+    await Promise.all(this.#named(name).map((upstream) => upstream.disconnect()));
+    this.reconnect(name);
+  }
+
+  /** The same, but calls under way finish first. */
+  reconnect(name: string): void {
+    for (const upstream of this.#named(name)) upstream.reconnect();
     for (const [key, { history }] of this.#groups) if ((JSON.parse(key) as string[])[0] === name) history.forgive();
   }
 
@@ -117,6 +122,10 @@ export class Pool {
     for (const upstream of upstreams) this.#retire(upstream);
     await Promise.all(upstreams.map((upstream) => upstream.disconnect()));
     await this.dialer.close();
+  }
+
+  #named(name: string): Upstream[] {
+    return [...this.#all.keys()].filter(({ server }) => server.name === name);
   }
 
   #group({ key }: Placement): Group {

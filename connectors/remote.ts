@@ -2,11 +2,12 @@ import { STATUS_CODES } from 'node:http';
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { Dispatcher } from 'undici';
-import type { RemoteTarget } from '../config/resolve.ts';
+import type { RemoteTarget } from '../config/remote-target.ts';
 import { GatewayError, limitExceeded } from '../protocol/errors.ts';
 import { errorCode, errorText } from '../system/error-text.ts';
 import { PRODUCT } from '../system/product.ts';
 import { type Outgoing, unavailable, UnexpectedResponse, Unreachable } from './connector.ts';
+import type { CredentialHeaders, Credentials } from './credentials.ts';
 
 export type Response = Dispatcher.ResponseData;
 
@@ -21,6 +22,7 @@ export interface RemoteRequest {
 export interface RemoteOptions {
   name: string;
   target: RemoteTarget;
+  credentials: Credentials;
   dispatcher: Dispatcher;
   messageSize: () => number;
 }
@@ -54,11 +56,23 @@ export class Remote {
     this.url = new URL(options.target.url);
   }
 
+  /** A request that is refused with 401 has not run, so it is sent once more if there are other credentials to try. */
   async send(request: RemoteRequest): Promise<Response> {
-    const response = await this.#follow(request, this.options.target.headers);
-    if (response.statusCode !== 401) return response;
-    await discard(response);
-    throw new GatewayError('AUTH_REQUIRED', `Server "${this.name}" answered 401 Unauthorized. Check its "headers".`);
+    const { credentials } = this.options;
+    for (let isRetry = false; ; isRetry = true) {
+      const headers = await credentials.headers();
+      const response = await this.#follow(request, headers);
+      const { statusCode } = response;
+      if (statusCode < 300) credentials.accepted?.(headers);
+      if (statusCode !== 401 && statusCode !== 403) return response;
+      const challenge = header(response, 'www-authenticate');
+      const forbidden = statusCode === 403 ? await credentials.forbidden?.(challenge) : undefined;
+      if (statusCode === 403 && !forbidden) return response;
+      await discard(response);
+      if (forbidden) throw forbidden;
+      if (isRetry || request.method === 'DELETE' || !(await credentials.renew(headers, challenge)))
+        throw await credentials.refused(challenge);
+    }
   }
 
   /** Reads a whole body, up to the limit on a message. */
@@ -129,7 +143,7 @@ export class Remote {
   /** Credentials go to the configured origin and nowhere else, so only a redirect within it is followed. */
   async #follow(
     { method, url = this.url, headers, body, signal }: RemoteRequest,
-    credentials: Record<string, string>,
+    credentials: CredentialHeaders,
   ): Promise<Response> {
     const all = { 'user-agent': `${PRODUCT.name}/${PRODUCT.version}`, ...credentials, ...headers };
     let next = url;

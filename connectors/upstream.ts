@@ -144,6 +144,11 @@ export class Upstream implements RootsKeeper {
     this.reviewIdleness();
   }
 
+  /** Later calls get a new connection. Those under way finish on this one. */
+  reconnect(): void {
+    if (this.connection) this.#drop(this.connection);
+  }
+
   /** Aborts: calls under way fail. A later one connects anew. */
   disconnect(): Promise<unknown> {
     this.#dialling?.cancellation.cancel(unavailable(this.server.name, 'was stopped while it was starting.'));
@@ -237,7 +242,7 @@ export class Upstream implements RootsKeeper {
       return this.#drop(connection);
     }
     if (!(error instanceof GatewayError) || !connection.peer.isOpen) return;
-    if (error.code === 'AUTH_REQUIRED' && !error.details.scope) {
+    if (error.code === 'AUTH_REQUIRED' && error.details.scope === undefined) {
       this.#record(error);
       this.#drop(connection);
     } else if (error.code === 'TIMEOUT') {

@@ -4,7 +4,11 @@ import { ensureHome, type Locations } from '../config/locations.ts';
 import { DEFAULT_SETTINGS, type Limits } from '../config/servers-schema.ts';
 import { Watcher } from '../config/watch.ts';
 import { Dialer } from '../connectors/dialer.ts';
+import { OAUTH_TABLES, OAuthRecords } from '../connectors/oauth/records.ts';
+import { SignIns } from '../connectors/oauth/sign-ins.ts';
 import { Pool } from '../connectors/pool.ts';
+import { StoredSecrets } from '../connectors/vault/stored-secrets.ts';
+import { Vault, VAULT_TABLES } from '../connectors/vault/vault.ts';
 import { Handlers } from '../policy/handlers.ts';
 import { PolicyLoader } from '../policy/load.ts';
 import { Store } from '../store/store.ts';
@@ -18,6 +22,7 @@ import { Inbox } from './approvals/inbox.ts';
 import { APPROVAL_TABLES, ApprovalTable } from './approvals/table.ts';
 import { Audit } from './audit/audit.ts';
 import { AUDIT_TABLES, AuditTable } from './audit/table.ts';
+import { Authorizations } from './authorizations.ts';
 import { Catalogs } from './catalog/catalogs.ts';
 import { CATALOG_TABLES, CatalogTable } from './catalog/table.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -31,6 +36,7 @@ import { SIGNING_KEY_TABLES, signingKey } from './relay/signing-keys.ts';
 import { Subscriptions } from './relay/subscriptions.ts';
 import { Tasks } from './relay/tasks.ts';
 import { Targets } from './targets.ts';
+import { VaultWatch } from './vault-watch.ts';
 
 export interface GatewayOptions {
   locations: Locations;
@@ -39,7 +45,18 @@ export interface GatewayOptions {
   logToStderr: boolean;
 }
 
-const TABLES = [CATALOG_TABLES, SIGNING_KEY_TABLES, PIN_TABLES, APPROVAL_TABLES, AUDIT_TABLES];
+const TABLES = [
+  CATALOG_TABLES,
+  SIGNING_KEY_TABLES,
+  PIN_TABLES,
+  APPROVAL_TABLES,
+  AUDIT_TABLES,
+  VAULT_TABLES,
+  OAUTH_TABLES,
+];
+
+/** A keychain may wait for a password, and an editor's handshake must not. */
+const WAIT_FOR_VAULT = 1500;
 
 /** The composition root: it makes every part once, and hands each what it needs. It opens no endpoint. */
 export class Gateway {
@@ -51,6 +68,11 @@ export class Gateway {
   readonly catalogs: Catalogs;
   readonly profiles: Profiles;
   readonly policies: PolicyLoader;
+  readonly vault: Vault;
+  readonly vaultWatch: VaultWatch;
+  readonly storedSecrets: StoredSecrets;
+  readonly signIns: SignIns;
+  readonly authorizations: Authorizations;
   readonly approvals: Approvals;
   readonly inbox: Inbox;
   readonly audit: Audit;
@@ -61,7 +83,9 @@ export class Gateway {
 
   static async open(options: GatewayOptions): Promise<Gateway> {
     ensureHome(options.locations);
-    return new Gateway(options, await Store.open(options.locations.database, TABLES));
+    const gateway = new Gateway(options, await Store.open(options.locations.database, TABLES));
+    await within(WAIT_FOR_VAULT, gateway.vaultWatch.check());
+    return gateway;
   }
 
   private constructor(
@@ -85,7 +109,13 @@ export class Gateway {
     this.#reaping = children.reapLeftovers().then((groups) => {
       if (groups.length > 0) log.warn({ groups }, 'Ended servers that a killed gateway left running.');
     });
-    const pool = new Pool(new Dialer({ children, env, log, secrets, messageSize: () => limits().messageSize }), log);
+    this.vault = new Vault(store, locations.vaultKey, env);
+    const storedSecrets = (this.storedSecrets = new StoredSecrets(this.vault, secrets));
+    const signIns = (this.signIns = new SignIns({ records: new OAuthRecords(store, this.vault), env, secrets, log }));
+    const pool = new Pool(
+      new Dialer({ children, env, log, secrets, signIns, messageSize: () => limits().messageSize }),
+      log,
+    );
     const approvalTable = new ApprovalTable(store);
     const pins = new Pins(store, ({ name, identity }, tool) => approvalTable.forget({ server: name, identity, tool }));
     const catalogs = new Catalogs({
@@ -101,9 +131,25 @@ export class Gateway {
     this.catalogs = catalogs;
 
     this.#handlers = new Handlers(log);
-    const config = new ConfigLoader(locations, watcher, secrets);
+    const config = new ConfigLoader(locations, watcher, secrets, (name) => storedSecrets.read(name));
     this.policies = new PolicyLoader(locations, watcher, this.#handlers);
     this.profiles = new Profiles({ watcher, config, policy: this.policies, pool, catalogs, log });
+    const vaultWatch = new VaultWatch({
+      vault: this.vault,
+      storedSecrets,
+      signIns,
+      profiles: this.profiles,
+      pool,
+      catalogs,
+    });
+    this.vaultWatch = vaultWatch;
+    this.authorizations = new Authorizations({
+      signIns,
+      pool,
+      catalogs,
+      vaultWatch,
+      timeout: () => limits().signInTimeout,
+    });
 
     const isStopping = (): boolean => this.dispatcher.isDraining;
     this.approvals = new Approvals({ table: approvalTable, limits, secrets, policyFile: locations.policy, isStopping });
@@ -142,9 +188,11 @@ export class Gateway {
   async drain(patience = this.limits.drainTimeout): Promise<void> {
     for (const listener of this.#stopListeners) listener();
     this.watcher.close();
+    this.vaultWatch.stop();
     await within(patience, this.dispatcher.drain());
     this.catalogs.configure([]);
-    await Promise.all([this.pool.close(), this.#reaping]);
+    await Promise.all([this.pool.close(), this.authorizations.close(), this.#reaping]);
+    await this.signIns.close();
   }
 
   async close(): Promise<void> {

@@ -4,8 +4,15 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
-if (process.env.npm_config_global === 'true') await import('./global-git-install.js');
-const { build } = await import('esbuild');
+const { build } = await import('esbuild').catch(() => {
+  // npm passes --global on to the install that should fetch a git package's build tools, which then fetches none.
+  console.error(
+    process.env.npm_config_global === 'true'
+      ? 'npm cannot build a package while it installs it globally. Run `npm pack` on the git URL, then `npm install --global` on the file that it writes.'
+      : 'The build tools are not installed. Run `npm ci --include=dev`.',
+  );
+  process.exit(1);
+});
 const { bin, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 // Every start needs these, and loading their hundreds of files one by one would take most of it.

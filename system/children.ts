@@ -27,6 +27,7 @@ export interface Command {
   args: readonly string[];
   cwd: string;
   env: Record<string, string>;
+  isVerbatim?: boolean | undefined;
 }
 
 /**
@@ -40,9 +41,16 @@ export class Children {
 
   constructor(private readonly folder: string) {}
 
-  start({ command, args, cwd, env }: Command): ChildProcess {
+  start({ command, args, cwd, env, isVerbatim }: Command): ChildProcess {
     const grouped = process.platform !== 'win32';
-    const child = spawn(command, args, { cwd, env, stdio: 'pipe', detached: grouped, windowsHide: true });
+    const child = spawn(command, args, {
+      cwd,
+      env,
+      stdio: 'pipe',
+      detached: grouped,
+      windowsHide: true,
+      windowsVerbatimArguments: isVerbatim,
+    });
     if (grouped && child.pid !== undefined) {
       this.#groups.set(child.pid, startTimeOf(child.pid) ?? '');
       this.#record();

@@ -1,6 +1,9 @@
 export const REDACTED = '[redacted]';
 
 const SHORTEST = 6;
+const TRACKED = 12;
+const LONGEST_PIECE = 8192;
+const PIECES = new RegExp(`.{1,${LONGEST_PIECE}}`, 'gs');
 
 /** Names of variables, headers and arguments whose values are secret whatever they look like. */
 const SECRET_NAME =
@@ -23,34 +26,46 @@ const SECRET_SHAPES = [
 
 const ANY_SHAPE = new RegExp(SECRET_SHAPES.map((shape) => shape.source).join('|'), 'i');
 
+/** Also covers the forms that a value takes in JSON, in a URL, and line by line. */
+function patternOf(values: string[]): RegExp | null {
+  const forms = values.flatMap((value) => {
+    const inUrl = new URLSearchParams({ value }).toString().slice('value='.length);
+    return [value, JSON.stringify(value).slice(1, -1), inUrl, inUrl.replaceAll('+', '%20'), ...value.split(/\r?\n/)];
+  });
+  const sources = [...new Set(forms)]
+    .filter((form) => form.length >= SHORTEST)
+    .toSorted((a, b) => b.length - a.length)
+    // A regular expression cannot hold an unbounded literal, so a long value is matched piece by piece.
+    .flatMap((form) =>
+      form.length > LONGEST_PIECE ? (form.match(PIECES) ?? []).filter((piece) => piece.length >= SHORTEST) : form,
+    )
+    .map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return sources.length > 0 ? new RegExp(sources.join('|'), 'g') : null;
+}
+
 /** Knows the secrets this process has handled, and takes them out of text that is logged, stored or shown. */
 export class Secrets {
   readonly #known = new Set<string>();
-  #pattern: RegExp | undefined;
+  readonly #tracked = new Map<string, string[]>();
+  #pattern: RegExp | null | undefined;
 
-  /** Also covers the forms the value takes in JSON, in a URL, and line by line. */
   add(value: string): void {
-    const lines = value.includes('\n') ? value.split(/\r?\n/) : [];
-    const inUrl = new URLSearchParams({ value }).toString().slice('value='.length);
-    for (const form of [value, JSON.stringify(value).slice(1, -1), inUrl, inUrl.replaceAll('+', '%20'), ...lines]) {
-      if (form.length < SHORTEST || this.#known.has(form)) continue;
-      this.#known.add(form);
-      this.#pattern = undefined;
-    }
+    if (this.#known.has(value)) return;
+    this.#known.add(value);
+    this.#pattern = undefined;
+  }
+
+  /** For tokens, which are replaced again and again: only the latest few of each holder are remembered. */
+  track(holder: string, values: string[]): void {
+    const earlier = this.#tracked.get(holder) ?? [];
+    if (values.every((value) => earlier.includes(value))) return;
+    this.#tracked.set(holder, [...new Set([...values, ...earlier])].slice(0, TRACKED));
+    this.#pattern = undefined;
   }
 
   redact(text: string): string {
-    let clean = text;
-    if (this.#known.size > 0) {
-      this.#pattern ??= new RegExp(
-        [...this.#known]
-          .toSorted((a, b) => b.length - a.length)
-          .map((secret) => secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
-          .join('|'),
-        'g',
-      );
-      clean = clean.replace(this.#pattern, REDACTED);
-    }
+    if (this.#pattern === undefined) this.#pattern = patternOf([...this.#known, ...[...this.#tracked.values()].flat()]);
+    const clean = this.#pattern ? text.replace(this.#pattern, REDACTED) : text;
     if (!ANY_SHAPE.test(clean)) return clean;
     return SECRET_SHAPES.reduce((partly, shape) => partly.replace(shape, `$1${REDACTED}`), clean);
   }

@@ -117,6 +117,16 @@ function ownFindings({ locations }: Gateway, { snapshot }: Profile): Finding[] {
   return findings;
 }
 
+async function vaultFindings({ vault }: Gateway): Promise<Finding[]> {
+  const { key, location, error } = await vault.status(true);
+  if (error) return [{ subject: 'vault', level: 'error', message: error }];
+  const advice =
+    key === 'file'
+      ? 'Anyone who can read that file and the store can read your tokens. Keep it out of backups of the store.'
+      : undefined;
+  return location ? [{ subject: 'vault', level: 'ok', message: `Its key is in ${location}.`, advice }] : [];
+}
+
 /** Tries each server, and says what stands between it and an editor. */
 export async function diagnose(gateway: Gateway, profile: Profile): Promise<Finding[]> {
   const { config, placements } = profile.snapshot;
@@ -135,5 +145,10 @@ export async function diagnose(gateway: Gateway, profile: Profile): Promise<Find
     listed > 0
       ? [{ subject: 'editors', level: 'ok', message: `Editors are offered ${listed} tools.`, advice: RELIST }]
       : [];
-  return gateway.secrets.redactAll([...ownFindings(gateway, profile), ...servers, ...editors]);
+  return gateway.secrets.redactAll([
+    ...ownFindings(gateway, profile),
+    ...(await vaultFindings(gateway)),
+    ...servers,
+    ...editors,
+  ]);
 }

@@ -7,6 +7,7 @@ import { UserError } from '../../system/error-text.ts';
 import { PRODUCT } from '../../system/product.ts';
 import { modernClient } from '../endpoints/modern.ts';
 import type { Profile } from '../profiles.ts';
+import { AUTH_OPERATIONS } from './auth-operations.ts';
 import { diagnose } from './doctor.ts';
 import {
   type AdminContext,
@@ -78,6 +79,7 @@ async function callTool(
 
 export const OPERATIONS = {
   ...POLICY_OPERATIONS,
+  ...AUTH_OPERATIONS,
   status: operation({
     method: 'GET',
     path: '/api/status',
@@ -88,7 +90,10 @@ export const OPERATIONS = {
     method: 'POST',
     path: '/api/doctor',
     input: nothing,
-    run: (context) => withObservedProfile(context, (profile) => diagnose(context.gateway, profile)),
+    run: async (context) => {
+      await context.gateway.vaultWatch.check(true);
+      return withObservedProfile(context, (profile) => diagnose(context.gateway, profile));
+    },
   }),
   tools: operation({
     method: 'GET',
@@ -110,6 +115,7 @@ export const OPERATIONS = {
     run: (context, { server }) =>
       withObservedProfile(context, async (profile) => {
         const { gateway, host } = context;
+        await gateway.vaultWatch.check(true);
         const placement = placementNamed(profile, server);
         await gateway.pool.restart(server);
         await gateway.catalogs.probe(placement, { stayOpen: true });

@@ -1,7 +1,11 @@
 import type { Slot } from '../../config/load.ts';
 import type { Problem } from '../../config/problems.ts';
 import type { Source } from '../../config/servers-file.ts';
+import { mayUseOAuth, signInNeeded } from '../../connectors/oauth/oauth-credentials.ts';
+import { accountOf } from '../../connectors/oauth/records.ts';
+import { isUnattended } from '../../connectors/oauth/sign-ins.ts';
 import type { Placement } from '../../connectors/pool.ts';
+import type { VaultStatus } from '../../connectors/vault/vault.ts';
 import type { Era } from '../../protocol/eras.ts';
 import { PRODUCT } from '../../system/product.ts';
 import type { Gateway } from '../gateway.ts';
@@ -40,6 +44,7 @@ export interface Status {
   /** The global servers.json. */
   config: string;
   workspace: string | null;
+  vault: VaultStatus;
   servers: ServerStatus[];
   problems: Problem[];
 }
@@ -65,7 +70,10 @@ function live({ pool, catalogs }: Gateway, placement: Placement): Partial<Server
   const changedTools = catalogs.changes(placement).map(({ tool }) => tool);
   return {
     state: connected.length > 0 && catalog ? 'connected' : isStarting ? 'connecting' : isFailing ? failure : 'idle',
-    auth: target.kind === 'remote' && Object.keys(target.headers).length > 0 ? 'headers' : 'none',
+    auth:
+      target.kind === 'remote' && (target.headersCommand || Object.keys(target.headers).length > 0)
+        ? 'headers'
+        : 'none',
     tools: catalog?.tools.length ?? 0,
     lastError: lastError?.error.message ?? null,
     lastErrorAt: time(lastError?.time),
@@ -82,11 +90,22 @@ function live({ pool, catalogs }: Gateway, placement: Placement): Partial<Server
   };
 }
 
-export function serverStatus(
-  gateway: Gateway,
-  { written, unusable }: Slot,
+/** From the store, so it is known with no gateway running and before any connection is tried. */
+async function withSignIn(
+  { signIns }: Gateway,
+  status: ServerStatus,
   placement: Placement | undefined,
-): ServerStatus {
+): Promise<ServerStatus> {
+  const target = placement?.server.target;
+  if (target?.kind !== 'remote' || !mayUseOAuth(target)) return status;
+  const demand = await signIns.records.demand(accountOf(target));
+  const isSignedIn = signIns.has(target);
+  if (!isSignedIn && !target.oauth && !demand?.challenge) return status;
+  if (isSignedIn || isUnattended({ target })) return { ...status, auth: 'oauth' };
+  return { ...status, auth: 'oauth', state: 'needs-auth', lastError: signInNeeded(status.name).message };
+}
+
+function serverStatus(gateway: Gateway, { written, unusable }: Slot, placement: Placement | undefined): ServerStatus {
   return {
     name: written.name,
     source: written.source,
@@ -113,6 +132,9 @@ export async function readStatus(gateway: Gateway, host: Host | undefined, profi
   await profile.view().stored();
   const { config, placements, problems } = profile.snapshot;
   const { secrets } = gateway;
+  const servers = [...config.slots].map(([name, slot]) =>
+    withSignIn(gateway, serverStatus(gateway, slot, placements.get(name)), placements.get(name)),
+  );
   const clean = (server: ServerStatus): ServerStatus => ({
     ...server,
     lastError: server.lastError && secrets.redact(server.lastError),
@@ -126,7 +148,8 @@ export async function readStatus(gateway: Gateway, host: Host | undefined, profi
     home: gateway.locations.home,
     config: gateway.locations.servers,
     workspace: profile.caller.workspace ?? null,
-    servers: [...config.slots].map(([name, slot]) => clean(serverStatus(gateway, slot, placements.get(name)))),
+    vault: await gateway.vault.status(false),
+    servers: (await Promise.all(servers)).map(clean),
     problems: problems.map((problem) => ({ ...problem, message: secrets.redact(problem.message) })),
   };
 }

@@ -14,11 +14,14 @@ import { confirm, indent, isInteractive, print, printJson, printTable, say, Usag
 
 /** The commands that read and edit the files. They need no running gateway, which notices the change by itself. */
 
+/** These commands do not open the vault. This stands in for a secret, and is valid wherever one may be. */
+const UNREAD_SECRET = (): string => 'http://127.0.0.1/unread';
+
 function readFiles({ locations, caller }: Context): { config: Config; policy: LoadedPolicy; secrets: Secrets } {
   const watcher = new Watcher(() => {});
   watcher.close();
   const secrets = new Secrets();
-  const loader = new ConfigLoader(locations, watcher, secrets);
+  const loader = new ConfigLoader(locations, watcher, secrets, UNREAD_SECRET);
   const config = loader.load(caller);
   const noHandlers = { runner: () => async () => undefined };
   return {
@@ -44,6 +47,7 @@ export async function add(
   say(`Added "${name}" to ${file}.`);
   const exposed = project ? writtenSecrets(entry).join(' and ') : '';
   if (exposed) say(`That file now holds the value of ${exposed}. Before you commit it, write \${A_VARIABLE} there.`);
+  if (options.oauth) say(`Sign in with \`gateway authorize ${name}\`.`);
   const slot = readFiles(context).config.slots.get(name);
   if (slot && slot.written.place.file !== file) say(`Here, the entry in ${slot.written.place.file} takes its place.`);
   else if (slot?.unusable) say(`It cannot be used from this shell yet. ${slot.unusable.reason}`);

@@ -10,6 +10,7 @@ export interface EntryOptions {
   command?: string;
   args?: string;
   url?: string;
+  oauth?: boolean;
   type?: string;
   cwd?: string;
   env?: string[];
@@ -17,6 +18,7 @@ export interface EntryOptions {
 }
 
 type NewEntry = Pick<EntryOptions, 'command' | 'url' | 'type' | 'cwd'> & {
+  auth?: 'oauth';
   args?: string[];
   env?: Record<string, string>;
   headers?: Record<string, string>;
@@ -70,6 +72,7 @@ export function entryFrom(words: string[], options: EntryOptions, project: Proje
     command,
     args: args.length > 0 ? args : undefined,
     url: options.url,
+    auth: options.oauth ? 'oauth' : undefined,
     type: options.type,
     cwd: workingFolder(options.cwd, command === undefined ? [] : [command, ...args], project),
     env: pairs(options.env, '=', '--env NAME=value'),

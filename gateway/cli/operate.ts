@@ -20,13 +20,14 @@ export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) 
   }
 }
 
-function printStatus({ running, pid, url, servers, problems, workspace }: Status): void {
+function printStatus({ running, pid, url, servers, problems, workspace, vault }: Status): void {
   print(
     running
       ? `Running as process ${pid}${url ? `, at ${url}` : ''}.`
       : 'Not running. This is what is configured and stored.',
   );
   if (workspace) print(`Workspace: ${workspace}`);
+  if (vault.location) print(`Vault key: ${vault.location}`);
   print('');
   if (servers.length === 0) print('No servers. Add one with `gateway add`.');
   else {
@@ -43,8 +44,13 @@ function printStatus({ running, pid, url, servers, problems, workspace }: Status
       ]),
     );
   }
-  for (const { name, lastError, lastErrorAt, warnings } of servers) {
-    const notes = [...(lastError && lastErrorAt ? [`${ago(lastErrorAt)}: ${lastError}`] : []), ...warnings];
+  for (const { name, state, trusted, lastError, lastErrorAt, warnings } of servers) {
+    const notes = [
+      ...(lastError && state !== 'invalid' && trusted
+        ? [lastErrorAt ? `${ago(lastErrorAt)}: ${lastError}` : lastError]
+        : []),
+      ...warnings,
+    ];
     if (notes.length > 0) print(`\n${name}:\n${indent(notes.join('\n'))}`);
   }
   if (problems.length > 0) print(`\nProblems:\n${indent(problems.map(formatProblem).join('\n'))}`);

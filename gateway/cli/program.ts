@@ -95,12 +95,13 @@ export function createProgram(): Command {
     'add a server to the project, or with --global for all',
     async () => (await configure()).add,
   )
-    .usage('<name> (--command C [--args a,b] | --url U | -- command args...) [options]')
+    .usage('<name> (--command C [--args a,b] | --url U [--oauth] | -- command args...) [options]')
     .option('--command <program>', 'the program of a local server')
     .option('--args <a,b>', 'its arguments, separated by commas')
     .option('--env <NAME=value>', 'a variable for it; may be repeated', repeated)
     .option('--cwd <folder>', 'where it runs')
     .option('--url <address>', 'the address of a remote server')
+    .option('--oauth', 'it needs a sign-in')
     .option('--header <"Name: value">', 'a header for it; may be repeated', repeated)
     .addOption(new Option('--type <transport>', 'its transport (default: detected)').choices(['http', 'sse']))
     .option('--global', 'write the global servers.json')
@@ -114,6 +115,27 @@ export function createProgram(): Command {
   reporting('trust', "review and trust what is new in this project's files", async () => (await configure()).trust)
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'only show what is new');
+
+  program.commandsGroup('Sign in:');
+  reporting('authorize <server>', 'sign in to a remote server', async () => (await import('./authorize.ts')).authorize)
+    .option('--no-browser', 'only print the link, and take the address that it ends on from stdin')
+    .option('--device', 'use the device flow, with a code to enter on any other device');
+  reporting(
+    'logout <server>',
+    "revoke and forget a server's tokens",
+    async () => (await import('./authorize.ts')).logout,
+  );
+  const secret = withCommonOptions(program.command('secret')).description(
+    'keep values for ${secret:NAME} in the vault',
+  );
+  reporting(
+    'set <name> [value]',
+    'store a value, asked for or read from stdin',
+    async () => (await import('./secret.ts')).set,
+    secret,
+  );
+  reporting('list', 'list the names', async () => (await import('./secret.ts')).list, secret);
+  reporting('remove <name>', 'forget a value', async () => (await import('./secret.ts')).remove, secret);
 
   program.commandsGroup('Operate:');
   reporting(

@@ -26,7 +26,13 @@ export class Sandbox {
   userHome = join(this.root, 'user');
   home = join(this.root, 'home');
   workspace = join(this.root, 'project');
-  env = { PATH: process.env.PATH, HOME: this.userHome, USERPROFILE: this.userHome, GATEWAY_HOME: this.home };
+  env = {
+    PATH: process.env.PATH,
+    HOME: this.userHome,
+    USERPROFILE: this.userHome,
+    GATEWAY_HOME: this.home,
+    GATEWAY_KEY_STORE: 'file',
+  };
   #cleanups = [];
 
   constructor() {

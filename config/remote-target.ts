@@ -1,0 +1,146 @@
+import { type Environment, readVariable } from '../system/environment.ts';
+import { UserError } from '../system/error-text.ts';
+import type { Secrets } from '../system/secrets.ts';
+import { noteArguments, noteValue } from './secret-values.ts';
+import type { Entry } from './servers-schema.ts';
+import { expand, type Variables } from './variables.ts';
+
+export interface OAuthSettings {
+  grant?: 'authorization_code' | 'client_credentials' | undefined;
+  clientId?: string | undefined;
+  clientSecret?: string | undefined;
+  clientMetadataUrl?: string | undefined;
+  issuer?: string | undefined;
+  redirectUri?: string | undefined;
+  resource?: string | false | undefined;
+  scope?: string | undefined;
+  assumePkce?: boolean | undefined;
+}
+
+export interface HeadersCommand {
+  command: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+  inherited: Environment;
+  /** The arguments are already as cmd.exe wants them. */
+  isVerbatim?: boolean;
+}
+
+export interface RemoteTarget {
+  kind: 'remote';
+  url: string;
+  /** Names in lower case. */
+  headers: Record<string, string>;
+  transport: 'http' | 'sse' | undefined;
+  /** Present if the entry says that it uses OAuth. */
+  oauth: OAuthSettings | undefined;
+  headersCommand: HeadersCommand | undefined;
+}
+
+export interface RemoteContext {
+  variables: Variables;
+  secrets: Secrets;
+  /** Where a headers command runs, and with what. */
+  process: Pick<HeadersCommand, 'cwd' | 'env' | 'inherited'>;
+}
+
+export function remoteTarget(written: string, entry: Entry, context: RemoteContext): RemoteTarget {
+  const { variables, secrets } = context;
+  const url = URL.parse(expand(written, variables));
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
+    throw new UserError('"url" must be an address that starts with https:// or http://.');
+  }
+  const headers: Record<string, string> = {};
+  if (url.username || url.password) {
+    const [user, password] = [url.username, url.password].map((part) =>
+      new URLSearchParams(`v=${part.replaceAll('+', '%2B')}`).get('v'),
+    );
+    secrets.add(password || user || '');
+    headers.authorization = `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
+    url.username = url.password = '';
+  }
+  for (const [key, value] of Object.entries(entry.headers ?? {}))
+    headers[key.toLowerCase()] = expand(value, variables).trim();
+  for (const [key, value] of Object.entries(headers)) {
+    if (/[^\t -~\u0080-\u00ff]/.test(value)) {
+      throw new UserError(`The header "${key}" holds a line break or another character that a header cannot.`);
+    }
+    noteValue(secrets, key, value.replace(/^(?:Bearer|Basic|Token) +/i, ''));
+  }
+  for (const [key, value] of url.searchParams) noteValue(secrets, key, value);
+  url.hash = '';
+  return {
+    kind: 'remote',
+    url: url.href,
+    headers,
+    transport: entry.type && (entry.type === 'sse' ? 'sse' : 'http'),
+    oauth: entry.auth || entry.oauth ? oauthSettings(entry.oauth ?? {}, context) : undefined,
+    headersCommand: entry.headersCommand === undefined ? undefined : headersCommand(entry.headersCommand, context),
+  };
+}
+
+function oauthSettings(
+  { scopes, ...written }: NonNullable<Entry['oauth']>,
+  { variables, secrets }: RemoteContext,
+): OAuthSettings {
+  // These end up in the link that a person opens, so they must not be taken for secrets and redacted from it.
+  const open = { ...variables, onRead: undefined };
+  const settings: OAuthSettings = { ...written, scope: scopes && [scopes].flat().join(' ') };
+  for (const key of [
+    'clientId',
+    'clientSecret',
+    'clientMetadataUrl',
+    'issuer',
+    'redirectUri',
+    'resource',
+    'scope',
+  ] as const) {
+    const value = settings[key];
+    if (typeof value === 'string') settings[key] = expand(value, open);
+  }
+  const { clientSecret, clientMetadataUrl, issuer, redirectUri } = settings;
+  if (clientSecret) secrets.add(clientSecret);
+  if (issuer !== undefined && !URL.canParse(issuer)) throw new UserError('"oauth.issuer" must be an address.');
+  if (clientMetadataUrl !== undefined && !/^https:\/\/[^/]+\/./.test(clientMetadataUrl)) {
+    throw new UserError('"oauth.clientMetadataUrl" must be an https:// address with a path.');
+  }
+  if (
+    redirectUri !== undefined &&
+    !(
+      /^http:\/\/(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?(?:\/[^#]*)?$/.test(redirectUri) &&
+      URL.canParse(redirectUri)
+    )
+  ) {
+    throw new UserError('"oauth.redirectUri" must be on loopback, such as http://127.0.0.1:9301/callback.');
+  }
+  return settings;
+}
+
+/** A line for the shell is never expanded by us: the variables that it names are passed on, so their values stay text. */
+function headersCommand(
+  written: string | string[],
+  { variables, secrets, process: around }: RemoteContext,
+): HeadersCommand {
+  if (Array.isArray(written)) {
+    const [command = '', ...args] = written.map((word) => expand(word, variables));
+    noteArguments(args, secrets);
+    return { command, args, ...around };
+  }
+  if (/\$\{(?:secret:|env:|workspaceFolder\b|userHome\b)/.test(written)) {
+    throw new UserError(
+      'A "headersCommand" that is one line goes to the shell, which knows only plain variables. Write it as a list, or pass the value in "env".',
+    );
+  }
+  const env = { ...around.env };
+  for (const [, ...forms] of written.matchAll(/\$\{?([A-Za-z_]\w*)|%([A-Za-z_]\w*)%/g)) {
+    const name = forms.join('');
+    const value = env[name] ?? readVariable(variables.env, name);
+    if (value !== undefined) noteValue(secrets, name, (env[name] = value));
+  }
+  const shell =
+    process.platform === 'win32'
+      ? { command: 'cmd.exe', args: ['/d', '/s', '/c', `"${written}"`], isVerbatim: true }
+      : { command: '/bin/sh', args: ['-c', written] };
+  return { ...shell, ...around, env };
+}

@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import * as z from 'zod';
+import type { HeadersCommand } from '../config/remote-target.ts';
+import type { GatewayError } from '../protocol/errors.ts';
+import type { Children } from '../system/children.ts';
+import { childEnvironment } from '../system/environment.ts';
+import { errorText } from '../system/error-text.ts';
+import type { Secrets } from '../system/secrets.ts';
+import { formatDuration, within } from '../system/waiting.ts';
+import { CannotAuthenticate } from './connector.ts';
+import { type CredentialHeaders, type Credentials, unauthorized } from './credentials.ts';
+
+const TIMEOUT = 30_000;
+const MOST_OUTPUT = 64 * 1024;
+
+const headersSchema = z.record(
+  z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+  z
+    .string()
+    .trim()
+    .regex(/^[\t -~]*$/),
+);
+
+export interface CommandOptions {
+  name: string;
+  command: HeadersCommand;
+  fixed: CredentialHeaders;
+  children: Children;
+  secrets: Secrets;
+}
+
+/** Headers that a command prints. It runs once for a connection, and again when the server stops taking them. */
+export class CommandCredentials implements Credentials {
+  #current: Promise<CredentialHeaders> | undefined;
+
+  constructor(private readonly options: CommandOptions) {}
+
+  headers(): Promise<CredentialHeaders> {
+    return (this.#current ??= this.#run().catch((error: unknown) => {
+      this.#current = undefined;
+      throw new CannotAuthenticate(this.options.name, `has no headers: its "headersCommand" ${errorText(error)}`);
+    }));
+  }
+
+  async renew(used: CredentialHeaders): Promise<boolean> {
+    const current = this.headers();
+    // Of many requests that are refused together, only the first runs the command.
+    if ((await current) === used && this.#current === current) this.#current = undefined;
+    return true;
+  }
+
+  async refused(): Promise<GatewayError> {
+    return unauthorized(this.options.name, 'It does not take what its "headersCommand" prints.');
+  }
+
+  /** Its output is never quoted, and its stderr may hold a token that nothing here knows yet, so neither is that. */
+  async #run(): Promise<CredentialHeaders> {
+    const { name, command, fixed, children, secrets } = this.options;
+    const child = children.start({ ...command, env: childEnvironment(command.inherited, command.env) });
+    let output = '';
+    child.stdin?.on('error', () => {}).end();
+    child.stderr?.resume();
+    child.stdout?.setEncoding('utf8').on('data', (text: string) => (output = (output + text).slice(0, MOST_OUTPUT)));
+    try {
+      const ended = await within(TIMEOUT, once(child, 'close')).catch((error: unknown) => {
+        throw new Error(`cannot start: ${errorText(error)}.`);
+      });
+      if (!ended) throw new Error(`did not finish within ${formatDuration(TIMEOUT)}.`);
+      if (child.exitCode !== 0)
+        throw new Error(`ended with ${child.signalCode ?? `code ${child.exitCode}`}. Run it in a terminal to see why.`);
+    } finally {
+      await children.end(child);
+    }
+    const printed = parseHeaders(output);
+    secrets.track(
+      `headers of ${name}`,
+      Object.values(printed).map((value) => value.replace(/^\w+ +/, '')),
+    );
+    return { ...fixed, ...printed };
+  }
+}
+
+function parseHeaders(output: string): CredentialHeaders {
+  try {
+    const headers = headersSchema.parse(JSON.parse(output.trim()));
+    return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+  } catch {
+    throw new Error('must print one JSON object of headers, such as {"Authorization": "Bearer …"}.');
+  }
+}

@@ -1,0 +1,114 @@
+import {
+  checkResourceAllowed,
+  discoverAuthorizationServerMetadata,
+  discoverOAuthProtectedResourceMetadata,
+} from '@modelcontextprotocol/client';
+import type { ServerMetadata } from 'openid-client';
+import type { RemoteTarget } from '../../config/remote-target.ts';
+import { MODERN_VERSION } from '../../protocol/eras.ts';
+import { Json } from '../../protocol/json.ts';
+import { encodeRequest } from '../../protocol/messages.ts';
+import { errorText, UserError } from '../../system/error-text.ts';
+import { OWN_META } from '../handshake.ts';
+import { type Challenge, parseChallenge, unionOfScopes } from './challenge.ts';
+import type { Web } from './guarded-fetch.ts';
+import type { Demand } from './records.ts';
+
+/** Where to sign in for a server, and what to ask for there. */
+export interface Discovered {
+  metadata: ServerMetadata;
+  resource: string | undefined;
+  scope: string | undefined;
+}
+
+/** Knocks with a request that does nothing, to hear what the server wants. */
+async function currentChallenge(
+  { url, headers, transport }: RemoteTarget,
+  { fetch }: Web,
+): Promise<Challenge | undefined> {
+  const { authorization: _replaced, ...fixed } = headers;
+  const common = { ...fixed, accept: 'application/json, text/event-stream' };
+  const modern = {
+    'content-type': 'application/json',
+    'mcp-protocol-version': MODERN_VERSION,
+    'mcp-method': 'server/discover',
+  };
+  const body = encodeRequest(1, 'server/discover', Json.of({ _meta: OWN_META }));
+  const response = await fetch(
+    url,
+    transport === 'sse' ? { headers: common } : { method: 'POST', headers: { ...common, ...modern }, body },
+  );
+  return response.status === 401 ? parseChallenge(response.headers.get('www-authenticate')) : undefined;
+}
+
+async function resourceMetadata(
+  url: string,
+  challenge: Challenge | undefined,
+  { fetch }: Web,
+): Promise<{ resource?: string; authorization_servers?: string[]; scopes_supported?: string[] }> {
+  const resourceMetadataUrl = challenge?.resource_metadata;
+  try {
+    return await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl }, fetch);
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    // Servers of 2025-03-26 have no such document, and are their own issuer.
+    if (!resourceMetadataUrl) return {};
+    throw new UserError(`The server's resource metadata cannot be read: ${errorText(error).slice(0, 300)}`);
+  }
+}
+
+function chooseIssuer({ url, oauth }: RemoteTarget, listed: string[] = []): string {
+  const same = (issuer: string): boolean => issuer.replace(/\/$/, '') === oauth?.issuer?.replace(/\/$/, '');
+  return listed.find(same) ?? oauth?.issuer ?? listed[0] ?? new URL('/', url).href;
+}
+
+async function issuerMetadata(issuer: string, { fetch }: Web): Promise<ServerMetadata> {
+  const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn: fetch }).catch((error: unknown) => {
+    throw error instanceof UserError
+      ? error
+      : new UserError(`The metadata of the issuer ${issuer} cannot be used: ${errorText(error).slice(0, 300)}`);
+  });
+  if (metadata) return metadata as ServerMetadata;
+  throw new UserError(
+    `${issuer} publishes no OAuth metadata. If the server's issuer is elsewhere, set "oauth": { "issuer": … }; if it takes an API key, put that in "headers".`,
+  );
+}
+
+/** `held` is the scope of the present sign-in, which a step-up must not lose. */
+export async function discover(
+  target: RemoteTarget,
+  web: Web,
+  demand: Demand | undefined,
+  held: string | undefined,
+): Promise<Discovered> {
+  const { url, oauth = {} } = target;
+  const challenge = (await currentChallenge(target, web)) ?? parseChallenge(demand?.challenge);
+  const published = await resourceMetadata(url, challenge, web);
+  if (
+    published.resource !== undefined &&
+    !checkResourceAllowed({ requestedResource: url, configuredResource: published.resource })
+  ) {
+    if (oauth.resource !== published.resource) {
+      throw new UserError(
+        `The server says that it is ${published.resource}, which is not its URL. A token for that could be misused there.`,
+      );
+    }
+  }
+  const metadata = await issuerMetadata(chooseIssuer(target, published.authorization_servers), web);
+
+  const own = new URL(url);
+  const resource = oauth.resource ?? published.resource ?? own.origin + own.pathname.replace(/^\/$/, '');
+  const offered = (challenge?.scope || published.scopes_supported?.join(' '))?.replace(
+    /(?:^| )offline_access(?= |$)/,
+    '',
+  );
+  const wanted = unionOfScopes(oauth.scope ?? offered, demand?.scopes && held, demand?.scopes);
+  // Alone, it would replace the issuer's default scopes.
+  const isOffline =
+    wanted && oauth.grant !== 'client_credentials' && metadata.scopes_supported?.includes('offline_access');
+  return {
+    metadata,
+    resource: resource === false ? undefined : resource,
+    scope: unionOfScopes(wanted, isOffline ? 'offline_access' : undefined),
+  };
+}

@@ -1,0 +1,214 @@
+import { randomState } from 'openid-client';
+import type { OAuthSettings, RemoteTarget } from '../../config/remote-target.ts';
+import type { Environment } from '../../system/environment.ts';
+import { errorText, UserError } from '../../system/error-text.ts';
+import type { Secrets } from '../../system/secrets.ts';
+import { deferred } from '../../system/waiting.ts';
+import { Callback, type OnRedirect, PortInUse } from './callback.ts';
+import { discover, type Discovered } from './discovery.ts';
+import { type Web, webFor } from './guarded-fetch.ts';
+import { Issuer, IssuerRefusal } from './issuer.ts';
+import { accountOf, type OAuthRecords, type Registration, type SignIn } from './records.ts';
+import { DEVICE_GRANT, knownClient, type Needs, register } from './registration.ts';
+
+/** A sign-in that waits for a person. */
+export interface Attempt {
+  url: string;
+  /** For the device flow. */
+  userCode?: string;
+  /** Takes the address that the browser ended on, when it could not reach our callback. */
+  paste?: (address: string) => void;
+  /** Resolves when the sign-in is stored. */
+  done: Promise<void>;
+}
+
+export interface FlowOptions {
+  name: string;
+  target: RemoteTarget;
+  records: OAuthRecords;
+  env: Environment;
+  secrets: Secrets;
+}
+
+/** Errors after which no second try with the same refresh token can work. */
+const FINAL_REASONS = [
+  'invalid_grant',
+  'invalid_client',
+  'unauthorized_client',
+  'bad_refresh_token',
+  'invalid_refresh_token',
+];
+
+/** The ways of getting, renewing and giving up one server's tokens. Where they are kept is the caller's business. */
+export class Flows {
+  readonly #account: string;
+  readonly #settings: OAuthSettings;
+
+  private constructor(
+    private readonly options: FlowOptions,
+    private readonly web: Web,
+  ) {
+    this.#account = accountOf(options.target);
+    this.#settings = options.target.oauth ?? {};
+  }
+
+  static async open(options: FlowOptions): Promise<Flows> {
+    return new Flows(options, await webFor(new URL(options.target.url), options.env));
+  }
+
+  async clientCredentials(): Promise<SignIn> {
+    const needs = await this.#needs('client_credentials');
+    return (await this.#issuer(needs.found, knownClient(needs) as Registration)).clientCredentials();
+  }
+
+  /** Resolves with nothing if the sign-in is over for good. */
+  async refresh(signIn: SignIn): Promise<SignIn | undefined> {
+    const { metadata, client, scope, refreshToken } = signIn;
+    const { resource = signIn.resource } = this.#settings;
+    if (!refreshToken) return undefined;
+    try {
+      return await new Issuer(
+        { metadata, scope, resource: resource || undefined },
+        client,
+        this.#settings,
+        this.web,
+      ).refresh(refreshToken);
+    } catch (error) {
+      if (!(error instanceof IssuerRefusal) || !FINAL_REASONS.includes(error.reason)) throw error;
+      if (error.reason !== 'invalid_client') return undefined;
+      // A wrong secret can be put right, and the refresh token is then as good as ever.
+      if (client.origin === 'configured') throw error;
+      await this.options.records.setRegistration(this.#account, undefined);
+      return undefined;
+    }
+  }
+
+  revoke(signIn: SignIn): Promise<boolean> {
+    return new Issuer(signIn, signIn.client, this.#settings, this.web).revoke(signIn);
+  }
+
+  async device(signal: AbortSignal, store: (signIn: SignIn) => Promise<void>): Promise<Attempt> {
+    const needs = await this.#needs(DEVICE_GRANT);
+    const { metadata } = needs.found;
+    if (!metadata.device_authorization_endpoint)
+      throw new UserError(`${metadata.issuer} has no device flow. Use --no-browser instead.`);
+    const client = knownClient(needs) ?? (await register(needs, undefined, this.web));
+    const issuer = await this.#issuer(needs.found, client);
+    const { url, userCode, signedIn } = await this.#orForgetClient(client, issuer.device(signal));
+    return {
+      url,
+      userCode,
+      done: signedIn.then(store, (error: Error) => Promise.reject(signal.aborted ? (signal.reason as Error) : error)),
+    };
+  }
+
+  /** The callback is listening before the link exists, so a busy port never sends a code to someone else. */
+  async browser(signal: AbortSignal, store: (signIn: SignIn) => Promise<void>): Promise<Attempt> {
+    const needs = await this.#needs('authorization_code');
+    const { metadata } = needs.found;
+    if (!(metadata.code_challenge_methods_supported?.includes('S256') ?? this.#settings.assumePkce)) {
+      const advice = 'If you know that it does, set "oauth": { "assumePkce": true }.';
+      throw new UserError(
+        `${metadata.issuer} does not say that it supports PKCE with S256, without which a code can be stolen. ${advice}`,
+      );
+    }
+    const known = knownClient(needs);
+    const isMovable = known?.origin === 'dynamic' && !this.#settings.redirectUri && metadata.registration_endpoint;
+    const callback = await Callback.listen(known?.redirectUri ?? this.#settings.redirectUri).catch((error: Error) =>
+      error instanceof PortInUse && isMovable ? Callback.listen(undefined) : Promise.reject(error),
+    );
+    try {
+      const client =
+        known?.redirectUri === callback.redirectUri ? known : await register(needs, callback.redirectUri, this.web);
+      const state = randomState();
+      const { url, exchange } = await (await this.#issuer(needs.found, client)).authorization(state);
+      const redirect = awaitRedirect(state, signal);
+      const signedIn = redirect.query.then((query) => exchange(codeIn(query, needs.found)));
+      const done = this.#orForgetClient(client, signedIn)
+        .then(store)
+        .finally(() => callback.close());
+      callback.onRedirect = this.#page(redirect.offer, done);
+      return { url, done, paste: (address) => pasteInto(redirect.offer, address) };
+    } catch (error) {
+      callback.close();
+      throw error;
+    }
+  }
+
+  #page(offer: (query: URLSearchParams) => boolean, done: Promise<void>): OnRedirect {
+    const { name, secrets } = this.options;
+    return async (query) =>
+      offer(query)
+        ? done.then(
+            () => ({ ok: true, text: `You are signed in to ${name}. You can close this tab.` }),
+            (error: unknown) => ({
+              ok: false,
+              text: `Signing in to ${name} failed. ${secrets.redact(errorText(error))}`,
+            }),
+          )
+        : undefined;
+  }
+
+  /** An issuer that has forgotten a client shows an error page and never comes back, so any failure starts afresh. */
+  async #orForgetClient<T>({ origin }: Registration, work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      if (origin === 'dynamic') await this.options.records.setRegistration(this.#account, undefined);
+      throw error;
+    }
+  }
+
+  async #needs(grant: string): Promise<Needs> {
+    const { name, target, records } = this.options;
+    await records.vault.prepare();
+    // The key is good, so an item that cannot be read is damaged, and is about to be replaced.
+    const held = await records.signIn(this.#account).catch(() => undefined);
+    const stored = await records.registration(this.#account).catch(() => undefined);
+    const found = await discover(target, this.web, await records.demand(this.#account), held?.scope);
+    return { name, settings: this.#settings, found, grant, stored };
+  }
+
+  async #issuer(found: Discovered, client: Registration): Promise<Issuer> {
+    if (client.clientSecret) this.options.secrets.add(client.clientSecret);
+    await this.options.records.setRegistration(this.#account, client);
+    return new Issuer(found, client, this.#settings, this.web);
+  }
+}
+
+/** `offer` takes the first query that has our state, and says whether it did. Anything else leaves the wait as it was. */
+function awaitRedirect(
+  state: string,
+  signal: AbortSignal,
+): { query: Promise<URLSearchParams>; offer: (query: URLSearchParams) => boolean } {
+  const { promise, resolve, reject } = deferred<URLSearchParams>();
+  let isOpen = !signal.aborted;
+  if (signal.aborted) reject(signal.reason);
+  signal.addEventListener('abort', () => reject(signal.reason));
+  const offer = (query: URLSearchParams): boolean => {
+    if (!isOpen || signal.aborted || query.get('state') !== state) return false;
+    isOpen = false;
+    resolve(query);
+    return true;
+  };
+  return { query: promise, offer };
+}
+
+function pasteInto(offer: (query: URLSearchParams) => boolean, address: string): void {
+  if (offer(new URLSearchParams(address.trim().replace(/^[^?]*\?|#.*$/g, '')))) return;
+  throw new UserError('That is not the address that this sign-in ended on. Paste all of it, from "http" to its end.');
+}
+
+/** The issuer is checked first, and to the letter: an answer from another is not to be acted on, nor even shown. */
+function codeIn(query: URLSearchParams, { metadata }: Discovered): string {
+  const issuers = query.getAll('iss');
+  const isRight =
+    issuers.length > 0
+      ? issuers.every((issuer) => issuer === metadata.issuer)
+      : !metadata.authorization_response_iss_parameter_supported;
+  if (!isRight)
+    throw new UserError(`The answer does not come from ${metadata.issuer}, where the sign-in began. It was not used.`);
+  const [error, code] = [query.get('error'), query.get('code')];
+  if (error !== null || !code) throw new IssuerRefusal(error ?? 'it sent no code', query.get('error_description'));
+  return code;
+}

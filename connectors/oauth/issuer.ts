@@ -1,0 +1,173 @@
+import { selectClientAuthMethod } from '@modelcontextprotocol/client';
+import * as oauth from 'openid-client';
+import type { OAuthSettings } from '../../config/remote-target.ts';
+import { isRecord } from '../../protocol/json.ts';
+import { errorText, UserError } from '../../system/error-text.ts';
+import type { Discovered } from './discovery.ts';
+import type { Web } from './guarded-fetch.ts';
+import type { Registration, SignIn } from './records.ts';
+
+/** The issuer said no, with one of OAuth's error codes. Any other fault may pass. */
+export class IssuerRefusal extends UserError {
+  constructor(
+    readonly reason: string,
+    description: string | null | undefined,
+  ) {
+    const advice =
+      reason === 'invalid_target' ? ' Set "oauth": { "resource": … } to what it expects, or to false.' : '';
+    super(`The issuer refused: ${[reason, description].filter(Boolean).join(', ').slice(0, 500)}.${advice}`);
+  }
+}
+
+const LONGEST_MARGIN = 60_000;
+
+/** The library escapes "-", "_" and "." too, as the RFC allows, and many issuers then fail to recognise the client. */
+function basicAuthentication(secret: string): oauth.ClientAuth {
+  return (_server, { client_id: id }, _body, headers) => {
+    headers.set('authorization', `Basic ${btoa(`${encodeURIComponent(id)}:${encodeURIComponent(secret)}`)}`);
+  };
+}
+
+/** Real issuers report errors with a 200, misname the token's type, and add an ID token that we have no use for. */
+async function tidied(response: Response): Promise<Response> {
+  const body: unknown = await response
+    .clone()
+    .json()
+    .catch(() => undefined);
+  if (!isRecord(body) || response.status >= 500 || response.status === 429) return response;
+  if (typeof body.error === 'string') return Response.json(body, { status: 400 });
+  if (body.access_token === undefined) return response;
+  const given = Object.entries(body).filter(([key, value]) => key !== 'id_token' && value !== null && value !== '');
+  return Response.json({ ...Object.fromEntries(given), token_type: 'bearer' });
+}
+
+function explained(error: unknown): UserError {
+  if (error instanceof oauth.ResponseBodyError) return new IssuerRefusal(error.error, error.error_description);
+  const { cause } = error as Error;
+  if (cause instanceof UserError) return cause;
+  const status = cause instanceof Response ? cause.status : (error as { status?: number }).status;
+  return new UserError(
+    `The issuer gave an answer that cannot be used${status ? ` (HTTP ${status})` : `: ${errorText(error)}`}.`,
+  );
+}
+
+function defined(parameters: Record<string, string | undefined>): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(parameters).filter((entry): entry is [string, string] => entry[1] !== undefined),
+  );
+}
+
+/** One issuer's endpoints, as one client uses them for one resource. */
+export class Issuer {
+  readonly #configuration: oauth.Configuration;
+
+  constructor(
+    private readonly found: Discovered,
+    private readonly client: Registration,
+    settings: OAuthSettings,
+    private readonly web: Web,
+  ) {
+    const { metadata } = found;
+    const secret =
+      client.origin === 'configured' && client.clientId === settings.clientId
+        ? settings.clientSecret
+        : client.clientSecret;
+    const information = {
+      client_id: client.clientId,
+      client_secret: secret,
+      token_endpoint_auth_method: client.authMethod,
+    };
+    const method = secret && selectClientAuthMethod(information, metadata.token_endpoint_auth_methods_supported ?? []);
+    const authentication =
+      !secret || method === 'none'
+        ? oauth.None()
+        : method === 'client_secret_basic'
+          ? basicAuthentication(secret)
+          : oauth.ClientSecretPost(secret);
+    this.#configuration = new oauth.Configuration(metadata, client.clientId, undefined, authentication);
+    this.#configuration[oauth.customFetch] = async (url, init) => tidied(await web.fetch(url, init as RequestInit));
+    // Our own fetch insists on HTTPS, with the exception for loopback that this library lacks.
+    oauth.allowInsecureRequests(this.#configuration);
+  }
+
+  /** The link to open, and the function that turns the code it earns into a sign-in. */
+  async authorization(state: string): Promise<{ url: string; exchange: (code: string) => Promise<SignIn> }> {
+    const { resource, scope } = this.found;
+    const [verifier, redirect_uri] = [oauth.randomPKCECodeVerifier(), this.client.redirectUri];
+    const code_challenge = await oauth.calculatePKCECodeChallenge(verifier);
+    // OpenID providers grant offline access only together with consent.
+    const prompt = scope?.split(' ').includes('offline_access') ? 'consent' : undefined;
+    const parameters = defined({
+      redirect_uri,
+      state,
+      code_challenge,
+      code_challenge_method: 'S256',
+      resource,
+      scope,
+      prompt,
+    });
+    const url = oauth.buildAuthorizationUrl(this.#configuration, parameters);
+    await this.web.guard.check(url);
+    return {
+      url: url.href,
+      exchange: (code) => this.#grant('authorization_code', { code, redirect_uri, code_verifier: verifier }),
+    };
+  }
+
+  async device(signal: AbortSignal): Promise<{ url: string; userCode: string; signedIn: Promise<SignIn> }> {
+    const { resource, scope } = this.found;
+    const started = await oauth
+      .initiateDeviceAuthorization(this.#configuration, defined({ resource, scope }))
+      .catch(rethrow);
+    const url = new URL(started.verification_uri_complete ?? started.verification_uri);
+    await this.web.guard.check(url);
+    const polling = oauth.pollDeviceAuthorizationGrant(this.#configuration, started, defined({ resource }), { signal });
+    return {
+      url: url.href,
+      userCode: started.user_code,
+      signedIn: polling.then((tokens) => this.#signIn(tokens), rethrow),
+    };
+  }
+
+  clientCredentials(): Promise<SignIn> {
+    return this.#grant('client_credentials', { scope: this.found.scope });
+  }
+
+  /** An issuer that does not rotate sends no new refresh token, and the old one goes on. */
+  async refresh(refreshToken: string): Promise<SignIn> {
+    const renewed = await this.#grant('refresh_token', { refresh_token: refreshToken });
+    return { ...renewed, refreshToken: renewed.refreshToken ?? refreshToken };
+  }
+
+  /** Resolves with whether the issuer has a way to revoke. */
+  async revoke({ accessToken, refreshToken }: SignIn): Promise<boolean> {
+    if (!this.found.metadata.revocation_endpoint) return false;
+    const revoke = (token: string, hint: string): Promise<void> =>
+      oauth.tokenRevocation(this.#configuration, token, { token_type_hint: hint }).catch(rethrow);
+    if (!refreshToken) return revoke(accessToken, 'access_token').then(() => true);
+    await revoke(refreshToken, 'refresh_token');
+    // Many issuers cannot revoke a self-contained access token. It expires by itself.
+    await revoke(accessToken, 'access_token').catch(() => {});
+    return true;
+  }
+
+  async #grant(type: string, parameters: Record<string, string | undefined>): Promise<SignIn> {
+    const all = defined({ ...parameters, resource: this.found.resource });
+    return this.#signIn(await oauth.genericGrantRequest(this.#configuration, type, all).catch(rethrow));
+  }
+
+  #signIn({
+    access_token: accessToken,
+    refresh_token: refreshToken,
+    expires_in: seconds,
+  }: oauth.TokenEndpointResponse): SignIn {
+    if (!/^[!-~]+$/.test(accessToken)) throw new UserError('The issuer gave a token that cannot be sent in a header.');
+    const expiresAt = seconds ? Date.now() + seconds * 1000 : undefined;
+    const renewAt = expiresAt && expiresAt - Math.min(LONGEST_MARGIN, ((seconds as number) * 1000) / 4);
+    return { ...this.found, client: this.client, accessToken, refreshToken, expiresAt, renewAt };
+  }
+}
+
+function rethrow(error: unknown): never {
+  throw explained(error);
+}

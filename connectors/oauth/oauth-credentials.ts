@@ -1,0 +1,103 @@
+import type { RemoteTarget } from '../../config/remote-target.ts';
+import { GatewayError } from '../../protocol/errors.ts';
+import { errorText } from '../../system/error-text.ts';
+import { CannotAuthenticate } from '../connector.ts';
+import { type CredentialHeaders, type Credentials, unauthorized } from '../credentials.ts';
+import { parseChallenge, unionOfScopes } from './challenge.ts';
+import { accountOf } from './records.ts';
+import { isUnattended, type RemoteServer, type SignIns } from './sign-ins.ts';
+
+const LONGEST_CHALLENGE = 4096;
+
+/** An entry with credentials of its own uses OAuth only if it says so. Any other does when its server asks. */
+export function mayUseOAuth({ oauth, headers, headersCommand }: RemoteTarget): boolean {
+  return oauth !== undefined || (headers.authorization === undefined && headersCommand === undefined);
+}
+
+export function signInNeeded(server: string): GatewayError {
+  return new GatewayError(
+    'AUTH_REQUIRED',
+    `Server "${server}" needs a sign-in. Ask the person to run \`gateway authorize ${server}\`.`,
+    { server },
+  );
+}
+
+/** A server's token, if it has one. Nothing here opens a browser. */
+export class OAuthCredentials implements Credentials {
+  readonly #account: string;
+  #isAnonymous = false;
+
+  constructor(
+    private readonly server: RemoteServer,
+    private readonly signIns: SignIns,
+  ) {
+    this.#account = accountOf(server.target);
+  }
+
+  async headers(): Promise<CredentialHeaders> {
+    const { name, target } = this.server;
+    const token = await this.signIns.token(this.server, this.#account).catch((error: unknown) => this.#noToken(error));
+    if (token === undefined && target.oauth) throw signInNeeded(name);
+    return token === undefined ? target.headers : { ...target.headers, authorization: `Bearer ${token}` };
+  }
+
+  async renew(used: CredentialHeaders, challenge: string | undefined): Promise<boolean> {
+    await this.#remember(challenge);
+    const stale = used.authorization?.slice('Bearer '.length);
+    return (
+      (await this.signIns.renew(this.server, this.#account, stale).catch((error: unknown) => this.#noToken(error))) !==
+      undefined
+    );
+  }
+
+  async refused(challenge: string | undefined): Promise<GatewayError> {
+    const { name, target } = this.server;
+    if (isUnattended(this.server))
+      return unauthorized(name, 'It does not take a new token. Check its "oauth" settings.');
+    if (target.oauth || parseChallenge(challenge)) return signInNeeded(name);
+    return unauthorized(name, `Check its "headers", or if it uses OAuth, run \`gateway authorize ${name}\`.`);
+  }
+
+  async forbidden(header: string | undefined): Promise<GatewayError | undefined> {
+    const { name } = this.server;
+    const challenge = parseChallenge(header);
+    if (challenge?.error !== 'insufficient_scope') return undefined;
+    const scope = unionOfScopes(challenge.scope?.slice(0, LONGEST_CHALLENGE));
+    await this.signIns.addScopes(this.#account, scope);
+    const text = `Server "${name}" needs more access for this${scope ? ` (${scope})` : ''}. Ask the person to run \`gateway authorize ${name}\`.`;
+    return new GatewayError('AUTH_REQUIRED', `${text} Its other tools still work.`, {
+      server: name,
+      scope: scope ?? '',
+    });
+  }
+
+  /** A server that once asked for a token and now takes requests without one no longer shows as needing it. */
+  accepted(used: CredentialHeaders): void {
+    if (used.authorization !== undefined || this.#isAnonymous) return;
+    this.#isAnonymous = true;
+    const { records } = this.signIns;
+    records
+      .demand(this.#account)
+      .then((demand) => (demand?.challenge ? records.setDemand(this.#account, { challenge: null }) : undefined))
+      .catch(() => {});
+  }
+
+  /** So that `gateway authorize` and `gateway status` know of it, in whichever process they run. */
+  async #remember(header: string | undefined): Promise<void> {
+    const { records } = this.signIns;
+    const challenge = header?.slice(0, LONGEST_CHALLENGE);
+    const parsed = parseChallenge(challenge);
+    if (!parsed) return;
+    // An error's description may quote the token, so only what discovery needs is kept.
+    const kept = (['resource_metadata', 'scope'] as const).flatMap((key) =>
+      parsed[key] ? `${key}=${JSON.stringify(parsed[key])}` : [],
+    );
+    const text = `Bearer ${kept.join(', ')}`.trim();
+    if ((await records.demand(this.#account))?.challenge !== text)
+      await records.setDemand(this.#account, { challenge: text }).catch(() => {});
+  }
+
+  #noToken(error: unknown): never {
+    throw new CannotAuthenticate(this.server.name, `has no usable token. ${errorText(error)}`);
+  }
+}

@@ -1,0 +1,115 @@
+import type { Kysely } from 'kysely';
+import type { ServerMetadata } from 'openid-client';
+import type { RemoteTarget } from '../../config/remote-target.ts';
+import type { Store, Tables } from '../../store/store.ts';
+import { digest } from '../../system/digest.ts';
+import type { Vault } from '../vault/vault.ts';
+
+/** How the gateway is known to one issuer. The secret of a configured client is never stored. */
+export interface Registration {
+  issuer: string;
+  origin: 'configured' | 'document' | 'dynamic';
+  clientId: string;
+  clientSecret?: string | undefined;
+  secretExpiresAt?: number | undefined;
+  authMethod?: string | undefined;
+  /** Some issuers match it to the letter, port and all. */
+  redirectUri?: string | undefined;
+  grants?: string[];
+  scope?: string | undefined;
+}
+
+/** A sign-in, with all that renewing it takes, so that its refresh token only ever goes back to its own issuer. */
+export interface SignIn {
+  metadata: ServerMetadata;
+  client: Registration;
+  resource: string | undefined;
+  /** What was asked for. */
+  scope: string | undefined;
+  accessToken: string;
+  refreshToken: string | undefined;
+  expiresAt: number | undefined;
+  renewAt: number | undefined;
+}
+
+/** What a server has demanded. It holds no secret. */
+export interface Demand {
+  /** Its last WWW-Authenticate header for a 401, while that stands. */
+  challenge: string | null;
+  /** The scopes that it has found lacking. */
+  scopes: string | null;
+}
+
+export const OAUTH_TABLES: Tables = {
+  owner: 'oauth',
+  migrations: [
+    ({ schema }) =>
+      schema
+        .createTable('oauth_demands')
+        .addColumn('account', 'text', (column) => column.primaryKey())
+        .addColumn('challenge', 'text')
+        .addColumn('scopes', 'text')
+        .execute(),
+  ],
+};
+
+/** The user whose sign-in serves every caller: the one whose home this is. */
+const OWNER = '';
+
+/** One user at one URL. An entry whose URL changes has another account, and so none of the old one's tokens. */
+export function accountOf({ url }: RemoteTarget): string {
+  return digest([OWNER, url]).slice(0, 32);
+}
+
+export const SIGN_IN_PREFIX = 'sign-in:';
+
+/** An account has one sign-in and one registration, each of which names the issuer that it is good for. */
+export class OAuthRecords {
+  readonly #database: Kysely<{ oauth_demands: Demand & { account: string } }>;
+
+  constructor(
+    private readonly store: Store,
+    readonly vault: Vault,
+  ) {
+    this.#database = store.tables();
+  }
+
+  /** Every change to a sign-in happens in here, in this process and in all others. */
+  exclusively<T>(account: string, work: () => Promise<T>): Promise<T> {
+    return this.store.exclusively(`sign-in-${account}`, work);
+  }
+
+  signIn(account: string): Promise<SignIn | undefined> {
+    return this.#read(SIGN_IN_PREFIX + account);
+  }
+
+  async setSignIn(account: string, signIn: SignIn | undefined): Promise<boolean> {
+    return this.#write(SIGN_IN_PREFIX + account, signIn);
+  }
+
+  registration(account: string): Promise<Registration | undefined> {
+    return this.#read(`client:${account}`);
+  }
+
+  async setRegistration(account: string, registration: Registration | undefined): Promise<void> {
+    await this.#write(`client:${account}`, registration);
+  }
+
+  demand(account: string): Promise<Demand | undefined> {
+    return this.#database.selectFrom('oauth_demands').selectAll().where('account', '=', account).executeTakeFirst();
+  }
+
+  async setDemand(account: string, demand: Partial<Demand>): Promise<void> {
+    const insert = this.#database.insertInto('oauth_demands').values({ account, ...demand });
+    await insert.onConflict((conflict) => conflict.column('account').doUpdateSet(demand)).execute();
+  }
+
+  async #read<T>(name: string): Promise<T | undefined> {
+    const text = await this.vault.get(name);
+    return text === undefined ? undefined : (JSON.parse(text) as T);
+  }
+
+  #write(name: string, value: object | undefined): Promise<boolean> {
+    return value ? this.vault.set(name, JSON.stringify(value)).then(() => true) : this.vault.delete(name);
+  }
+}

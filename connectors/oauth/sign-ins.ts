@@ -1,0 +1,187 @@
+import type { RemoteTarget } from '../../config/remote-target.ts';
+import type { Environment } from '../../system/environment.ts';
+import { errorText } from '../../system/error-text.ts';
+import type { Log } from '../../system/log.ts';
+import type { Secrets } from '../../system/secrets.ts';
+import type { VaultItem } from '../vault/vault.ts';
+import { unionOfScopes } from './challenge.ts';
+import type { Attempt, Flows } from './flows.ts';
+import { accountOf, type OAuthRecords, SIGN_IN_PREFIX, type SignIn } from './records.ts';
+
+export interface RemoteServer {
+  name: string;
+  target: RemoteTarget;
+}
+
+export interface SignInsOptions {
+  records: OAuthRecords;
+  env: Environment;
+  secrets: Secrets;
+  log: Log;
+}
+
+/** After an early renewal fails, the token that still works is used for this long before the next try. */
+const AFTER_FAILURE = 10_000;
+
+/** Every server's tokens: read once, and renewed once however many calls and processes find them stale. */
+export class SignIns {
+  readonly records: OAuthRecords;
+  readonly #cached = new Map<string, Promise<SignIn | undefined>>();
+  readonly #renewing = new Map<string, Promise<SignIn | undefined>>();
+  /** A renewal that could not be written, with the token that it replaced. The issuer has spent the old one. */
+  readonly #unsaved = new Map<string, { signIn: SignIn; replaces: string | undefined }>();
+  #revisions = new Map<string, string>();
+
+  constructor(private readonly options: SignInsOptions) {
+    this.records = options.records;
+  }
+
+  /** Whether a sign-in was stored when the vault was last looked at. It needs no key. */
+  has(target: RemoteTarget): boolean {
+    return this.#revisions.has(accountOf(target));
+  }
+
+  /** Takes in what any process has written. Returns the accounts whose sign-in has changed. */
+  notice(items: VaultItem[]): Set<string> {
+    const before = this.#revisions;
+    const own = items.filter(({ name }) => name.startsWith(SIGN_IN_PREFIX));
+    this.#revisions = new Map(own.map(({ name, revision }) => [name.slice(SIGN_IN_PREFIX.length), revision]));
+    const changed = [...before.keys(), ...this.#revisions.keys()].filter(
+      (account) => before.get(account) !== this.#revisions.get(account),
+    );
+    for (const account of changed) this.#cached.delete(account);
+    return new Set(changed);
+  }
+
+  /** The access token to send, renewed first if its time is near. Absent if a person has to sign in. */
+  async token(server: RemoteServer, account: string): Promise<string | undefined> {
+    const signIn = await this.#read(account);
+    const isDue = signIn ? (signIn.renewAt ?? Infinity) <= Date.now() : isUnattended(server);
+    const isAlive = signIn !== undefined && (signIn.expiresAt ?? Infinity) > Date.now();
+    if (!isDue || (isAlive && !signIn.refreshToken && !isUnattended(server))) return signIn?.accessToken;
+    try {
+      return await this.renew(server, account, signIn?.accessToken);
+    } catch (error) {
+      if (!isAlive) throw error;
+      this.options.log.warn({ server: server.name }, `The token could not be renewed early: ${errorText(error)}`);
+      signIn.renewAt = Math.min(Date.now() + AFTER_FAILURE, signIn.expiresAt as number);
+      return signIn.accessToken;
+    }
+  }
+
+  /** Resolves with a token other than `stale`, which is on disk. A fault that may pass leaves the sign-in as it is. */
+  async renew(server: RemoteServer, account: string, stale: string | undefined): Promise<string | undefined> {
+    const known = await this.#read(account);
+    if (known && known.accessToken !== stale && (known.renewAt ?? Infinity) > Date.now()) return known.accessToken;
+    let renewal = this.#renewing.get(account);
+    if (!renewal) {
+      renewal = this.records
+        .exclusively(account, () => this.#renew(server, account, stale))
+        .finally(() => this.#renewing.delete(account));
+      this.#renewing.set(account, renewal);
+    }
+    return (await renewal)?.accessToken;
+  }
+
+  /** Starts a sign-in. One that needs no person is complete when this resolves, with nothing. */
+  async begin(server: RemoteServer, way: 'browser' | 'device', signal: AbortSignal): Promise<Attempt | undefined> {
+    const account = accountOf(server.target);
+    const store = (signIn: SignIn): Promise<void> =>
+      this.records.exclusively(account, () => this.#store(account, signIn));
+    const flows = await this.#flows(server);
+    if (!isUnattended(server)) return flows[way](signal, store);
+    await store(await flows.clientCredentials());
+    return undefined;
+  }
+
+  /** Forgets everything, whether or not the issuer can be told. */
+  logout(server: RemoteServer): Promise<{ wasSignedIn: boolean; revoked: boolean; error: string | null }> {
+    const account = accountOf(server.target);
+    return this.records.exclusively(account, async () => {
+      const revoking = this.#fresh(account).then(
+        async (signIn) => signIn !== undefined && (await this.#flows(server)).revoke(signIn),
+      );
+      const outcome = await revoking.then(
+        (revoked) => ({ revoked, error: null }),
+        (error: unknown) => ({ revoked: false, error: this.options.secrets.redact(errorText(error)) }),
+      );
+      const wasSignedIn = await this.records.setSignIn(account, undefined);
+      await this.records.setRegistration(account, undefined);
+      if (wasSignedIn)
+        await this.records.setDemand(account, {
+          scopes: null,
+          challenge: (await this.records.demand(account))?.challenge ?? 'Bearer',
+        });
+      this.#cached.delete(account);
+      this.#unsaved.delete(account);
+      return { wasSignedIn, ...outcome };
+    });
+  }
+
+  /** Remembers scopes that the server found lacking, for the next sign-in. */
+  addScopes(account: string, scope: string | undefined): Promise<void> {
+    return this.records.exclusively(account, async () => {
+      const scopes = unionOfScopes((await this.records.demand(account))?.scopes, scope);
+      if (scopes) await this.records.setDemand(account, { scopes });
+    });
+  }
+
+  /** A renewal that is cut short loses the only refresh token. */
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#renewing.values());
+  }
+
+  async #flows({ name, target }: RemoteServer): Promise<Flows> {
+    const { Flows } = await import('./flows.ts');
+    return Flows.open({ name, target, ...this.options });
+  }
+
+  #read(account: string): Promise<SignIn | undefined> {
+    const known = this.#cached.get(account);
+    if (known) return known;
+    const reading = this.#fresh(account);
+    this.#cached.set(account, reading);
+    reading.catch(() => this.#cached.get(account) === reading && this.#cached.delete(account));
+    return reading;
+  }
+
+  async #fresh(account: string): Promise<SignIn | undefined> {
+    const signIn = await this.records.signIn(account);
+    if (signIn) this.#conceal(account, signIn);
+    return signIn;
+  }
+
+  #conceal(account: string, { accessToken, refreshToken = '', client }: SignIn): void {
+    this.options.secrets.track(account, [accessToken, refreshToken, client.clientSecret ?? '']);
+  }
+
+  async #store(account: string, signIn: SignIn | undefined): Promise<void> {
+    if (signIn) this.#conceal(account, signIn);
+    await this.records.setSignIn(account, signIn);
+    this.#unsaved.delete(account);
+    this.#cached.set(account, Promise.resolve(signIn));
+  }
+
+  /** Under the lock, the store says whether another process has already done it. */
+  async #renew(server: RemoteServer, account: string, stale: string | undefined): Promise<SignIn | undefined> {
+    const stored = await this.#fresh(account);
+    this.#cached.set(account, Promise.resolve(stored));
+    const isOthers = stored && stored.accessToken !== stale && (stored.expiresAt ?? Infinity) > Date.now();
+    if (isOthers || (!stored && !isUnattended(server))) return stored;
+
+    const unsaved = this.#unsaved.get(account);
+    let signIn = unsaved?.replaces === stored?.accessToken ? unsaved?.signIn : undefined;
+    if (!signIn) {
+      const flows = await this.#flows(server);
+      signIn = await (stored && !isUnattended(server) ? flows.refresh(stored) : flows.clientCredentials());
+    }
+    if (signIn) this.#unsaved.set(account, { signIn, replaces: stored?.accessToken });
+    await this.#store(account, signIn);
+    this.options.log.info({ server: server.name }, signIn ? 'Renewed the token.' : 'The sign-in has ended.');
+    return signIn;
+  }
+}
+
+export function isUnattended({ target }: Pick<RemoteServer, 'target'>): boolean {
+  return target.oauth?.grant === 'client_credentials';
+}

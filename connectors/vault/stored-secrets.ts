@@ -1,0 +1,65 @@
+import { errorText, UserError } from '../../system/error-text.ts';
+import type { Secrets } from '../../system/secrets.ts';
+import type { Vault, VaultItem } from './vault.ts';
+
+const PREFIX = 'secret:';
+
+/** The values of `gateway secret set`. They are kept in memory, since a config is resolved without waiting. */
+export class StoredSecrets {
+  #values = new Map<string, string | UserError>();
+  #stamp: string | undefined;
+
+  constructor(
+    private readonly vault: Vault,
+    private readonly secrets: Secrets,
+  ) {}
+
+  /** Throws if the secret is there but cannot be read. */
+  read(name: string): string | undefined {
+    if (this.#stamp === undefined)
+      throw new UserError('The vault is still being opened. If the system asks for a password, give it.');
+    const value = this.#values.get(name);
+    if (value instanceof UserError) throw value;
+    return value;
+  }
+
+  /** Resolves with whether anything changed. What could not be read is tried again only with `retry`. */
+  async load(items: VaultItem[], retry: boolean): Promise<boolean> {
+    const own = items.filter(({ name }) => name.startsWith(PREFIX));
+    const stamp = own.map(({ revision }) => revision).join();
+    const hasFaults = [...this.#values.values()].some((value) => value instanceof UserError);
+    if (stamp === this.#stamp && !(retry && hasFaults)) return false;
+    const values = await Promise.all(
+      own.map(
+        async ({ name }) =>
+          [
+            name.slice(PREFIX.length),
+            await this.vault.get(name).catch((error: unknown) => new UserError(errorText(error))),
+          ] as const,
+      ),
+    );
+    for (const [, value] of values) if (typeof value === 'string') this.secrets.add(value);
+    this.#values = new Map(values.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
+    this.#stamp = stamp;
+    return true;
+  }
+
+  async list(): Promise<{ name: string; updatedAt: string }[]> {
+    return (await this.vault.items())
+      .filter(({ name }) => name.startsWith(PREFIX))
+      .map(({ name, updatedAt }) => ({
+        name: name.slice(PREFIX.length),
+        updatedAt: new Date(updatedAt).toISOString(),
+      }));
+  }
+
+  set(name: string, value: string): Promise<void> {
+    this.secrets.add(value);
+    return this.vault.set(PREFIX + name, value);
+  }
+
+  async remove(name: string): Promise<void> {
+    if (!(await this.vault.delete(PREFIX + name)))
+      throw new UserError(`There is no secret ${name}. \`gateway secret list\` shows them.`);
+  }
+}

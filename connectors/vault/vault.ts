@@ -1,0 +1,203 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import type { Kysely } from 'kysely';
+import type { Store, Tables } from '../../store/store.ts';
+import type { Environment } from '../../system/environment.ts';
+import { errorText, UserError } from '../../system/error-text.ts';
+import { deriveKey, seal, unseal } from './cipher.ts';
+import { keychain, keyFile, type KeyPlace, type KeySource, NoKeychain } from './key-sources.ts';
+
+interface KeyRecord {
+  id: string;
+  source: KeySource;
+  /** A known text under the key, which tells a wrong key from a damaged row. */
+  proof: string;
+}
+
+interface Schema {
+  vault: { name: string; sealed: string; revision: string; updated_at: number };
+  vault_key: KeyRecord;
+}
+
+export const VAULT_TABLES: Tables = {
+  owner: 'vault',
+  migrations: [
+    async ({ schema }) => {
+      await schema
+        .createTable('vault')
+        .addColumn('name', 'text', (column) => column.primaryKey())
+        .addColumn('sealed', 'text', (column) => column.notNull())
+        .addColumn('revision', 'text', (column) => column.notNull())
+        .addColumn('updated_at', 'bigint', (column) => column.notNull())
+        .execute();
+      await schema
+        .createTable('vault_key')
+        .addColumn('id', 'text', (column) => column.primaryKey())
+        .addColumn('source', 'text', (column) => column.notNull())
+        .addColumn('proof', 'text', (column) => column.notNull())
+        .execute();
+    },
+  ],
+};
+
+/** What can be known of an item without the key. The revision changes at each write. */
+export interface VaultItem {
+  name: string;
+  revision: string;
+  updatedAt: number;
+}
+
+export interface VaultStatus {
+  /** Null until something is first stored. */
+  key: KeySource | null;
+  location: string | null;
+  error: string | null;
+}
+
+const PROOF = 'vault key';
+const SHORTEST_KEY = 16;
+const START_AFRESH =
+  'To start afresh instead, `gateway secret remove` each secret and `gateway logout` of each server.';
+
+/** Tokens and secrets, encrypted in the store. The key is fetched when first needed, and never replaced over data. */
+export class Vault {
+  readonly #database: Kysely<Schema>;
+  #key: { id: string; bytes: Promise<Buffer> } | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly keyPath: string,
+    private readonly env: Environment,
+  ) {
+    this.#database = store.tables<Schema>();
+  }
+
+  items(): Promise<VaultItem[]> {
+    return this.#database
+      .selectFrom('vault')
+      .select(['name', 'revision', 'updated_at as updatedAt'])
+      .orderBy('name')
+      .execute();
+  }
+
+  async get(name: string): Promise<string | undefined> {
+    const row = await this.#database.selectFrom('vault').select('sealed').where('name', '=', name).executeTakeFirst();
+    if (!row) return undefined;
+    const record = await this.#record();
+    const value = record && unseal(await this.#open(record), name, row.sealed);
+    if (value === undefined) throw new UserError(`An item in the vault is damaged. Set the secret, or sign in, again.`);
+    return value;
+  }
+
+  /** Resolves when the value is on disk. */
+  async set(name: string, value: string): Promise<void> {
+    const row = { sealed: seal(await this.prepare(), name, value), revision: randomUUID(), updated_at: Date.now() };
+    const insert = this.#database.insertInto('vault').values({ name, ...row });
+    await insert.onConflict((conflict) => conflict.column('name').doUpdateSet(row)).execute();
+  }
+
+  /** It needs no key. Resolves with whether there was such an item. */
+  async delete(name: string): Promise<boolean> {
+    return (await this.#database.deleteFrom('vault').where('name', '=', name).executeTakeFirst()).numDeletedRows > 0n;
+  }
+
+  /** Gets the key, making one if the vault holds nothing. Whoever is about to earn a token calls it first. */
+  async prepare(): Promise<Buffer> {
+    const known = await this.#record();
+    if (known && (this.#key?.id === known.id || (await this.items()).length > 0)) return this.#open(known);
+    return this.store.exclusively('vault-key', async () => {
+      const record = await this.#record();
+      const isEmpty = (await this.items()).length === 0;
+      if (!record && !isEmpty) throw new UserError(`The store has lost the record of the vault's key. ${START_AFRESH}`);
+      const key =
+        record &&
+        (await this.#open(record).catch((error: unknown) => (isEmpty ? undefined : Promise.reject(error as Error))));
+      return key ?? this.#create();
+    });
+  }
+
+  /** With `opens`, it also tries the key, which may make the system ask for a password. */
+  async status(opens: boolean): Promise<VaultStatus> {
+    const record = await this.#record();
+    const key = this.#given ? 'environment' : (record?.source ?? null);
+    const location =
+      key && { keychain: 'the system keychain', file: this.keyPath, environment: 'GATEWAY_SECRET_KEY' }[key];
+    const isNeeded = record && opens && (await this.items()).length > 0;
+    return { key, location, error: isNeeded ? await this.#open(record).then(() => null, errorText) : null };
+  }
+
+  get #given(): string | undefined {
+    return this.env.GATEWAY_SECRET_KEY?.trim() || undefined;
+  }
+
+  #record(): Promise<KeyRecord | undefined> {
+    return this.#database.selectFrom('vault_key').selectAll().executeTakeFirst();
+  }
+
+  /** A failure is not remembered, so that unlocking the keychain is enough. */
+  #open(record: KeyRecord): Promise<Buffer> {
+    if (this.#key?.id === record.id) return this.#key.bytes;
+    const bytes = this.#fetch(record);
+    this.#key = { id: record.id, bytes };
+    bytes.catch(() => this.#key?.bytes === bytes && (this.#key = undefined));
+    return bytes;
+  }
+
+  async #fetch({ id, source, proof }: KeyRecord): Promise<Buffer> {
+    const where = { keychain: 'the system keychain', file: this.keyPath, environment: 'GATEWAY_SECRET_KEY' }[source];
+    const place = source === 'keychain' ? keychain(id) : source === 'file' ? keyFile(this.keyPath) : undefined;
+    const text =
+      this.#given ??
+      (await place?.read().catch((error: unknown) => {
+        throw new UserError(`The vault's key is in ${where}, and cannot be read. ${errorText(error)}`);
+      }));
+    if (text === undefined)
+      throw new UserError(`The vault's key was in ${where}, and is not there now. Restore it. ${START_AFRESH}`);
+    const key = await deriveKey(text, id);
+    if (unseal(key, PROOF, proof) !== undefined) return key;
+    throw new UserError(
+      `The key in ${this.#given ? 'GATEWAY_SECRET_KEY' : where} is not the one that the vault was made with. ${START_AFRESH}`,
+    );
+  }
+
+  async #create(): Promise<Buffer> {
+    const id = randomUUID();
+    const [source, text] = await this.#keep(id);
+    const key = await deriveKey(text, id);
+    await this.#database.transaction().execute(async (transaction) => {
+      await transaction.deleteFrom('vault_key').execute();
+      await transaction
+        .insertInto('vault_key')
+        .values({ id, source, proof: seal(key, PROOF, PROOF) })
+        .execute();
+    });
+    this.#key = { id, bytes: Promise.resolve(key) };
+    return key;
+  }
+
+  /** Puts a new key in its place. A key file that is already there is used, since a backup of the store may need it. */
+  async #keep(id: string): Promise<[KeySource, string]> {
+    if (this.#given) {
+      if (this.#given.length >= SHORTEST_KEY) return ['environment', this.#given];
+      throw new UserError(
+        `GATEWAY_SECRET_KEY must have at least ${SHORTEST_KEY} characters. \`openssl rand -hex 32\` makes a good one.`,
+      );
+    }
+    const wanted = this.env.GATEWAY_KEY_STORE || undefined;
+    if (wanted && wanted !== 'file' && wanted !== 'keychain')
+      throw new UserError('GATEWAY_KEY_STORE must be "keychain" or "file".');
+    const fill = async (place: KeyPlace): Promise<string> => {
+      const text = await place.read();
+      if (text) return text;
+      const made = randomBytes(32).toString('hex');
+      await place.write(made);
+      return made;
+    };
+    try {
+      if (wanted !== 'file') return ['keychain', await fill(keychain(id))];
+    } catch (error) {
+      if (wanted || !(error instanceof NoKeychain))
+        throw new UserError(`${errorText(error)} To keep the key in a file instead, set GATEWAY_KEY_STORE=file.`);
+    }
+    return ['file', await fill(keyFile(this.keyPath))];
+  }
+}

@@ -1,0 +1,68 @@
+import { createInterface } from 'node:readline';
+import { openBrowser } from '../../system/browser.ts';
+import { errorText } from '../../system/error-text.ts';
+import type { Admin } from '../admin/client.ts';
+import type { CommonOptions } from './context.ts';
+import { withAdmin } from './operate.ts';
+import { untilInterrupted } from './store-access.ts';
+import { print, printJson, say } from './terminal.ts';
+
+const PASTE = 'If the browser is on another machine, it ends on a page that does not load. Paste that address here.';
+
+function acceptPasted(admin: Admin, id: string): () => void {
+  const lines = createInterface({ input: process.stdin });
+  lines.on('line', (address) => {
+    if (address.trim()) admin.run('pasteRedirect', { id, address }).catch((error: unknown) => say(errorText(error)));
+  });
+  return () => lines.close();
+}
+
+export function authorize(
+  server: string,
+  options: CommonOptions & { browser: boolean; device?: boolean },
+): Promise<number> {
+  return withAdmin(options, async (admin) => {
+    const { id, url, userCode, expiresAt } = await admin.run('authorize', {
+      server,
+      way: options.device ? 'device' : 'browser',
+    });
+    const signedIn = admin.run('awaitSignIn', { id });
+    const interrupted = new Promise<'interrupted'>((resolve) =>
+      untilInterrupted().addEventListener('abort', () => resolve('interrupted')),
+    );
+    let stopReading: (() => void) | undefined;
+    if (url) {
+      const minutes = Math.max(1, Math.round((Date.parse(expiresAt) - Date.now()) / 60_000));
+      say(
+        `Open this link to sign in to ${server}. It works once, within ${minutes} ${minutes === 1 ? 'minute' : 'minutes'}.`,
+      );
+      print(options.json ? JSON.stringify({ server, url, userCode, expiresAt }) : url);
+      if (userCode) say(`The code is ${userCode}`);
+      else if (!options.browser) say(PASTE);
+      else void openBrowser(url, process.env).then((opened) => opened || say(`No browser opened. ${PASTE}`));
+      if (!userCode) stopReading = acceptPasted(admin, id);
+    }
+    if ((await Promise.race([signedIn, interrupted]).finally(stopReading)) === 'interrupted') return 1;
+
+    const status = (await admin.run('status', {})).servers.find(({ name }) => name === server);
+    const works = status?.state !== 'failed' && status?.state !== 'needs-auth';
+    if (options.json)
+      print(JSON.stringify({ server, signedIn: true, tools: status?.tools, error: works ? null : status.lastError }));
+    say(
+      works
+        ? `Signed in to ${server}, which has ${status?.tools} tools.`
+        : `Signed in, but the server does not work yet. ${status.lastError}`,
+    );
+    return works ? 0 : 1;
+  });
+}
+
+export async function logout(server: string, options: CommonOptions): Promise<void> {
+  const outcome = await withAdmin(options, (admin) => admin.run('logout', { server }));
+  if (options.json) printJson({ server, ...outcome });
+  if (!outcome.wasSignedIn) return say(`You were not signed in to ${server}.`);
+  const unrevoked = `${outcome.error ?? 'Its issuer has no way to revoke them.'} You can withdraw the access in your account there.`;
+  say(
+    `Signed out of ${server}. Its tokens are ${outcome.revoked ? 'revoked and forgotten.' : `forgotten, but not revoked. ${unrevoked}`}`,
+  );
+}

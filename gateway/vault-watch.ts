@@ -1,0 +1,58 @@
+import { accountOf } from '../connectors/oauth/records.ts';
+import type { SignIns } from '../connectors/oauth/sign-ins.ts';
+import type { Placement, Pool } from '../connectors/pool.ts';
+import type { StoredSecrets } from '../connectors/vault/stored-secrets.ts';
+import type { Vault } from '../connectors/vault/vault.ts';
+import { Turns } from '../system/waiting.ts';
+import type { Catalogs } from './catalog/catalogs.ts';
+import type { Profiles } from './profiles.ts';
+
+const POLL_EVERY = 1000;
+
+export interface VaultWatchOptions {
+  vault: Vault;
+  storedSecrets: StoredSecrets;
+  signIns: SignIns;
+  profiles: Profiles;
+  pool: Pool;
+  catalogs: Catalogs;
+}
+
+/** Applies what any process puts in the vault: a secret changes the config, and a sign-in lets its server be reached. */
+export class VaultWatch {
+  readonly #turns = new Turns(1);
+  #timer: NodeJS.Timeout | undefined;
+  #isStopped = false;
+
+  constructor(private readonly options: VaultWatchOptions) {}
+
+  /** Never rejects. With `retry`, a keychain that was locked is asked again. */
+  check(retry = false): Promise<void> {
+    return this.#turns.run(async () => {
+      clearTimeout(this.#timer);
+      if (this.#isStopped) return;
+      await this.#apply(retry).catch(() => {});
+      this.#timer = setTimeout(() => void this.check(), POLL_EVERY).unref();
+    });
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    clearTimeout(this.#timer);
+  }
+
+  async #apply(retry: boolean): Promise<void> {
+    const { vault, storedSecrets, signIns, profiles, pool, catalogs } = this.options;
+    const items = await vault.items();
+    const accounts = signIns.notice(items);
+    if ((await storedSecrets.load(items, retry)) && !this.#isStopped) profiles.reload();
+    if (accounts.size === 0) return;
+    const isAffected = ({ server: { target } }: Placement): boolean =>
+      target.kind === 'remote' && accounts.has(accountOf(target)) && signIns.has(target);
+    for (const profile of profiles.all) {
+      const placements = profile.view().placements.filter(isAffected);
+      for (const placement of placements) pool.history(placement).forgive();
+      if (profile.isServing) void catalogs.discover(placements);
+    }
+  }
+}
