@@ -1,31 +1,53 @@
-// Starts the fixture on loopback HTTP, either by itself or as a stdio server behind a real gateway.
+// Starts an endpoint on loopback HTTP: the fixture by itself, or a real gateway with one server behind it.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 
 const FIXTURE = join(import.meta.dirname, 'fixture', 'server.js');
 const GATEWAY = join(import.meta.dirname, '..', 'dist', 'gateway.js');
+const SERVER = 'fixture';
 const START_LIMIT_MS = 30_000;
+const SIGN_IN_LIMIT_MS = 20_000;
 const STOP_LIMIT_MS = 10_000;
 
 export function startFixture(era, directory) {
   return startListening('fixture', [FIXTURE, '--era', era, '--http'], {}, directory);
 }
 
-export async function startBehindGateway(era, directory) {
+export function startBehindGateway(era, directory) {
+  return startGateway({ command: process.execPath, args: [FIXTURE, '--era', era] }, directory);
+}
+
+/** Serves one entry from a new home in `directory`, with all its calls approved. */
+export async function startGateway(entry, directory, variables = {}) {
   if (!existsSync(GATEWAY)) throw new Error('The gateway is not built. Run "npm run build" first.');
   const home = join(directory, 'home');
   mkdirSync(home, { mode: 0o700 });
   const write = (name, value) => writeFileSync(join(home, name), JSON.stringify(value), { mode: 0o600 });
-  write('servers.json', { servers: { fixture: { command: process.execPath, args: [FIXTURE, '--era', era] } } });
-  write('policy.json', { 'mcp::call': [{ match: { server: 'fixture' }, action: 'approve' }] });
+  write('servers.json', { servers: { [SERVER]: entry } });
+  write('policy.json', { 'mcp::call': [{ match: { server: SERVER }, action: 'approve' }] });
+  const environment = { ...variables, GATEWAY_HOME: home, GATEWAY_KEY_STORE: 'file' };
+
+  async function authorize(browser) {
+    const child = spawn(process.execPath, [GATEWAY, 'authorize', SERVER, '--json'], {
+      env: { ...process.env, ...environment, BROWSER: browser },
+      stdio: ['ignore', 'pipe', 'pipe'],
+      timeout: SIGN_IN_LIMIT_MS,
+    });
+    const [printed, said] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
+    appendFileSync(join(directory, 'authorize.log'), printed + said);
+    if (child.killed) throw new Error(`"gateway authorize" did not finish. ${said}`);
+    // Its status is also a failure when the sign-in worked and the server wants another.
+    return { signedIn: printed.includes('"signedIn":true'), said: said.trim() };
+  }
 
   const args = [GATEWAY, 'serve', '--port', '0', '--no-auth'];
-  const { url, stop } = await startListening('gateway', args, { GATEWAY_HOME: home }, directory);
+  const { url, stop } = await startListening('gateway', args, environment, directory);
   // Scenarios call tools by fixed names, which only the per-server endpoint keeps.
-  return { url: new URL('/servers/fixture/mcp', url).href, stop };
+  return { url: new URL(`/servers/${SERVER}/mcp`, url).href, authorize, stop };
 }
 
 async function startListening(name, args, environment, directory) {

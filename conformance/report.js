@@ -1,6 +1,6 @@
 // Judges a run and prints its score.
 
-// The fixture alone skips no check, so a skip means that the gateway hid a capability.
+// A skip means that the gateway hid a capability, or did not pass a request on.
 const FAULTS = new Set(['FAILURE', 'WARNING', 'SKIPPED']);
 
 /** Returns whether every planned scenario ran and passed with no fault. */

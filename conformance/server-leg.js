@@ -37,12 +37,8 @@ export const serverLeg = {
   async run(suite, { revision }, { direct, scenario, directory }) {
     const start = direct ? startFixture : startBehindGateway;
     const endpoint = await start(REVISIONS[revision].era, directory);
-    // Without --force the suite skips an extension's scenario when it is given a revision.
-    const selection = scenario
-      ? ['--scenario', scenario, '--spec-version', revision, '--force']
-      : ['--requirements', revision];
     try {
-      return await suite.run(['server', '--url', endpoint.url, ...selection], directory);
+      return await suite.run(['server', '--url', endpoint.url], { revision, scenario, directory });
     } finally {
       await endpoint.stop();
     }

@@ -8,6 +8,7 @@ import { parse as parseYaml } from 'yaml';
 
 const PACKAGE = '@modelcontextprotocol/conformance';
 const INSTALLED = join(import.meta.dirname, 'node_modules', PACKAGE);
+const LOOPBACK = new URL('loopback.js', import.meta.url).href;
 const OLDEST_NODE = 22;
 const RUN_LIMIT_MS = 10 * 60_000;
 
@@ -19,8 +20,14 @@ export function prepareSuite() {
   return {
     /** The scenarios that a revision requires, by leg. */
     requirements: (revision) => parseYaml(readFileSync(join(INSTALLED, 'requirements', `${revision}.yaml`), 'utf8')),
-    run: (args, directory) => run(node, args, directory),
+    /** Runs one scenario if `scenario` names it, and otherwise all of the revision's. */
+    run: (args, options) => run(node, [...args, ...selection(options)], options.directory),
   };
+}
+
+function selection({ revision, scenario }) {
+  // Without --force the suite skips an extension's scenario when it is given a revision.
+  return scenario ? ['--scenario', scenario, '--spec-version', revision, '--force'] : ['--requirements', revision];
 }
 
 function findNode() {
@@ -52,10 +59,14 @@ async function run(node, args, directory) {
   mkdirSync(output);
   const log = openSync(join(directory, 'suite.log'), 'w');
   try {
-    const child = spawn(node, [join(INSTALLED, 'dist', 'index.js'), ...args, '--output-dir', output], {
-      stdio: ['ignore', log, log],
-      timeout: RUN_LIMIT_MS,
-    });
+    const child = spawn(
+      node,
+      ['--import', LOOPBACK, join(INSTALLED, 'dist', 'index.js'), ...args, '--output-dir', output],
+      {
+        stdio: ['ignore', log, log],
+        timeout: RUN_LIMIT_MS,
+      },
+    );
     await once(child, 'exit');
   } finally {
     closeSync(log);

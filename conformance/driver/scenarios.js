@@ -1,0 +1,48 @@
+// All that differs between scenarios: the server's entry, and which tools are called.
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+
+export const SECRET_VARIABLE = 'CONFORMANCE_CLIENT_SECRET';
+
+const configuredClient = (context) => ({ clientId: context.client_id, clientSecret: `\${${SECRET_VARIABLE}}` });
+
+/** The default for a client that is known beforehand is one fixed port, and scenarios run side by side. */
+async function freeRedirectUri() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return `http://127.0.0.1:${port}/callback`;
+}
+
+/** Any other entry is a bare URL, so the gateway must find out by itself that it needs a sign-in. */
+const OAUTH = {
+  'auth/basic-cimd': async () => ({
+    // The suite expects this name. Nothing fetches it.
+    clientMetadataUrl: 'https://conformance-test.local/client-metadata.json',
+    redirectUri: await freeRedirectUri(),
+  }),
+  'auth/pre-registration': async (context) => ({ ...configuredClient(context), redirectUri: await freeRedirectUri() }),
+  'auth/client-credentials-basic': (context) => ({ ...configuredClient(context), grant: 'client_credentials' }),
+};
+
+const CALLS = {
+  tools_call: () => [{ name: 'add_numbers', arguments: { a: 2, b: 3 } }],
+  // Its server lists a tool but takes no calls.
+  'json-schema-ref-no-deref': () => [],
+  'json-schema-2020-12-preservation': (tools) => {
+    const { inputSchema } = tools.find(({ name }) => name === 'json_schema_2020_12_tool');
+    return [{ name: 'json_schema_echo', arguments: { schema: inputSchema } }];
+  },
+};
+
+export async function entryFor({ scenario, url, context }) {
+  return { url, oauth: await OAUTH[scenario]?.(context) };
+}
+
+/** Unless the scenario says otherwise, every tool that the gateway offers is called. */
+export function callsFor(scenario, tools, context) {
+  // A server that needs a sign-in has no list yet. It is a call that says so.
+  if (scenario.startsWith('auth/')) return [{ name: 'test-tool', arguments: {} }];
+  return context.toolCalls ?? CALLS[scenario]?.(tools) ?? tools.map(({ name }) => ({ name, arguments: {} }));
+}
