@@ -3,7 +3,7 @@ import type { LookupFunction } from 'node:net';
 import { rootCertificates } from 'node:tls';
 import { type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
 import type { Environment } from '../system/environment.ts';
-import { errorText, UserError } from '../system/error-text.ts';
+import { errorCode, errorText, UserError } from '../system/error-text.ts';
 
 const CONNECT_TIMEOUT = 15_000;
 
@@ -17,6 +17,13 @@ function certificates(env: Environment): string[] | undefined {
     }
   });
   return extra.length > 0 ? [...rootCertificates, ...extra] : undefined;
+}
+
+/** What to add to the report of a certificate that is not trusted. Empty for any other fault. */
+export function trustAdvice(error: unknown): string {
+  return /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(errorCode(error) ?? '')
+    ? ' For a private CA, set NODE_EXTRA_CA_CERTS.'
+    : '';
 }
 
 function variableName(env: Environment, name: string): string {

@@ -8,6 +8,7 @@ import { errorCode, errorText } from '../system/error-text.ts';
 import { PRODUCT } from '../system/product.ts';
 import { type Outgoing, unavailable, UnexpectedResponse, Unreachable } from './connector.ts';
 import type { CredentialHeaders, Credentials } from './credentials.ts';
+import { trustAdvice } from './network.ts';
 
 export type Response = Dispatcher.ResponseData;
 
@@ -31,7 +32,6 @@ const REDIRECTS = 5;
 
 /** Faults that come before a single byte of the request is sent. */
 const NOT_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
-const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
 
 export function header(response: Response, name: string): string | undefined {
   const value = response.headers[name];
@@ -136,7 +136,7 @@ export class Remote {
     // A proxy's refusal of a tunnel has no code of its own.
     if (NOT_CONNECTED.test(code) || /^Proxy (?:response|Authentication)/.test(errorText(error)))
       return new Unreachable(this.name, where);
-    if (UNTRUSTED.test(code)) return new Unreachable(this.name, `${where} For a private CA, set NODE_EXTRA_CA_CERTS.`);
+    if (trustAdvice(error)) return new Unreachable(this.name, where + trustAdvice(error));
     return unavailable(this.name, `lost its connection (${errorText(error)}). A call that was under way may have run.`);
   }
 

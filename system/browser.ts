@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import type { Environment } from './environment.ts';
+import { type Environment, readVariable } from './environment.ts';
 import { within } from './waiting.ts';
 
 /** A launcher that fails does so at once. One that is still running is the browser itself. */
@@ -12,7 +12,9 @@ export function browserCommands(url: string, env: Environment, platform = proces
   const chosen = env.BROWSER?.trim();
   if (!chosen) {
     // Not `start`, which is a shell's command and would read the link's "&" as its own.
-    if (platform === 'win32') return [['rundll32', 'url.dll,FileProtocolHandler', url]];
+    // The path is in full, since Windows looks in the current folder first.
+    const rundll = `${readVariable(env, 'SystemRoot') ?? 'C:\\Windows'}\\System32\\rundll32.exe`;
+    if (platform === 'win32') return [[rundll, 'url.dll,FileProtocolHandler', url]];
     return platform === 'darwin'
       ? [['open', url]]
       : [
@@ -20,19 +22,22 @@ export function browserCommands(url: string, env: Environment, platform = proces
           ['wslview', url],
         ];
   }
-  return (existsSync(chosen) ? [chosen] : chosen.split(platform === 'win32' ? ';' : /:(?!\/\/)/)).map((entry) => {
-    const words = existsSync(entry)
-      ? [entry]
-      : Array.from(entry.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g), ([, ...forms]) => forms.join(''));
-    return entry.includes('%s') ? words.map((word) => word.replace('%s', () => url)) : [...words, url];
-  });
+  const entries = existsSync(chosen) ? [chosen] : chosen.split(platform === 'win32' ? ';' : /:(?!\/\/)/);
+  return entries
+    .filter((entry) => entry.trim())
+    .map((entry) => {
+      const words = existsSync(entry)
+        ? [entry]
+        : Array.from(entry.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g), ([, ...forms]) => forms.join(''));
+      return entry.includes('%s') ? words.map((word) => word.replace('%s', () => url)) : [...words, url];
+    });
 }
 
 /** Opens a link, never through a shell. Resolves with whether something took it. */
 export async function openBrowser(url: string, env: Environment): Promise<boolean> {
   for (const [command = '', ...args] of browserCommands(url, env)) {
     try {
-      const child = spawn(command, args, { env, stdio: 'ignore', detached: true, windowsHide: true });
+      const child = spawn(command, args, { env, stdio: 'ignore', detached: true });
       child.unref();
       const exit = await within(TIME_TO_FAIL, once(child, 'exit'));
       if (!exit || exit[0] === 0) return true;

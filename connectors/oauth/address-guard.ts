@@ -56,6 +56,8 @@ function literalZone({ hostname }: URL): Zone | undefined {
 
 async function zonesOf(url: URL, resolve: Resolve): Promise<Zone[]> {
   const literal = literalZone(url);
+  // A browser takes these for loopback, whatever a resolver says.
+  if (/\.localhost\.?$/.test(url.hostname)) return ['loopback'];
   // Behind a proxy a public name may not resolve here at all.
   return literal ? [literal] : (await resolve(url.hostname).catch(() => [])).map(zoneOf);
 }

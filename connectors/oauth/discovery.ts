@@ -1,8 +1,4 @@
-import {
-  checkResourceAllowed,
-  discoverAuthorizationServerMetadata,
-  discoverOAuthProtectedResourceMetadata,
-} from '@modelcontextprotocol/client';
+import { checkResourceAllowed, discoverOAuthProtectedResourceMetadata } from '@modelcontextprotocol/client';
 import type { ServerMetadata } from 'openid-client';
 import type { RemoteTarget } from '../../config/remote-target.ts';
 import { MODERN_VERSION } from '../../protocol/eras.ts';
@@ -12,6 +8,7 @@ import { errorText, UserError } from '../../system/error-text.ts';
 import { OWN_META } from '../handshake.ts';
 import { type Challenge, parseChallenge, unionOfScopes } from './challenge.ts';
 import type { Web } from './guarded-fetch.ts';
+import { issuerMetadata } from './issuer-metadata.ts';
 import type { Demand } from './records.ts';
 
 /** Where to sign in for a server, and what to ask for there. */
@@ -62,15 +59,12 @@ function chooseIssuer({ url, oauth }: RemoteTarget, listed: string[] = []): stri
   return listed.find(same) ?? oauth?.issuer ?? listed[0] ?? new URL('/', url).href;
 }
 
-async function issuerMetadata(issuer: string, { fetch }: Web): Promise<ServerMetadata> {
-  const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn: fetch }).catch((error: unknown) => {
-    throw error instanceof UserError
-      ? error
-      : new UserError(`The metadata of the issuer ${issuer} cannot be used: ${errorText(error).slice(0, 300)}`);
-  });
-  if (metadata) return metadata as ServerMetadata;
+/** A server that claims to be another could collect a token that is good there. A final slash makes no difference. */
+function checkResource({ url, oauth }: RemoteTarget, claimed: string | undefined): void {
+  if (claimed === undefined || claimed === oauth?.resource) return;
+  if (checkResourceAllowed({ requestedResource: url, configuredResource: claimed.replace(/\/$/, '') })) return;
   throw new UserError(
-    `${issuer} publishes no OAuth metadata. If the server's issuer is elsewhere, set "oauth": { "issuer": … }; if it takes an API key, put that in "headers".`,
+    `The server says that it is ${claimed}, which is not its URL. A token for that could be misused there. If both are the same server, set "oauth": { "resource": ${JSON.stringify(claimed)} }.`,
   );
 }
 
@@ -84,16 +78,7 @@ export async function discover(
   const { url, oauth = {} } = target;
   const challenge = (await currentChallenge(target, web)) ?? parseChallenge(demand?.challenge);
   const published = await resourceMetadata(url, challenge, web);
-  if (
-    published.resource !== undefined &&
-    !checkResourceAllowed({ requestedResource: url, configuredResource: published.resource })
-  ) {
-    if (oauth.resource !== published.resource) {
-      throw new UserError(
-        `The server says that it is ${published.resource}, which is not its URL. A token for that could be misused there.`,
-      );
-    }
-  }
+  checkResource(target, published.resource);
   const metadata = await issuerMetadata(chooseIssuer(target, published.authorization_servers), web);
 
   const own = new URL(url);

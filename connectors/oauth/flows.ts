@@ -106,6 +106,8 @@ export class Flows {
   async browser(signal: AbortSignal, store: (signIn: SignIn) => Promise<void>): Promise<Attempt> {
     const needs = await this.#needs('authorization_code');
     const { metadata } = needs.found;
+    if (!metadata.authorization_endpoint)
+      throw new UserError(`${metadata.issuer} has no sign-in page. Use --device, or the client credentials grant.`);
     if (!(metadata.code_challenge_methods_supported?.includes('S256') ?? this.#settings.assumePkce)) {
       const advice = 'If you know that it does, set "oauth": { "assumePkce": true }.';
       throw new UserError(

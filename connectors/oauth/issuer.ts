@@ -28,7 +28,7 @@ function basicAuthentication(secret: string): oauth.ClientAuth {
   };
 }
 
-/** Real issuers report errors with a 200, misname the token's type, and add an ID token that we have no use for. */
+/** Real issuers report errors with a 200, misname the token's type, and add things that we have no use for. */
 async function tidied(response: Response): Promise<Response> {
   const body: unknown = await response
     .clone()
@@ -37,7 +37,9 @@ async function tidied(response: Response): Promise<Response> {
   if (!isRecord(body) || response.status >= 500 || response.status === 429) return response;
   if (typeof body.error === 'string') return Response.json(body, { status: 400 });
   if (body.access_token === undefined) return response;
-  const given = Object.entries(body).filter(([key, value]) => key !== 'id_token' && value !== null && value !== '');
+  const given = Object.entries(body).filter(
+    ([key, value]) => key !== 'id_token' && key !== 'scope' && value !== null && value !== '',
+  );
   return Response.json({ ...Object.fromEntries(given), token_type: 'bearer' });
 }
 
@@ -68,10 +70,7 @@ export class Issuer {
     private readonly web: Web,
   ) {
     const { metadata } = found;
-    const secret =
-      client.origin === 'configured' && client.clientId === settings.clientId
-        ? settings.clientSecret
-        : client.clientSecret;
+    const secret = client.origin === 'configured' ? settings.clientSecret : client.clientSecret;
     const information = {
       client_id: client.clientId,
       client_secret: secret,
@@ -85,7 +84,8 @@ export class Issuer {
           ? basicAuthentication(secret)
           : oauth.ClientSecretPost(secret);
     this.#configuration = new oauth.Configuration(metadata, client.clientId, undefined, authentication);
-    this.#configuration[oauth.customFetch] = async (url, init) => tidied(await web.fetch(url, init as RequestInit));
+    this.#configuration[oauth.customFetch] = async (url, init) =>
+      tidied(await web.fetch(url, { ...(init as RequestInit), redirect: 'manual' }));
     // Our own fetch insists on HTTPS, with the exception for loopback that this library lacks.
     oauth.allowInsecureRequests(this.#configuration);
   }

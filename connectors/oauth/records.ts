@@ -56,9 +56,13 @@ export const OAUTH_TABLES: Tables = {
 /** The user whose sign-in serves every caller: the one whose home this is. */
 const OWNER = '';
 
-/** One user at one URL. An entry whose URL changes has another account, and so none of the old one's tokens. */
-export function accountOf({ url }: RemoteTarget): string {
-  return digest([OWNER, url]).slice(0, 32);
+/**
+ * One user at one URL, as one client of one issuer. An entry in which any of these changes has another account, and so
+ * none of the old one's tokens. Nobody consents to an unattended token, so there the scopes set it apart too.
+ */
+export function accountOf({ url, oauth = {} }: RemoteTarget): string {
+  const unattended = oauth.grant === 'client_credentials' && [oauth.scope ?? ''];
+  return digest([OWNER, url, oauth.issuer ?? '', oauth.clientId ?? '', unattended]).slice(0, 32);
 }
 
 export const SIGN_IN_PREFIX = 'sign-in:';

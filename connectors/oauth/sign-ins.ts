@@ -3,6 +3,7 @@ import type { Environment } from '../../system/environment.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
 import type { Secrets } from '../../system/secrets.ts';
+import { within } from '../../system/waiting.ts';
 import type { VaultItem } from '../vault/vault.ts';
 import { unionOfScopes } from './challenge.ts';
 import type { Attempt, Flows } from './flows.ts';
@@ -22,6 +23,8 @@ export interface SignInsOptions {
 
 /** After an early renewal fails, the token that still works is used for this long before the next try. */
 const AFTER_FAILURE = 10_000;
+/** A call whose token still works waits this long for a better one. The renewal goes on without it. */
+const EARLY_PATIENCE = 1000;
 
 /** Every server's tokens: read once, and renewed once however many calls and processes find them stale. */
 export class SignIns {
@@ -30,6 +33,7 @@ export class SignIns {
   readonly #renewing = new Map<string, Promise<SignIn | undefined>>();
   /** A renewal that could not be written, with the token that it replaced. The issuer has spent the old one. */
   readonly #unsaved = new Map<string, { signIn: SignIn; replaces: string | undefined }>();
+  readonly #pausedUntil = new Map<string, number>();
   #revisions = new Map<string, string>();
 
   constructor(private readonly options: SignInsOptions) {
@@ -58,28 +62,33 @@ export class SignIns {
     const signIn = await this.#read(account);
     const isDue = signIn ? (signIn.renewAt ?? Infinity) <= Date.now() : isUnattended(server);
     const isAlive = signIn !== undefined && (signIn.expiresAt ?? Infinity) > Date.now();
-    if (!isDue || (isAlive && !signIn.refreshToken && !isUnattended(server))) return signIn?.accessToken;
-    try {
-      return await this.renew(server, account, signIn?.accessToken);
-    } catch (error) {
-      if (!isAlive) throw error;
+    if (!isDue) return signIn?.accessToken;
+    if (!isAlive) return this.renew(server, account, signIn?.accessToken);
+    const canRenew = signIn.refreshToken !== undefined || isUnattended(server);
+    if (!canRenew || (this.#pausedUntil.get(account) ?? 0) > Date.now()) return signIn.accessToken;
+    const renewal = this.renew(server, account, signIn.accessToken).catch((error: unknown) => {
       this.options.log.warn({ server: server.name }, `The token could not be renewed early: ${errorText(error)}`);
-      signIn.renewAt = Math.min(Date.now() + AFTER_FAILURE, signIn.expiresAt as number);
-      return signIn.accessToken;
-    }
+      return undefined;
+    });
+    const token = await within(EARLY_PATIENCE, renewal);
+    if (token === undefined) this.#pausedUntil.set(account, Date.now() + AFTER_FAILURE);
+    return token ?? signIn.accessToken;
   }
 
   /** Resolves with a token other than `stale`, which is on disk. A fault that may pass leaves the sign-in as it is. */
   async renew(server: RemoteServer, account: string, stale: string | undefined): Promise<string | undefined> {
     const known = await this.#read(account);
     if (known && known.accessToken !== stale && (known.renewAt ?? Infinity) > Date.now()) return known.accessToken;
-    let renewal = this.#renewing.get(account);
-    if (!renewal) {
-      renewal = this.records
+    // One that is under way began with an earlier token, and may end with the very one that was just refused.
+    const joined = this.#renewing.get(account);
+    const token = (await joined)?.accessToken;
+    if (joined && (token === undefined || token !== stale)) return token;
+    const renewal =
+      this.#renewing.get(account) ??
+      this.records
         .exclusively(account, () => this.#renew(server, account, stale))
         .finally(() => this.#renewing.delete(account));
-      this.#renewing.set(account, renewal);
-    }
+    this.#renewing.set(account, renewal);
     return (await renewal)?.accessToken;
   }
 

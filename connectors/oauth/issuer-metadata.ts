@@ -1,0 +1,50 @@
+import { buildDiscoveryUrls } from '@modelcontextprotocol/client';
+import type { ServerMetadata } from 'openid-client';
+import * as z from 'zod';
+import { isRecord } from '../../protocol/json.ts';
+import { UserError } from '../../system/error-text.ts';
+import type { Web } from './guarded-fetch.ts';
+
+const absentIfNull = <T extends z.ZodType>(schema: T) => schema.nullish().transform((value) => value ?? undefined);
+const address = z.string().refine((text) => URL.canParse(text));
+const names = absentIfNull(z.array(z.string()));
+
+/** All that we use. The SDK's own reader drops the endpoints for revocation and devices from an OpenID document. */
+const metadataSchema = z.object({
+  issuer: z.string(),
+  token_endpoint: address,
+  authorization_endpoint: absentIfNull(address),
+  device_authorization_endpoint: absentIfNull(address),
+  registration_endpoint: absentIfNull(address),
+  revocation_endpoint: absentIfNull(address),
+  scopes_supported: names,
+  grant_types_supported: names,
+  code_challenge_methods_supported: names,
+  token_endpoint_auth_methods_supported: names,
+  authorization_response_iss_parameter_supported: absentIfNull(z.boolean()),
+  client_id_metadata_document_supported: absentIfNull(z.boolean()),
+});
+
+function checked(issuer: string, document: unknown): ServerMetadata {
+  const unusable = `The metadata of the issuer ${issuer} cannot be used`;
+  const { data, error } = metadataSchema.safeParse(document);
+  if (!data) throw new UserError(`${unusable}: its "${String(error.issues[0]?.path[0])}" is missing or not valid.`);
+  // Servers often add a slash when they name their issuer.
+  if (data.issuer !== issuer && `${data.issuer}/` !== issuer)
+    throw new UserError(`${unusable}: it is that of another issuer, ${data.issuer.slice(0, 300)}.`);
+  return data as ServerMetadata;
+}
+
+/** Tries the well-known addresses in the order of the spec. Some sites answer any path with a page, which is passed over. */
+export async function issuerMetadata(issuer: string, { fetch }: Web): Promise<ServerMetadata> {
+  for (const { url } of buildDiscoveryUrls(issuer)) {
+    const response = await fetch(url, { headers: { accept: 'application/json' } });
+    if (response.status >= 500 && response.status !== 502)
+      throw new UserError(`The issuer ${issuer} answered HTTP ${response.status}. Try again later.`);
+    const document: unknown = response.ok && (await response.json().catch(() => undefined));
+    if (isRecord(document) && 'issuer' in document) return checked(issuer, document);
+  }
+  throw new UserError(
+    `${issuer} publishes no OAuth metadata. If the server's issuer is elsewhere, set "oauth": { "issuer": … }; if it takes an API key, put that in "headers".`,
+  );
+}
