@@ -3,6 +3,7 @@ import type { Secrets } from '../../system/secrets.ts';
 import type { Vault, VaultItem } from './vault.ts';
 
 const PREFIX = 'secret:';
+export const LONGEST_SECRET = 65_536;
 
 /** The values of `gateway secret set`. They are kept in memory, since a config is resolved without waiting. */
 export class StoredSecrets {

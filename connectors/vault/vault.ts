@@ -90,9 +90,22 @@ export class Vault {
 
   /** Resolves when the value is on disk. */
   async set(name: string, value: string): Promise<void> {
-    const row = { sealed: seal(await this.prepare(), name, value), revision: randomUUID(), updated_at: Date.now() };
-    const insert = this.#database.insertInto('vault').values({ name, ...row });
-    await insert.onConflict((conflict) => conflict.column('name').doUpdateSet(row)).execute();
+    const key = await this.prepare();
+    const row = { sealed: seal(key, name, value), revision: randomUUID(), updated_at: Date.now() };
+    const isStored = await this.#database.transaction().execute(async (transaction) => {
+      // The key of an empty vault can be replaced by another process at any moment.
+      const record = await transaction.selectFrom('vault_key').select('proof').executeTakeFirst();
+      if (!record || unseal(key, PROOF, record.proof) === undefined) return false;
+      const insert = transaction.insertInto('vault').values({ name, ...row });
+      await insert.onConflict((conflict) => conflict.column('name').doUpdateSet(row)).execute();
+      return true;
+    });
+    if (!isStored) await this.set(name, value);
+  }
+
+  /** Forgets every item, which needs no key. Resolves with how many there were. */
+  async clear(): Promise<number> {
+    return Number((await this.#database.deleteFrom('vault').executeTakeFirst()).numDeletedRows);
   }
 
   /** It needs no key. Resolves with whether there was such an item. */
@@ -119,14 +132,17 @@ export class Vault {
   async status(opens: boolean): Promise<VaultStatus> {
     const record = await this.#record();
     const key = this.#given ? 'environment' : (record?.source ?? null);
-    const location =
-      key && { keychain: 'the system keychain', file: this.keyPath, environment: 'GATEWAY_SECRET_KEY' }[key];
+    const location = key && this.#where(key);
     const isNeeded = record && opens && (await this.items()).length > 0;
     return { key, location, error: isNeeded ? await this.#open(record).then(() => null, errorText) : null };
   }
 
   get #given(): string | undefined {
     return this.env.GATEWAY_SECRET_KEY?.trim() || undefined;
+  }
+
+  #where(source: KeySource): string {
+    return { keychain: 'the system keychain', file: this.keyPath, environment: 'GATEWAY_SECRET_KEY' }[source];
   }
 
   #record(): Promise<KeyRecord | undefined> {
@@ -143,7 +159,7 @@ export class Vault {
   }
 
   async #fetch({ id, source, proof }: KeyRecord): Promise<Buffer> {
-    const where = { keychain: 'the system keychain', file: this.keyPath, environment: 'GATEWAY_SECRET_KEY' }[source];
+    const where = this.#where(source);
     const place = source === 'keychain' ? keychain(id) : source === 'file' ? keyFile(this.keyPath) : undefined;
     const text =
       this.#given ??
@@ -164,6 +180,8 @@ export class Vault {
     const [source, text] = await this.#keep(id);
     const key = await deriveKey(text, id);
     await this.#database.transaction().execute(async (transaction) => {
+      if (await transaction.selectFrom('vault').select('name').executeTakeFirst())
+        throw new UserError('Another gateway process has just stored something under the earlier key. Try again.');
       await transaction.deleteFrom('vault_key').execute();
       await transaction
         .insertInto('vault_key')

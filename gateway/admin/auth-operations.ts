@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { SECRET_NAME } from '../../config/variables.ts';
+import { LONGEST_SECRET } from '../../connectors/vault/stored-secrets.ts';
 import { nothing, operation, placementNamed, withObservedProfile } from './operation.ts';
 
 const named = z.object({ server: z.string() });
@@ -50,7 +51,7 @@ export const AUTH_OPERATIONS = {
   setSecret: operation({
     method: 'POST',
     path: '/api/secrets/set',
-    input: secret.extend({ value: z.string().min(1).max(65_536) }),
+    input: secret.extend({ value: z.string().min(1).max(LONGEST_SECRET) }),
     run: async ({ gateway }, { name, value }) => {
       await gateway.storedSecrets.set(name, value);
       await gateway.vaultWatch.check();
@@ -64,6 +65,17 @@ export const AUTH_OPERATIONS = {
     run: async ({ gateway }, { name }) => {
       await gateway.storedSecrets.remove(name);
       await gateway.vaultWatch.check();
+    },
+  }),
+  // The one way to be rid of a sign-in whose entry has changed or gone, which would bar a new key for ever.
+  resetVault: operation({
+    method: 'POST',
+    path: '/api/secrets/reset',
+    input: nothing,
+    run: async ({ gateway }) => {
+      const removed = await gateway.vault.clear();
+      await gateway.vaultWatch.check();
+      return { removed };
     },
   }),
 };

@@ -5,12 +5,18 @@ import type { Admin } from '../admin/client.ts';
 import type { CommonOptions } from './context.ts';
 import { withAdmin } from './operate.ts';
 import { untilInterrupted } from './store-access.ts';
-import { print, printJson, say } from './terminal.ts';
+import { isInteractive, print, printJson, say } from './terminal.ts';
 
 const PASTE = 'If the browser is on another machine, it ends on a page that does not load. Paste that address here.';
 
 function acceptPasted(admin: Admin, id: string): () => void {
-  const lines = createInterface({ input: process.stdin });
+  // A terminal's own line editing stops at 1,024 bytes on macOS, and some addresses are longer.
+  const lines = createInterface({
+    input: process.stdin,
+    output: isInteractive() ? process.stderr : undefined,
+    prompt: '',
+  });
+  lines.on('SIGINT', () => process.emit('SIGINT'));
   lines.on('line', (address) => {
     if (address.trim()) admin.run('pasteRedirect', { id, address }).catch((error: unknown) => say(errorText(error)));
   });
@@ -50,7 +56,7 @@ export function authorize(
       print(JSON.stringify({ server, signedIn: true, tools: status?.tools, error: works ? null : status.lastError }));
     say(
       works
-        ? `Signed in to ${server}, which has ${status?.tools} tools.`
+        ? `Signed in to ${server}, which has ${status?.tools} ${status?.tools === 1 ? 'tool' : 'tools'}.`
         : `Signed in, but the server does not work yet. ${status.lastError}`,
     );
     return works ? 0 : 1;

@@ -1,20 +1,35 @@
 import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { SECRET_NAME } from '../../config/variables.ts';
+import { LONGEST_SECRET } from '../../connectors/vault/stored-secrets.ts';
 import type { CommonOptions } from './context.ts';
 import { withAdmin } from './operate.ts';
-import { ago, isInteractive, printJson, printTable, say, UsageError } from './terminal.ts';
+import { ago, confirm, isInteractive, printJson, printTable, say, UsageError } from './terminal.ts';
+
+const NOT_A_SECRET = 'A secret is UTF-8 text of 1 to 65,536 characters. Nothing was stored.';
 
 function checkName(name: string): void {
   if (!SECRET_NAME.test(name)) throw new UsageError('A secret\'s name has only letters, digits, ".", "-" and "_".');
 }
 
+/** UTF-8, or UTF-16 with its mark, as PowerShell saves it. Bytes that are neither would be stored as another value. */
+async function readPiped(): Promise<string> {
+  let bytes = Buffer.alloc(0);
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    bytes = Buffer.concat([bytes, chunk]);
+    if (bytes.length > 4 * LONGEST_SECRET) throw new UsageError(NOT_A_SECRET);
+  }
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    throw new UsageError(NOT_A_SECRET);
+  }
+}
+
 /** Typed without an echo, or piped in. The line break that ends either is not part of it. */
 async function readValue(name: string): Promise<string> {
-  if (!isInteractive())
-    return Buffer.concat(await process.stdin.toArray())
-      .toString()
-      .replace(/^\uFEFF|\r?\n$/g, '');
+  if (!isInteractive()) return (await readPiped()).replace(/\r?\n$/, '');
   const silent = new Writable({ write: (_chunk, _encoding, done) => done() });
   const lines = createInterface({ input: process.stdin, output: silent, terminal: true });
   process.stderr.write(`Value of ${name} (it is not shown): `);
@@ -29,8 +44,7 @@ async function readValue(name: string): Promise<string> {
 export async function set(name: string, given: string | undefined, options: CommonOptions): Promise<void> {
   checkName(name);
   const value = given ?? (await readValue(name));
-  if (value === '' || value.length > 65_536 || value.includes('\0'))
-    throw new UsageError('A secret is text of 1 to 65,536 characters. Nothing was stored.');
+  if (value === '' || value.length > LONGEST_SECRET || value.includes('\0')) throw new UsageError(NOT_A_SECRET);
   const vault = await withAdmin(options, (admin) => admin.run('setSecret', { name, value }));
   if (options.json) printJson({ name, key: vault.key });
   say(`Stored. Use it as \${secret:${name}}. The vault's key is in ${vault.location}.`);
@@ -54,4 +68,13 @@ export async function remove(name: string, options: CommonOptions): Promise<void
   await withAdmin(options, (admin) => admin.run('removeSecret', { name }));
   if (options.json) printJson({ name, removed: true });
   say(`Removed ${name}.`);
+}
+
+export async function reset(options: CommonOptions & { yes?: boolean }): Promise<void> {
+  const loss = 'This forgets every secret and every sign-in, and revokes nothing.';
+  if (!options.yes && !isInteractive()) throw new UsageError(`${loss} To do that, add --yes.`);
+  if (!options.yes && !(await confirm(`${loss} Go on?`))) return say('Nothing was changed.');
+  const outcome = await withAdmin(options, (admin) => admin.run('resetVault', {}));
+  if (options.json) printJson(outcome);
+  say('The vault is empty.');
 }
