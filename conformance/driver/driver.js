@@ -42,6 +42,7 @@ async function visit(endpoint, job) {
   try {
     await useServer(client, job);
   } finally {
+    await client.transport.terminateSession();
     await client.close();
   }
 }
