@@ -27,7 +27,8 @@ export async function startGateway(entry, directory, variables = {}) {
   const home = join(directory, 'home');
   mkdirSync(home, { mode: 0o700 });
   const write = (name, value) => writeFileSync(join(home, name), JSON.stringify(value), { mode: 0o600 });
-  write('servers.json', { servers: { [SERVER]: entry } });
+  // On a busy machine the default wait can end before the server has been read, and its lists would be empty.
+  write('servers.json', { servers: { [SERVER]: entry }, limits: { discoveryWait: '30s' } });
   write('policy.json', { 'mcp::call': [{ match: { server: SERVER }, action: 'approve' }] });
   const environment = { ...variables, GATEWAY_HOME: home, GATEWAY_KEY_STORE: 'file' };
 
