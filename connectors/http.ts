@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { GatewayError } from '../protocol/errors.ts';
 import { decodeFromServer, type Message } from '../protocol/messages.ts';
 import { Json } from '../protocol/json.ts';
-import { within } from '../system/waiting.ts';
+import { deferred, within } from '../system/waiting.ts';
 import { type Outgoing, type Transport, type TransportEvents, unavailable, Undelivered } from './connector.ts';
 import { discard, header, isEventStream, type Remote, type Response } from './remote.ts';
 
@@ -18,6 +18,8 @@ interface Position {
 const FRUITLESS_RESUMPTIONS = 3;
 const LONGEST_RETRY = 30_000;
 const GOODBYE_TIMEOUT = 2000;
+/** Some servers send a stream's headers only with its first event, so the wait for them is short. */
+const WAIT_FOR_STREAM = 300;
 const NO_SESSION =
   /no valid session|(?:invalid|unknown|expired|missing)\W.{0,24}session|session.{0,24}(?:not found|invalid|unknown|expired)|not initialized/i;
 
@@ -29,6 +31,8 @@ export class HttpTransport implements Transport {
   readonly #life = new AbortController();
   #session: string | undefined;
   #sessionHeaders: Headers;
+  /** A server drops what it has for a standing stream that is not open yet, so no request may overtake it. */
+  #opening: Promise<unknown> | undefined;
 
   constructor(
     private readonly remote: Remote,
@@ -50,7 +54,9 @@ export class HttpTransport implements Transport {
 
   listen(headers: Headers): void {
     this.#sessionHeaders = headers;
-    this.#listen(headers).catch(() => {});
+    const answered = deferred<void>();
+    this.#opening = within(WAIT_FOR_STREAM, answered.promise).then(() => (this.#opening = undefined));
+    this.#listen(headers, answered.resolve).catch(() => {});
   }
 
   async close(): Promise<void> {
@@ -83,6 +89,7 @@ export class HttpTransport implements Transport {
     const request = new AbortController();
     this.#requests.set(id, request);
     try {
+      if (this.#opening) await this.#opening;
       const response = await this.#post(message, request.signal);
       if (response.statusCode < 300) this.#session ??= header(response, 'mcp-session-id');
       if (isEventStream(response)) await this.#readStream(response, message, id, request.signal);
@@ -154,12 +161,13 @@ export class HttpTransport implements Transport {
     this.events.message(isAnswer ? { ...message, id: Json.of(during) } : message, during);
   }
 
-  async #listen(headers: Headers): Promise<void> {
+  async #listen(headers: Headers, onAnswer: () => void): Promise<void> {
     const { signal } = this.#life;
     const position: Position = { retryAfter: 1000, answered: false };
     let wasOpen = false;
     for (let failures = 0; !signal.aborted;) {
       const response = await this.#get(headers, position, signal).catch(() => undefined);
+      onAnswer();
       if (response && isEventStream(response)) {
         [wasOpen, failures] = [true, 0];
         await this.#read(response, position);
