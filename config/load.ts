@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { parse as parseEnvFile } from 'dotenv';
 import type { Environment } from '../system/environment.ts';
 import { UserError } from '../system/error-text.ts';
 import type { Secrets } from '../system/secrets.ts';
+import { parseEnvFile } from './home-env.ts';
 import { type Locations, type Project, projectsOf } from './locations.ts';
 import { formatProblem, type Problem, startOf } from './problems.ts';
 import { resolveServer, type Server } from './resolve.ts';
@@ -22,6 +22,8 @@ export interface Caller {
   env: Environment;
   /** A team's member, as opposed to the person whose gateway this is. */
   isMember?: boolean;
+  /** Holds no more than the editors' token, and may be on another machine. */
+  isGuest?: boolean;
 }
 
 export interface Unusable {
@@ -65,9 +67,16 @@ export class ConfigLoader {
     return this.watcher.file('trust', this.locations.trust, parseTrust);
   }
 
-  load(caller: Caller): Config {
+  /** With the variables of `<home>/env` wherever the caller's own environment lacks them. */
+  complete(caller: Caller): Caller {
+    const own = Object.entries(caller.env).filter(([name, value]) => value !== '' || !this.#homeEnv.value?.[name]);
+    return { ...caller, env: { ...this.#homeEnv.value, ...Object.fromEntries(own) } };
+  }
+
+  load(given: Caller): Config {
+    const caller = this.complete(given);
     const projects = projectsOf(caller.workspace, this.locations);
-    const problems = [...this.trust().faults];
+    const problems = [...this.trust().faults, ...this.#homeEnv.faults];
     const faults: Problem[] = [];
     const { home, servers } = this.locations;
     if (servers !== join(home, 'servers.json') && !existsSync(servers)) {
@@ -95,6 +104,10 @@ export class ConfigLoader {
       }
     }
     return { slots, projects, problems, faults };
+  }
+
+  get #homeEnv(): Watched<Record<string, string>> {
+    return this.watcher.file('env', this.locations.env, parseEnvFile);
   }
 
   #serversFile(path: string, source: Source): Watched<ServersFile> {
@@ -128,7 +141,7 @@ export class ConfigLoader {
   }
 
   #readEnvFile(path: string): Record<string, string> {
-    const { value, faults } = this.watcher.file('env', path, (text) => parseEnvFile(text));
+    const { value, faults } = this.watcher.file('env', path, parseEnvFile);
     if (value) return value;
     throw new UserError(faults[0] ? formatProblem(faults[0]) : `Its envFile ${path} does not exist.`);
   }

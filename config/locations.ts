@@ -11,6 +11,7 @@ export interface Locations {
   servers: string;
   policy: string;
   trust: string;
+  env: string;
   database: string;
   vaultKey: string;
   log: string;
@@ -30,6 +31,7 @@ export function locate(config?: string, homeSetting = process.env.GATEWAY_HOME):
     servers,
     policy: join(dirname(servers), 'policy.json'),
     trust: join(home, 'trust.json'),
+    env: join(home, 'env'),
     database: join(home, 'gateway.db'),
     vaultKey: join(home, 'vault.key'),
     log: join(home, 'logs', 'gateway.log'),

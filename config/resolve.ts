@@ -20,10 +20,15 @@ export interface LocalTarget {
   inherited: Environment;
 }
 
+export interface BuiltinTarget {
+  kind: 'builtin';
+  builtin: string;
+}
+
 /** An entry as it applies to one caller, with its variables expanded. It holds secrets. */
 export interface Server extends Required<Behaviour> {
   name: string;
-  target: LocalTarget | RemoteTarget;
+  target: LocalTarget | RemoteTarget | BuiltinTarget;
   /** What the server is: its URL, or its command and arguments. */
   identity: string;
   /** Everything the entry itself says about reaching it. A change here means another connection and catalog. */
@@ -47,6 +52,7 @@ const BEHAVIOUR: Required<Behaviour> = {
   startTimeout: 120_000,
   callTimeout: 600_000,
   pin: 'warn',
+  alwaysExpose: [],
   upgradeSchemas: true,
 };
 

@@ -26,6 +26,10 @@ const behaviour = {
     .enum(['warn', 'block'])
     .optional()
     .describe('When a tool changes: flag it (default), or withhold it and new tools until `gateway review`.'),
+  alwaysExpose: z
+    .array(z.string().regex(/^[^[\]{}]+$/, 'must be a name, with * for any characters'))
+    .optional()
+    .describe('Tools, by name or with *, that stay listed when "expose" hides the rest behind search.'),
   upgradeSchemas: z.boolean().optional().describe('Offer draft-07 output schemas as 2020-12. Default true.'),
 };
 
@@ -141,6 +145,9 @@ const limits = z.strictObject({
   keepAlive: duration.prefault('15s').describe('How often a silent HTTP stream gets a comment.'),
   discoveryWait: duration.prefault('4s').describe('How long a list waits for servers seen for the first time.'),
   drainTimeout: duration.prefault('20s').describe('How long running calls get when the gateway stops.'),
+  linger: duration
+    .prefault('20s')
+    .describe("How long an editor's servers, and a background gateway, outlast their last client."),
   logSize: size.prefault('5MiB').describe('The size at which the log file is rotated.'),
 });
 
@@ -160,6 +167,8 @@ const audit = z.strictObject({
   argumentSize: size.prefault('4KiB').describe("How much of a call's arguments is recorded."),
 });
 
+export const exposeSchema = z.enum(['all', 'search', 'auto']);
+
 const entries = z.record(z.string(), z.unknown()).optional();
 
 /** What a project's file may hold. Entries are checked one by one, so that a bad one spoils only itself. */
@@ -171,6 +180,9 @@ export const projectFileSchema = z.strictObject({
 });
 
 export const globalFileSchema = projectFileSchema.extend({
+  expose: exposeSchema
+    .default('all')
+    .describe('List every tool, only those for searching, or the latter above 100 tools.'),
   names: names.prefault({}),
   limits: limits.prefault({}),
   audit: audit.prefault({}),
@@ -178,6 +190,7 @@ export const globalFileSchema = projectFileSchema.extend({
 
 export type Entry = z.output<typeof entrySchema>;
 export type Behaviour = z.output<typeof behaviourSchema>;
+export type Expose = z.output<typeof exposeSchema>;
 export type Limits = z.output<typeof limits>;
 export type AuditSettings = z.output<typeof audit>;
 export type NameSettings = z.output<typeof names>;

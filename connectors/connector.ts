@@ -5,6 +5,8 @@ export interface Outgoing {
   text: string;
   /** Set on a request. */
   id?: number;
+  /** For a built-in server: the call's `context`. */
+  context?: unknown;
   /** For transports that have headers. */
   headers?: Readonly<Record<string, string | string[] | undefined>> | undefined;
 }
@@ -20,7 +22,7 @@ export interface TransportEvents {
 
 /** Carries messages to one server and back, and knows nothing of what they mean. */
 export interface Transport {
-  readonly kind: 'stdio' | 'http' | 'sse';
+  readonly kind: 'stdio' | 'http' | 'sse' | 'builtin';
   readonly pid?: number | undefined;
   /** Never rejects. The promise, if any, says when a later message can no longer overtake this one. */
   send(message: Outgoing): Promise<void> | undefined;

@@ -11,6 +11,7 @@ import { errorText } from '../system/error-text.ts';
 import type { Log } from '../system/log.ts';
 import type { Secrets } from '../system/secrets.ts';
 import { formatDuration } from '../system/waiting.ts';
+import { BuiltinTransport, type LoadBuiltin } from './builtin.ts';
 import type { Connection } from './connection.ts';
 import { type Connector, type Transport, unavailable } from './connector.ts';
 import { type Credentials, fixedCredentials } from './credentials.ts';
@@ -32,6 +33,7 @@ export interface DialerOptions {
   log: Log;
   secrets: Secrets;
   signIns: SignIns;
+  loadBuiltin: LoadBuiltin;
   messageSize: () => number;
 }
 
@@ -78,7 +80,13 @@ export class Dialer {
     };
     const connect = async (): Promise<Connection> => {
       const transports: Transport['kind'][] =
-        target.kind === 'local' ? ['stdio'] : target.transport ? [target.transport] : ['http', 'sse'];
+        target.kind === 'local'
+          ? ['stdio']
+          : target.kind === 'builtin'
+            ? ['builtin']
+            : target.transport
+              ? [target.transport]
+              : ['http', 'sse'];
       const shared = scope === 'shared' ? ALL_CAPABILITIES.with({ roots: undefined }) : ALL_CAPABILITIES;
       const capabilities = clientCapabilities?.with({ tasks: undefined }) ?? shared;
       const { peer, greeting } = await greet({ name, transports, known, capabilities, open });
@@ -119,8 +127,13 @@ export class Dialer {
     await (await this.#dispatcher?.catch(() => undefined))?.destroy();
   }
 
-  async #connector({ name, target }: Server, transport: Transport['kind'], output: ServerOutput): Promise<Connector> {
-    const { children, env, messageSize } = this.options;
+  async #connector(server: Server, transport: Transport['kind'], output: ServerOutput): Promise<Connector> {
+    const { name, target } = server;
+    const { children, env, log, loadBuiltin, messageSize } = this.options;
+    if (target.kind === 'builtin') {
+      const builtin = await loadBuiltin(server);
+      return (events) => new BuiltinTransport(builtin, events, log.child({ server: name }));
+    }
     if (target.kind === 'local')
       return (events) => new StdioTransport({ name, target, children, output, messageSize }, events);
     this.#dispatcher ??= import('./network.ts').then(({ createDispatcher }) => createDispatcher(env));

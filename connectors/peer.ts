@@ -100,7 +100,12 @@ export class Peer {
       const timer = timeout === undefined ? undefined : setTimeout(() => this.#expire(id, timeout), timeout);
       this.exchanges.set(id, { call, progressToken, timer, questions: 0, resolve, reject });
       cancellation?.onCancel((reason) => this.#giveUp(id, reason));
-      void this.transport.send({ id, text, headers: headers ? { ...this.headers, ...headers } : this.headers });
+      void this.transport.send({
+        id,
+        text,
+        context: call?.context,
+        headers: headers ? { ...this.headers, ...headers } : this.headers,
+      });
     });
   }
 

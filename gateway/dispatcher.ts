@@ -1,4 +1,4 @@
-import type { Limits } from '../config/servers-schema.ts';
+import { type Limits, RESERVED_NAME } from '../config/servers-schema.ts';
 import { completeRounds, toLegacy, toModern } from '../protocol/bridge.ts';
 import type { Call, Notify } from '../protocol/call.ts';
 import { Meta, TASKS_EXTENSION } from '../protocol/eras.ts';
@@ -16,12 +16,14 @@ import type { ParkedCalls } from './relay/parked-calls.ts';
 import { type Relay, withLinks } from './relay/relay.ts';
 import type { Subscriptions, Unsubscribe } from './relay/subscriptions.ts';
 import type { Tasks } from './relay/tasks.ts';
-import { checkKeys, type Targets } from './targets.ts';
+import { checkKeys, type Target, type Targets } from './targets.ts';
+import type { OwnTargets } from './tools/own-targets.ts';
 import type { View } from './view.ts';
 
 export interface DispatcherParts {
   pipeline: Pipeline;
   targets: Targets;
+  ownTargets: OwnTargets;
   relay: Relay;
   parked: ParkedCalls;
   tasks: Tasks;
@@ -66,7 +68,7 @@ export class Dispatcher {
     this.#handlers
       .set(
         'tools/call',
-        piped((view, call) => targets.named(view, call, 'tools')),
+        piped((view, call) => this.#tool(view, call)),
       )
       .set(
         'prompts/get',
@@ -146,6 +148,13 @@ export class Dispatcher {
 
   get isDraining(): boolean {
     return this.#drained !== undefined;
+  }
+
+  #tool(view: View, call: Call): Target | Promise<Target> {
+    const refine = (target: Target): Target | Promise<Target> =>
+      target.placement.server.name === RESERVED_NAME ? this.parts.ownTargets.refine(view, call, target) : target;
+    const target = this.parts.targets.named(view, call, 'tools');
+    return target instanceof Promise ? target.then(refine) : refine(target);
   }
 
   #admit(limit: number): void {

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { loadOwnEnvironment } from '../config/home-env.ts';
 import { ConfigLoader } from '../config/load.ts';
 import { ensureHome, type Locations } from '../config/locations.ts';
 import { DEFAULT_SETTINGS, type Limits } from '../config/servers-schema.ts';
@@ -13,7 +14,6 @@ import { Handlers } from '../policy/handlers.ts';
 import { PolicyLoader } from '../policy/load.ts';
 import { Store } from '../store/store.ts';
 import { Children } from '../system/children.ts';
-import type { Environment } from '../system/environment.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { Secrets } from '../system/secrets.ts';
 import { within } from '../system/waiting.ts';
@@ -36,12 +36,12 @@ import { SIGNING_KEY_TABLES, signingKey } from './relay/signing-keys.ts';
 import { Subscriptions } from './relay/subscriptions.ts';
 import { Tasks } from './relay/tasks.ts';
 import { Targets } from './targets.ts';
+import { OwnTargets } from './tools/own-targets.ts';
+import { ownTools } from './tools/own-tools.ts';
 import { VaultWatch } from './vault-watch.ts';
 
 export interface GatewayOptions {
   locations: Locations;
-  /** The gateway's own environment. Each caller brings another, for their config. */
-  env: Environment;
   logToStderr: boolean;
 }
 
@@ -89,11 +89,13 @@ export class Gateway {
   }
 
   private constructor(
-    { locations, env, logToStderr }: GatewayOptions,
+    { locations, logToStderr }: GatewayOptions,
     readonly store: Store,
   ) {
     const { secrets, watcher } = this;
     const limits = (): Limits => this.limits;
+    // Each caller brings another environment, for their config.
+    const env = loadOwnEnvironment(locations);
     const level = env.MCP_LOG_LEVEL?.toLowerCase() || 'info';
     const log = createLog({
       file: locations.log,
@@ -113,7 +115,15 @@ export class Gateway {
     const storedSecrets = (this.storedSecrets = new StoredSecrets(this.vault, secrets));
     const signIns = (this.signIns = new SignIns({ records: new OAuthRecords(store, this.vault), env, secrets, log }));
     const pool = new Pool(
-      new Dialer({ children, env, log, secrets, signIns, messageSize: () => limits().messageSize }),
+      new Dialer({
+        children,
+        env,
+        log,
+        secrets,
+        signIns,
+        loadBuiltin: async () => ownTools(this),
+        messageSize: () => limits().messageSize,
+      }),
       log,
     );
     const approvalTable = new ApprovalTable(store);
@@ -165,6 +175,7 @@ export class Gateway {
       relay: new Relay(pool, catalogs, parked, tasks),
       subscriptions: new Subscriptions(pool, targets, tasks),
       targets,
+      ownTargets: new OwnTargets(targets, locations, secrets),
       parked,
       tasks,
       limits,

@@ -41,7 +41,8 @@ export class Pipeline {
     try {
       checkKeys(call.params);
       const target = (trail.target = await stages.resolve(view, call));
-      if (call.headers && target.route) checkArgumentHeaders(call.headers, target.route.mirrored, call.params);
+      if (call.headers && target.route && !target.isWrapped)
+        checkArgumentHeaders(call.headers, target.route.mirrored, call.params);
       const { reply, state } = await this.#judgeAndForward(
         view,
         trail,

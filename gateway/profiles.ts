@@ -1,20 +1,18 @@
 import type { Caller, ConfigLoader } from '../config/load.ts';
 import { formatProblem, type Problem } from '../config/problems.ts';
-import type { Settings } from '../config/servers-schema.ts';
+import type { Expose, Settings } from '../config/servers-schema.ts';
 import type { Watcher } from '../config/watch.ts';
 import { type Placement, placementOf, type Pool } from '../connectors/pool.ts';
 import type { PolicyLoader } from '../policy/load.ts';
 import { digest } from '../system/digest.ts';
 import type { Log } from '../system/log.ts';
 import type { Catalogs } from './catalog/catalogs.ts';
+import { OWN_SERVER } from './tools/own-server.ts';
 import { type Snapshot, View } from './view.ts';
-
-/** A profile that nobody uses is kept this long, with its connections, for an editor that restarts. */
-const LINGER = 10 * 60_000;
 
 /** Everything that depends on who is calling. Callers who are alike in every respect share one. */
 export class Profile {
-  readonly #views = new Map<string | undefined, View>();
+  readonly #views = new Map<string, View>();
   #users = 0;
   #expiry: NodeJS.Timeout | undefined;
 
@@ -30,9 +28,10 @@ export class Profile {
     return this.#users > 0 && [...this.#views.values()].some((view) => view.isServing);
   }
 
-  view(only?: string): View {
-    let view = this.#views.get(only);
-    if (!view) this.#views.set(only, (view = new View(this, this.catalogs, only)));
+  view(only?: string, expose?: Expose): View {
+    const key = only === undefined ? (expose ?? '') : `only ${only}`;
+    let view = this.#views.get(key);
+    if (!view) this.#views.set(key, (view = new View(this, this.catalogs, only, expose)));
     return view;
   }
 
@@ -42,8 +41,9 @@ export class Profile {
     return this;
   }
 
+  /** A profile that nobody uses is kept a little longer, with its connections, for an editor that restarts. */
   release(): void {
-    if (--this.#users === 0) this.#expiry = setTimeout(this.expire, LINGER).unref();
+    if (--this.#users === 0) this.#expiry = setTimeout(this.expire, this.snapshot.settings.limits.linger).unref();
   }
 
   invalidate(configChanged: boolean): void {
@@ -102,9 +102,14 @@ export class Profiles {
 
   #build(caller: Caller): Snapshot {
     const config = this.options.config.load(caller);
-    const loaded = this.options.policy.load(caller, config.projects, this.options.config.trust().value);
+    const loaded = this.options.policy.load(
+      this.options.config.complete(caller),
+      config.projects,
+      this.options.config.trust().value,
+    );
     const placements = new Map<string, Placement>();
     for (const [name, { server }] of config.slots) if (server) placements.set(name, placementOf(server, caller));
+    placements.set(OWN_SERVER.name, placementOf(OWN_SERVER, caller));
     return {
       ...loaded,
       problems: [...config.problems, ...loaded.problems],

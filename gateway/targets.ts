@@ -1,4 +1,5 @@
 import type { Slot } from '../config/load.ts';
+import { RESERVED_NAME } from '../config/servers-schema.ts';
 import { unavailable } from '../connectors/connector.ts';
 import type { Placement, Pool } from '../connectors/pool.ts';
 import { foldKey } from '../policy/arguments.ts';
@@ -27,6 +28,8 @@ export interface Target {
   params: Json;
   /** Set when the client used a qualified URI. */
   isQualified?: boolean;
+  /** Set when the client went through `call_tool`, and so knows nothing of this tool's definition. */
+  isWrapped?: boolean;
 }
 
 const JUDGED_KEYS = new Set(['name', 'arguments', 'uri', 'ref', 'requeststate', 'inputresponses', 'taskid']);
@@ -143,7 +146,10 @@ export class Targets {
           )
         : server === view.only,
     );
-    const candidates = slots.flatMap(([server]) => placements.get(server) ?? []);
+    const isOwn = name.startsWith(`${serverPrefix(RESERVED_NAME, settings.names)}__`) || view.only === RESERVED_NAME;
+    const candidates = [...slots.map(([server]) => server), ...(isOwn ? [RESERVED_NAME] : [])].flatMap(
+      (server) => placements.get(server) ?? [],
+    );
     await call.cancellation.race(Promise.all(candidates.map((placement) => this.catalogs.recheck(placement))));
     const route = view.listing.routes(list).get(name);
     if (route) return route;

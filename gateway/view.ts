@@ -1,5 +1,5 @@
 import type { Caller, Config } from '../config/load.ts';
-import type { Settings } from '../config/servers-schema.ts';
+import type { Expose, Settings } from '../config/servers-schema.ts';
 import type { Placement } from '../connectors/pool.ts';
 import type { LoadedPolicy } from '../policy/load.ts';
 import type { Catalog } from './catalog/catalog.ts';
@@ -34,6 +34,8 @@ export class View {
     private readonly owner: ViewOwner,
     private readonly catalogs: Catalogs,
     readonly only: string | undefined,
+    /** Overrides the setting. */
+    readonly expose: Expose | undefined,
   ) {}
 
   get caller(): Caller {
@@ -61,7 +63,15 @@ export class View {
       withheld.set(placement.server.name, new Set(this.catalogs.changes(placement).map(({ tool }) => tool)));
     }
     const names = this.only === undefined ? settings.names : undefined;
-    return (this.#listing = new Listing({ placements, catalogs, withheld, policy, names, links: this.#links }));
+    return (this.#listing = new Listing({
+      placements,
+      catalogs,
+      withheld,
+      policy,
+      names,
+      expose: this.expose ?? settings.expose,
+      links: this.#links,
+    }));
   }
 
   /** From now on, servers that have no catalog are discovered without waiting to be asked for. */

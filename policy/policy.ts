@@ -30,6 +30,8 @@ export interface Subject extends Whereabouts {
   /** The tool or the prompt. */
   name: string;
   annotations?: Annotations | undefined;
+  /** For the gateway's own tools: their decision where no rule matches, or the least strict that they can get. */
+  standing?: ({ by: 'default' | 'floor' } & Pick<Decision, 'action' | 'approver' | 'reason'>) | undefined;
 }
 
 /** A rule that applies to a subject, with only its conditions on arguments left to check. */
@@ -71,11 +73,13 @@ export class Judge {
     private readonly guard: (args: unknown) => Decision | undefined,
     /** Whether the decision could be another if the tool's annotations were. */
     readonly readsAnnotations: boolean,
+    private readonly floor?: Decision,
   ) {
     const mayAllow = layers.some(
       ({ layer, steps }) => layer.isTrusted && steps.some(({ action }) => action !== 'reject'),
     );
     this.isAlwaysRejected =
+      floor?.action === 'reject' ||
       layers.some(({ layer, steps }) => !layer.fault && rejectsAll(steps)) ||
       (fallback.action === 'reject' && !mayAllow);
   }
@@ -130,6 +134,7 @@ export class Judge {
     const decision = (isCovered ? written : stricter(written, this.fallback)) as Decision;
     // The default question can be answered with "always", so it gives way to the protection as an approval does.
     const isOpen = decision.action === 'approve' || (decision.action === 'ask' && decision.basis === 'default');
+    if (this.floor) return stricter(this.floor, decision) as Decision;
     return (isOpen && this.guard(args)) || decision;
   }
 }
@@ -138,7 +143,7 @@ export class Judge {
 export class Policy {
   constructor(
     readonly layers: Layer[],
-    private readonly caller: Caller,
+    readonly caller: Caller,
     private readonly protectedPaths: ProtectedPaths,
   ) {}
 
@@ -163,7 +168,11 @@ export class Policy {
         ({ matchesName, written }) => (written.handler ?? written.match?.annotations) && matchesName(subject.name),
       ),
     );
-    return new Judge(layers, this.#fallback(subject), guard, readsAnnotations);
+    const { by, ...standing } = subject.standing ?? {};
+    if (by === 'default')
+      return new Judge(layers, { ...standing, basis: 'default' } as Decision, () => undefined, readsAnnotations);
+    const floor = by && ({ ...standing, basis: 'protected' } as Decision);
+    return new Judge(layers, this.#fallback(subject), guard, readsAnnotations, floor);
   }
 
   get #defaultApprover(): 'caller' | 'operator' {

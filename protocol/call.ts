@@ -47,6 +47,8 @@ export interface Call {
   readonly ask?: Ask | undefined;
   /** Set where the gateway follows a modern server's task in the place of a legacy client. */
   readonly acceptsTask?: boolean;
+  /** Who is calling, as the gateway knows them. Only a built-in server is ever given it. */
+  readonly context?: unknown;
   /** The `Mcp-Param-*` and other headers, in lower case: as received on the way in, as to be sent on the way out. */
   readonly headers?: Readonly<Record<string, string | string[] | undefined>> | undefined;
 }

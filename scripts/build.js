@@ -16,7 +16,7 @@ const { build } = await import('esbuild').catch(() => {
 const { bin, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 // Every start needs these, and loading their hundreds of files one by one would take most of it.
-const INLINED = ['commander', 'cross-spawn', 'dotenv', 'jsonc-parser', 'kysely', 'pino', 'zod'];
+const INLINED = ['commander', 'cross-spawn', 'dotenv', 'jsonc-parser', 'kysely', 'pino', 'stemmer', 'zod'];
 
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({

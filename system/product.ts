@@ -1,8 +1,30 @@
+import { readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 
-const { name, version } = createRequire(import.meta.url)('colony-gateway/package.json') as {
-  name: string;
+const manifest = createRequire(import.meta.url).resolve('colony-gateway/package.json');
+
+/** The `gateway` program. */
+export const ENTRY = join(dirname(manifest), 'dist', 'gateway.js');
+
+export interface Installed {
   version: string;
-};
+  /** Differs whenever the program's files have been replaced, even by the same version. */
+  build: string;
+}
 
-export const PRODUCT = { name, version };
+/** What is on disk now, which after an upgrade is not what is running. Absent while it is being replaced. */
+export function installed(): Installed | undefined {
+  try {
+    const { version } = JSON.parse(readFileSync(manifest, 'utf8')) as { version: string };
+    const { size, ctimeMs } = statSync(ENTRY);
+    return { version, build: `${version}-${size}-${ctimeMs}` };
+  } catch {
+    return undefined;
+  }
+}
+
+const { version, build } = installed() ?? { version: '0.0.0', build: 'unbuilt' };
+
+export const PRODUCT = { name: 'colony-gateway', version };
+export const BUILD = build;

@@ -69,7 +69,7 @@ export async function runningGateway(locations: Locations, caller: Caller): Prom
 /** A gateway inside this process, with no endpoint, for a command that is run while none is running. */
 export async function embeddedGateway(locations: Locations, caller: Caller): Promise<Admin> {
   const { Gateway } = await import('../gateway.ts');
-  const gateway = await Gateway.open({ locations, env: caller.env, logToStderr: false });
+  const gateway = await Gateway.open({ locations, logToStderr: false });
   const run = async (name: keyof Operations, input: object): Promise<unknown> => {
     const operation: Operation = OPERATIONS[name];
     return operation.run(

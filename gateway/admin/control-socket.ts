@@ -7,11 +7,13 @@ import type { Caller } from '../../config/load.ts';
 import { tryLock, type Unlock } from '../../store/file-lock.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
+import type { Links } from '../link/links.ts';
 import { CALLER_HEADER } from './caller-header.ts';
 import type { Host } from './operation.ts';
 import { controlSocketPath } from './socket-path.ts';
 
 const CLAIM_EVERY = 1000;
+const STAND_ASIDE = 5000;
 const LARGEST_HEADER = 4 * 1024 * 1024;
 
 const callerSchema = z.object({
@@ -25,20 +27,28 @@ export class ControlSocket {
   #server: Server | undefined;
   #unlock: Unlock | undefined;
   #retry: NodeJS.Timeout | undefined;
+  #requests = 0;
   #api: Promise<RequestListener> | undefined;
 
   constructor(
     private readonly gateway: Gateway,
     private readonly host: Host,
+    private readonly links: Links,
     /** The local user as this process knows them. */
     private readonly local: Caller,
   ) {}
 
-  /** Resolves with whether this process has the socket now. */
-  async claim(): Promise<boolean> {
+  get isBusy(): boolean {
+    return this.#requests > 0;
+  }
+
+  /** Resolves with whether this process has the socket now. It may come with the lock already taken. */
+  async claim(taken?: Unlock): Promise<boolean> {
     const { locations, log } = this.gateway;
+    if (this.#unlock) return true;
+    clearTimeout(this.#retry);
     try {
-      this.#unlock = tryLock(join(locations.run, 'control.lock'));
+      this.#unlock = taken ?? tryLock(join(locations.run, 'control.lock'));
       if (!this.#unlock) {
         this.#retry = setTimeout(() => void this.claim(), CLAIM_EVERY).unref();
         return false;
@@ -47,10 +57,24 @@ export class ControlSocket {
       // We hold the lock, so a socket that is there was left by a process that died.
       if (process.platform !== 'win32') rmSync(path, { force: true });
       this.#server = createServer({ maxHeaderSize: LARGEST_HEADER }, (request, response) => {
+        this.#requests++;
+        response.on('close', () => this.#requests--);
         this.#api ??= import('./api.ts').then(({ adminApi }) =>
-          adminApi(this.gateway, this.host, (from) => this.#callerOf(from)),
+          adminApi(this.gateway, this.host, (from) => this.#operatorOf(from)),
         );
         this.#api.then((api) => api(request, response)).catch(() => response.destroy());
+      });
+      this.#server.on('upgrade', (request, socket) => {
+        try {
+          this.links.upgrade(
+            request,
+            socket.on('error', () => {}),
+            this.#callerOf(request),
+          );
+        } catch (error) {
+          log.warn(`A link was refused: ${errorText(error)}`);
+          socket.destroy();
+        }
       });
       await once(this.#server.listen(path), 'listening');
       if (process.platform !== 'win32') chmodSync(path, 0o600);
@@ -62,6 +86,12 @@ export class ControlSocket {
     }
   }
 
+  /** Frees the socket for long enough that another process can take it. */
+  standAside(): void {
+    void this.close();
+    this.#retry = setTimeout(() => void this.claim(), STAND_ASIDE).unref();
+  }
+
   /** Frees the socket at once, and resolves when the requests under way have been answered. */
   close(): Promise<unknown> {
     clearTimeout(this.#retry);
@@ -71,10 +101,16 @@ export class ControlSocket {
     return closed;
   }
 
+  /** A command also has the variables that the gateway was started with. An editor has only its own. */
+  #operatorOf(request: IncomingMessage): Caller {
+    const caller = this.#callerOf(request);
+    return { ...caller, env: { ...this.local.env, ...caller.env } };
+  }
+
   #callerOf({ headers }: IncomingMessage): Caller {
     const header = headers[CALLER_HEADER];
     if (typeof header !== 'string') return this.local;
     const { workspace, teams, env } = callerSchema.parse(JSON.parse(Buffer.from(header, 'base64url').toString()));
-    return { user: this.local.user, workspace, teams, env: { ...this.local.env, ...env } };
+    return { user: this.local.user, workspace, teams, env };
   }
 }

@@ -5,6 +5,8 @@ import type { Placement } from '../../connectors/pool.ts';
 import { Turns, within } from '../../system/waiting.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Profile } from '../profiles.ts';
+import { findTools } from '../search/tool-search.ts';
+import { commandLine } from '../tools/server-change.ts';
 
 export interface Finding {
   /** A server's name, or a part of the gateway. */
@@ -21,9 +23,8 @@ const RELIST =
   'If an editor does not show them, start a new chat or reconnect it: some editors read the list only once.';
 
 /** The command as it is written, so that it holds variables and not their values. */
-function commandLine({ written: { entry } }: Slot): string {
-  const quote = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word));
-  return [entry?.command ?? '', ...(entry?.args ?? [])].map(quote).join(' ');
+function writtenCommand({ written: { entry } }: Slot): string {
+  return commandLine([entry?.command ?? '', ...(entry?.args ?? [])]);
 }
 
 function whyUnusable({ written, unusable }: Slot): Omit<Finding, 'subject'> {
@@ -51,7 +52,7 @@ async function tryServer(
     PATIENCE,
     gateway.catalogs.probe(placement).then(() => true),
   );
-  const byHand = `Run it once in a terminal to see what it says: ${commandLine(slot)}`;
+  const byHand = `Run it once in a terminal to see what it says: ${writtenCommand(slot)}`;
   if (!finished) {
     const advice =
       target.kind === 'local' ? `A first download can take longer. ${byHand}` : 'Check the address and any proxy.';
@@ -140,7 +141,7 @@ export async function diagnose(gateway: Gateway, profile: Profile): Promise<Find
       };
     }),
   );
-  const listed = profile.view().listing.offered('tools').length;
+  const listed = findTools(profile.view().listing, undefined).length;
   const editors: Finding[] =
     listed > 0
       ? [{ subject: 'editors', level: 'ok', message: `Editors are offered ${listed} tools.`, advice: RELIST }]

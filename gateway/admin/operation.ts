@@ -7,8 +7,13 @@ import { UserError } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Profile } from '../profiles.ts';
 
+export type Mode = 'serve' | 'background' | 'standalone';
+
 /** What a process that serves clients can do for an operator. A command that runs by itself has none. */
 export interface Host {
+  readonly mode: Mode;
+  /** Lets another process become the home's gateway. Resolves with whether it will. */
+  makeWay(): Promise<boolean>;
   url: string | undefined;
   /** Resolves when calls have drained, servers have ended and the endpoint is closed. */
   stop(): Promise<void>;

@@ -7,6 +7,7 @@ import { UserError } from '../../system/error-text.ts';
 import { PRODUCT } from '../../system/product.ts';
 import { modernClient } from '../endpoints/modern.ts';
 import type { Profile } from '../profiles.ts';
+import { findTools } from '../search/tool-search.ts';
 import { AUTH_OPERATIONS } from './auth-operations.ts';
 import { diagnose } from './doctor.ts';
 import {
@@ -21,39 +22,13 @@ import {
 import { POLICY_OPERATIONS } from './policy-operations.ts';
 import { readStatus } from './status.ts';
 
-export interface ToolRow {
-  name: string;
-  server: string;
-  tool: string;
-  description: string;
-}
+const FOUND_BY_DEFAULT = 10;
 
 const CLI_META = {
   [Meta.version]: MODERN_VERSION,
   [Meta.clientInfo]: { name: 'gateway call', version: PRODUCT.version },
   [Meta.capabilities]: {},
 };
-
-async function listTools({ gateway }: AdminContext, profile: Profile, query = ''): Promise<ToolRow[]> {
-  const view = profile.view();
-  await gateway.catalogs.discovered(view.placements, DISCOVERY_PATIENCE);
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  const score = ({ name, description }: ToolRow): number =>
-    words.reduce(
-      (sum, word) => sum + (name.toLowerCase().includes(word) ? 2 : Number(description.toLowerCase().includes(word))),
-      0,
-    );
-  return view.listing
-    .offered('tools')
-    .map(([name, route]) => ({
-      name,
-      server: route.server,
-      tool: route.name,
-      description: route.definition.string('description') ?? '',
-    }))
-    .filter((row) => words.length === 0 || score(row) > 0)
-    .toSorted((a, b) => score(b) - score(a));
-}
 
 /** Makes the request that a client would have sent, so that it meets the same checks. Answers are JSON text. */
 async function callTool(
@@ -99,8 +74,12 @@ export const OPERATIONS = {
     method: 'GET',
     path: '/api/tools',
     input: z.object({ query: z.string().optional(), limit: z.coerce.number().int().min(1).optional() }),
-    run: async (context, { query, limit }) =>
-      (await withObservedProfile(context, (profile) => listTools(context, profile, query))).slice(0, limit),
+    run: (context, { query, limit }) =>
+      withObservedProfile(context, async (profile) => {
+        const view = profile.view();
+        await context.gateway.catalogs.discovered(view.placements, DISCOVERY_PATIENCE);
+        return findTools(view.listing, query, limit ?? (query ? FOUND_BY_DEFAULT : undefined));
+      }),
   }),
   call: operation({
     method: 'POST',
@@ -121,6 +100,12 @@ export const OPERATIONS = {
         await gateway.catalogs.probe(placement, { stayOpen: true });
         return (await readStatus(gateway, host, profile)).servers.find(({ name }) => name === server);
       }),
+  }),
+  makeWay: operation({
+    method: 'POST',
+    path: '/api/make-way',
+    input: nothing,
+    run: async ({ host }) => ({ madeWay: await host?.makeWay() }),
   }),
   stop: operation({
     method: 'POST',

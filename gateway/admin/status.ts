@@ -10,7 +10,8 @@ import type { Era } from '../../protocol/eras.ts';
 import { PRODUCT } from '../../system/product.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Profile } from '../profiles.ts';
-import type { Host } from './operation.ts';
+import type { Snapshot } from '../view.ts';
+import type { Host, Mode } from './operation.ts';
 
 export type State = 'idle' | 'connecting' | 'connected' | 'needs-auth' | 'failed' | 'disabled' | 'invalid';
 
@@ -38,6 +39,7 @@ export interface ServerStatus {
 export interface Status {
   running: boolean;
   pid: number | null;
+  mode: Mode | null;
   version: string;
   url: string | null;
   home: string;
@@ -127,29 +129,36 @@ function serverStatus(gateway: Gateway, { written, unusable }: Slot, placement: 
   };
 }
 
+export async function serverStatuses(gateway: Gateway, { config, placements }: Snapshot): Promise<ServerStatus[]> {
+  const { secrets } = gateway;
+  const statusOf = async ([name, slot]: [string, Slot]): Promise<ServerStatus> => {
+    const placement = placements.get(name);
+    const status = await withSignIn(gateway, serverStatus(gateway, slot, placement), placement);
+    return {
+      ...status,
+      lastError: status.lastError && secrets.redact(status.lastError),
+      warnings: secrets.redactAll(status.warnings),
+    };
+  };
+  return Promise.all([...config.slots].map(statusOf));
+}
+
 /** Reads the store and starts no server. */
 export async function readStatus(gateway: Gateway, host: Host | undefined, profile: Profile): Promise<Status> {
   await profile.view().stored();
-  const { config, placements, problems } = profile.snapshot;
+  const { problems } = profile.snapshot;
   const { secrets } = gateway;
-  const servers = [...config.slots].map(([name, slot]) =>
-    withSignIn(gateway, serverStatus(gateway, slot, placements.get(name)), placements.get(name)),
-  );
-  const clean = (server: ServerStatus): ServerStatus => ({
-    ...server,
-    lastError: server.lastError && secrets.redact(server.lastError),
-    warnings: secrets.redactAll(server.warnings),
-  });
   return {
     running: host !== undefined,
     pid: host ? process.pid : null,
+    mode: host?.mode ?? null,
     version: PRODUCT.version,
     url: host?.url ?? null,
     home: gateway.locations.home,
     config: gateway.locations.servers,
     workspace: profile.caller.workspace ?? null,
     vault: await gateway.vault.status(false),
-    servers: (await Promise.all(servers)).map(clean),
+    servers: await serverStatuses(gateway, profile.snapshot),
     problems: problems.map((problem) => ({ ...problem, message: secrets.redact(problem.message) })),
   };
 }

@@ -12,6 +12,9 @@ export interface RedactedArguments {
 /** Text that has none of these has no key that `isSecretName` would take, and no escape that could disguise one. */
 const MAY_NAME_A_SECRET = /secret|pass|credential|auth|cookie|token|key|pwd|pat"|\\[u/]/i;
 
+/** A flag, or the name of a secret in place of its value. */
+const HOLDS_NO_SECRET = /^(?:null|true|false|"(?:Bearer )?\$\{(?:secret:|env:)?[\w.-]{1,64}\}")$/;
+
 /** A secret that straddles a cut must still be recognised, so this much more is read than is kept. */
 const READ_BEYOND = 4096;
 
@@ -20,7 +23,7 @@ function redactTo(args: Json, secrets: Secrets, room: number): RedactedArguments
   const mostChildren = Math.max(8, room >> 3);
   const visit = (json: Json, path: string[]): unknown => {
     const hide = (shown: unknown): unknown => (hidden.push(path), shown);
-    if (isSecretName(path.at(-1) ?? '') && !['null', 'true', 'false'].includes(json.text)) return hide(REDACTED);
+    if (isSecretName(path.at(-1) ?? '') && !HOLDS_NO_SECRET.test(json.text)) return hide(REDACTED);
     if (json.isArray) {
       const { items } = json;
       const shown = items.slice(0, mostChildren).map((item, at) => visit(item, [...path, String(at)]));

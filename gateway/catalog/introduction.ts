@@ -1,3 +1,4 @@
+import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import type { Placement } from '../../connectors/pool.ts';
 import { APPS_EXTENSION, type Era, TASKS_EXTENSION } from '../../protocol/eras.ts';
 import { Json, type JsonRecord } from '../../protocol/json.ts';
@@ -48,6 +49,15 @@ function combinedInstructions(listing: Listing): string | undefined {
   return cut(sections.join('\n\n'), INSTRUCTIONS_IN_ALL);
 }
 
+/** With the tools out of sight, the model needs to know what there is to search, more than how to use each server. */
+function searchInstructions(listing: Listing): string {
+  const servers = new Set(listing.offered('tools').map(([, { server }]) => server));
+  servers.delete(RESERVED_NAME);
+  const advice =
+    'Most tools are not listed. Find them with search_tools, read their arguments with describe_tool, and use them with call_tool.';
+  return cut(servers.size > 0 ? `${advice} The servers are: ${[...servers].join(', ')}.` : advice, INSTRUCTIONS_OF_ONE);
+}
+
 function ofOneServer({ capabilities, info, instructions }: Catalog, era: Era): Introduction {
   const changes: JsonRecord = era === 'modern' ? { tasks: undefined } : {};
   for (const list of ['tools', 'prompts', 'resources']) {
@@ -74,6 +84,6 @@ export function introduce(listing: Listing, era: Era): Introduction {
   return {
     info: OWN_INFO,
     capabilities: Json.of({ ...EVERYTHING, ...more }),
-    instructions: combinedInstructions(listing),
+    instructions: listing.isSearchOnly ? searchInstructions(listing) : combinedInstructions(listing),
   };
 }

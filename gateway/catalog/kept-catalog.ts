@@ -174,13 +174,15 @@ export class KeptCatalog {
     const mark = digest([Json.of(said).text, nesting]);
     if (mark === this.catalog?.digest) return;
 
-    const { repairList } = await import('./repair.ts');
+    // Our own definitions need no repair, which spares loading the SDK's schemas for them.
+    const repair = verdict.transport === 'builtin' ? undefined : await import('./repair.ts');
     const mirrorsHeaders = era === 'modern' && verdict.transport === 'http';
     const warn = (message: string): void => {
       if (warnings.length < MOST_WARNINGS) warnings.push(message);
     };
     const catalog: Catalog = { ...said, usesRoots: false, digest: mark };
-    for (const list of LIST_NAMES) catalog[list] = repairList(list, lists[list], { nesting, mirrorsHeaders, warn });
+    for (const list of LIST_NAMES)
+      catalog[list] = repair?.repairList(list, lists[list], { nesting, mirrorsHeaders, warn }) ?? lists[list];
     for (const warning of warnings) this.#warn(warning);
 
     const changes = await this.#changesIn(catalog);

@@ -1,14 +1,16 @@
 import { hash } from 'node:crypto';
 import { isAbsolute } from 'node:path';
-import type { NameSettings } from '../../config/servers-schema.ts';
+import { type Expose, type NameSettings, RESERVED_NAME } from '../../config/servers-schema.ts';
 import type { Placement } from '../../connectors/pool.ts';
 import type { Kind } from '../../policy/file.ts';
+import { compileGlobs } from '../../policy/glob.ts';
 import type { Judge, Policy, Subject } from '../../policy/policy.ts';
 import type { Annotations } from '../../policy/schema.ts';
 import { toolForLegacy } from '../../protocol/bridge.ts';
 import type { Era } from '../../protocol/eras.ts';
 import { type MirroredArgument, mirroredArguments } from '../../protocol/headers.ts';
 import { Json } from '../../protocol/json.ts';
+import { standingOf } from '../tools/own-server.ts';
 import type { Catalog, ListName } from './catalog.ts';
 import { assignNames } from './names.ts';
 import { type Links, ResourceRoutes } from './resource-routes.ts';
@@ -40,7 +42,14 @@ export class Route {
   }
 
   get judge(): Judge {
-    return (this.#judge ??= this.policy.judge(subjectOf(this.kind, this.placement, this.name, this.definition)));
+    return (this.#judge ??= this.policy.judge(this.subject));
+  }
+
+  get subject(): Subject {
+    const subject = subjectOf(this.kind, this.placement, this.name, this.definition);
+    return this.server === RESERVED_NAME
+      ? { ...subject, standing: standingOf(this.name, this.policy.caller) }
+      : subject;
   }
 
   get mirrored(): MirroredArgument[] {
@@ -59,8 +68,12 @@ export interface ListingSource {
   policy: Policy;
   /** Absent on a server's own endpoint, where everything keeps its name. */
   names: NameSettings | undefined;
+  expose: Expose;
   links: Links;
 }
+
+/** Some editors take no more tools than this, and all do worse with more. */
+const MOST_LISTED = 100;
 
 /** What one caller is offered at one moment. It never changes, so each part is worked out once, when first needed. */
 export class Listing {
@@ -91,6 +104,16 @@ export class Listing {
     const isWithheld = ({ server, name }: Route): boolean =>
       list === 'tools' && this.source.withheld.get(server)?.has(name) === true;
     return [...this.routes(list)].filter(([, route]) => !route.judge.isAlwaysRejected && !isWithheld(route));
+  }
+
+  /** Whether the servers' tools are left to be found by search. They can be called by name all the same. */
+  get isSearchOnly(): boolean {
+    const { expose, names } = this.source;
+    if (!names || expose === 'all') return false;
+    return (
+      expose === 'search' ||
+      this.offered('tools').filter(([, { server }]) => server !== RESERVED_NAME).length > MOST_LISTED
+    );
   }
 
   /** Absent on a server's own endpoint. */
@@ -128,7 +151,12 @@ export class Listing {
 
   #items(list: ListName, era: Era): Json[] {
     if (list === 'resources' || list === 'resourceTemplates') return this.#resourceItems(list);
-    return this.offered(list).map(([name, route]) => {
+    const exposed = new Map(
+      [...this.source.placements].map(([name, { server }]) => [name, compileGlobs(server.alwaysExpose)]),
+    );
+    const isHiding = list === 'tools' && this.isSearchOnly;
+    const listed = this.offered(list).filter(([, { server, name }]) => !isHiding || exposed.get(server)?.(name));
+    return listed.map(([name, route]) => {
       const item = name === route.name ? route.definition : route.definition.with({ name });
       if (list === 'prompts') return item;
       const tool = route.placement.server.upgradeSchemas ? withCurrentDialect(item) : item;

@@ -12,7 +12,7 @@ function exitCodeFor(error: unknown): number {
 }
 
 // A reader that has had enough, such as `head`, is no failure. A command that serves must go on to end its servers.
-const serves = process.argv.some((word) => word === 'stdio' || word === 'serve');
+const serves = process.argv.some((word) => ['stdio', 'serve', 'background'].includes(word));
 process.stdout.on('error', () => serves || process.exit());
 process.stderr.on('error', () => {});
 

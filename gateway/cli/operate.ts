@@ -20,10 +20,10 @@ export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) 
   }
 }
 
-function printStatus({ running, pid, url, servers, problems, workspace, vault }: Status): void {
+function printStatus({ running, pid, mode, url, servers, problems, workspace, vault }: Status): void {
   print(
     running
-      ? `Running as process ${pid}${url ? `, at ${url}` : ''}.`
+      ? `Running ${mode === 'background' ? 'in the background ' : ''}as process ${pid}${url ? `, at ${url}` : ''}.`
       : 'Not running. This is what is configured and stored.',
   );
   if (workspace) print(`Workspace: ${workspace}`);

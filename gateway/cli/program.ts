@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { PRODUCT } from '../../system/product.ts';
+import type { CommonOptions } from './context.ts';
 
 /** Every command and its options. The code behind each is loaded only when it is run. */
 
@@ -64,11 +65,25 @@ export function createProgram(): Command {
   const configure = () => import('./configure.ts');
 
   program.commandsGroup('Serve:');
-  command('stdio', 'serve one editor over stdin and stdout', async () => (await run()).stdio).option(
-    '--server <name>',
-    'offer only this server, under its own names',
+  const expose = (): Option =>
+    new Option('--expose <mode>', 'list every tool, or leave them to be found by search').choices([
+      'all',
+      'search',
+      'auto',
+    ]);
+  command(
+    'stdio',
+    "link one editor to this home's gateway, starting that if need be",
+    async () => (await import('./stdio.ts')).stdio,
+  )
+    .option('--server <name>', 'offer only this server, under its own names')
+    .addOption(expose())
+    .option('--standalone', 'be the gateway, in this one process');
+  withCommonOptions(program.command('background', { hidden: true })).action(async (options: CommonOptions) =>
+    (await run()).background(options),
   );
   command('serve', 'serve editors over HTTP', async () => (await run()).serve)
+    .addOption(expose())
     .addOption(
       fromVariable(new Option('--host <address>', 'the address to listen on').default('127.0.0.1'), 'MCP_HOST'),
     )

@@ -1,80 +1,76 @@
-import type { Caller } from '../../config/load.ts';
+import { join } from 'node:path';
+import { Duplex, PassThrough } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { loadOwnEnvironment } from '../../config/home-env.ts';
+import type { Expose } from '../../config/servers-schema.ts';
+import { tryLock } from '../../store/file-lock.ts';
 import { UserError } from '../../system/error-text.ts';
-import { deferred, within } from '../../system/waiting.ts';
-import { ControlSocket } from '../admin/control-socket.ts';
-import type { Host } from '../admin/operation.ts';
+import { within } from '../../system/waiting.ts';
 import { editorTokenFile, storedEditorToken } from '../endpoints/editor-token.ts';
 import { isLoopback } from '../endpoints/http-guard.ts';
 import { HttpEndpoint } from '../endpoints/http.ts';
 import { StdioEndpoint } from '../endpoints/stdio.ts';
 import { Gateway } from '../gateway.ts';
-import { type CommonOptions, contextOf } from './context.ts';
+import { Lifetime } from '../lifetime.ts';
+import type { Destination } from '../link/dial.ts';
+import { Links } from '../link/links.ts';
+import { type CommonOptions, type Context, contextOf } from './context.ts';
+import { AFTER_END_OF_INPUT, type StdioOptions } from './stdio.ts';
 import { print, say, UsageError } from './terminal.ts';
 
-/** The two commands that serve clients. */
+/** The ways in which a process is a gateway. */
 
-/** An editor that has closed our input waits only a few seconds before it kills us. */
-const AFTER_END_OF_INPUT = 5000;
 const TIME_TO_FLUSH = 1000;
+const TAKE_OVER_WITHIN = 5000;
 
-/** The life of a serving process, from its start to the request or the signal that ends it. */
-class Lifetime implements Host {
-  url: string | undefined;
-  readonly #stopping = deferred();
-  readonly #stopped = deferred();
-  readonly #control: ControlSocket;
-
-  constructor(
-    private readonly gateway: Gateway,
-    caller: Caller,
-  ) {
-    this.#control = new ControlSocket(gateway, this, caller);
-    let signals = 0;
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-      // A second signal does not wait for the calls under way.
-      process.on(signal, () => void (++signals === 1 ? this.stop() : gateway.drain(0)));
-    }
-    // One failed request must not take every other client's calls with it.
-    process.on('unhandledRejection', (error) => gateway.log.error({ err: error }, 'Unhandled rejection.'));
-  }
-
-  get stopping(): Promise<void> {
-    return this.#stopping.promise;
-  }
-
-  claimSocket(): Promise<boolean> {
-    return this.#control.claim();
-  }
-
-  stop(): Promise<void> {
-    this.#stopping.resolve();
-    return this.#stopped.promise;
-  }
-
-  /** Whoever asked us to stop is answered last, so that they can start another gateway at once. */
-  async end(): Promise<void> {
-    await this.gateway.close();
-    const closed = this.#control.close();
-    this.#stopped.resolve();
-    await within(TIME_TO_FLUSH, closed);
-  }
-}
-
-export async function stdio(options: CommonOptions & { server?: string }): Promise<void> {
+export async function standalone(options: StdioOptions): Promise<void> {
   const { locations, caller } = contextOf(options);
-  const gateway = await Gateway.open({ locations, env: caller.env, logToStderr: true });
-  const lifetime = new Lifetime(gateway, caller);
-  const endpoint = new StdioEndpoint(gateway, { caller, only: options.server }, process.stdin, process.stdout);
-  await lifetime.claimSocket();
+  const gateway = await Gateway.open({ locations, logToStderr: true });
+  const lifetime = new Lifetime(gateway, 'standalone', caller);
+  const endpoint = new StdioEndpoint(
+    gateway,
+    { caller, only: options.server, expose: options.expose },
+    process.stdin,
+    process.stdout,
+  );
+  await lifetime.control.claim();
 
   const patience = await Promise.race([
-    lifetime.stopping.then(() => undefined),
+    lifetime.stopping.then(() => Infinity),
     endpoint.ended.then(() => AFTER_END_OF_INPUT),
   ]);
-  await gateway.drain(patience && Math.min(patience, gateway.limits.drainTimeout));
-  await within(TIME_TO_FLUSH, endpoint.answered());
-  endpoint.close();
-  await lifetime.end();
+  const finish = (): Promise<void> => within(TIME_TO_FLUSH, endpoint.answered()).then(() => endpoint.close());
+  await lifetime.end(finish, Math.min(patience, gateway.limits.drainTimeout));
+}
+
+export interface InProcess {
+  connect(): Duplex;
+  close(): Promise<void>;
+}
+
+/** For a link that the home's gateway cannot serve. */
+export async function inProcess({ locations, caller, server, expose }: Destination): Promise<InProcess> {
+  const gateway = await Gateway.open({ locations, logToStderr: true });
+  const links = new Links(gateway, { makesWay: () => false, onCount: () => {} });
+  const connect = (): Duplex => {
+    const [there, back] = [new PassThrough(), new PassThrough()];
+    links.attach(Duplex.from({ readable: there, writable: back }), { caller, only: server, expose });
+    return Duplex.from({ readable: back, writable: there });
+  };
+  return { connect, close: () => gateway.close() };
+}
+
+/** Started by a link. Of several that start at once, all but one leave at the lock. */
+export async function background(options: CommonOptions): Promise<void> {
+  const { locations, caller } = contextOf(options);
+  const unlock = tryLock(join(locations.run, 'control.lock'));
+  if (!unlock) return;
+  const gateway = await Gateway.open({ locations, logToStderr: false });
+  const lifetime = new Lifetime(gateway, 'background', caller);
+  if (!(await lifetime.control.claim(unlock))) throw new UserError('The control socket cannot be opened.');
+  gateway.log.info('Started in the background.');
+  await lifetime.stopping;
+  await lifetime.end(async () => {});
 }
 
 export interface ServeOptions extends CommonOptions {
@@ -82,6 +78,7 @@ export interface ServeOptions extends CommonOptions {
   port: number;
   path: string;
   auth: boolean;
+  expose?: Expose;
   allowHost?: string[];
 }
 
@@ -90,34 +87,43 @@ function snippet(url: string, token: string | undefined): string {
   return JSON.stringify({ mcpServers: { gateway: { type: 'http', url, headers } } }, null, 2);
 }
 
+/** Resolves with whether this process is now the home's gateway. Only another `serve` does not make way. */
+async function takeOver({ control }: Lifetime, { locations, caller }: Context): Promise<boolean> {
+  for (const deadline = Date.now() + TAKE_OVER_WITHIN; !(await control.claim()); await sleep(20)) {
+    const { runningGateway } = await import('../admin/client.ts');
+    const answer = await runningGateway(locations, caller)
+      .then((other) => other?.run('makeWay', {}))
+      .catch(() => undefined);
+    if (answer?.madeWay === false || Date.now() > deadline) return false;
+  }
+  return true;
+}
+
 export async function serve(options: ServeOptions): Promise<void> {
-  const { locations, caller } = contextOf(options);
+  const context = contextOf(options);
+  const { locations } = context;
   const host = options.host.replace(/^\[|\]$/g, '');
   if (!options.auth && !isLoopback(host))
     throw new UsageError(`--no-auth is accepted on loopback only, and ${host} is not.`);
-  const given = caller.env.MCP_AUTH_TOKEN?.trim() || undefined;
+  const env = loadOwnEnvironment(locations);
+  const given = env.MCP_AUTH_TOKEN?.trim() || undefined;
   if (given && !/^[ -~]+$/.test(given)) throw new UserError('MCP_AUTH_TOKEN holds a character that a header cannot.');
+  const allowedHosts = (options.allowHost ?? [env.GATEWAY_ALLOWED_HOSTS ?? ''])
+    .flatMap((list) => list.split(/[\s,]+/))
+    .filter(Boolean);
+  const caller = { ...context.caller, isGuest: !options.auth || !isLoopback(host) || allowedHosts.length > 0 };
 
-  const gateway = await Gateway.open({ locations, env: caller.env, logToStderr: true });
-  const lifetime = new Lifetime(gateway, caller);
+  const gateway = await Gateway.open({ locations, logToStderr: true });
+  const lifetime = new Lifetime(gateway, 'serve', context.caller);
   const token = options.auth ? (given ?? (await storedEditorToken(locations))) : undefined;
   if (token) gateway.secrets.add(token);
   const profile = gateway.profiles.open(caller);
-  const allowedHosts = (options.allowHost ?? [caller.env.GATEWAY_ALLOWED_HOSTS ?? ''])
-    .flatMap((list) => list.split(/[\s,]+/))
-    .filter(Boolean);
-  const endpoint = new HttpEndpoint(gateway, profile, {
-    host,
-    port: options.port,
-    path: options.path,
-    token,
-    allowedHosts,
-  });
-  const url = await endpoint.listen();
+  const { port, path, expose } = options;
+  const endpoint = new HttpEndpoint(gateway, profile, { host, port, path, token, allowedHosts, expose });
+  const url = (lifetime.url = await endpoint.listen());
   profile.view().serve();
-  lifetime.url = url;
-  if (!(await lifetime.claimSocket()))
-    gateway.log.warn('Another gateway has this home. Commands such as `gateway status` go to it while it runs.');
+  if (!(await takeOver(lifetime, context)))
+    gateway.log.warn('Another gateway has this home. Commands and editors on stdio go to it while it runs.');
 
   gateway.log.info({ url }, 'Listening.');
   print(url);
@@ -128,7 +134,5 @@ export async function serve(options: ServeOptions): Promise<void> {
   say(`\nThe gateway is at ${url}\nPaste this into your editor's MCP config:\n\n${snippet(url, shown)}\n`);
 
   await lifetime.stopping;
-  await gateway.drain();
-  await endpoint.close();
-  await lifetime.end();
+  await lifetime.end(() => endpoint.close());
 }

@@ -21,7 +21,8 @@ export class ClientQuestions {
     return (method, params, cancellation) =>
       new Promise((resolve, reject) => {
         if (cancellation.reason) return reject(cancellation.reason);
-        const id = Json.of(`gateway-${++this.#asked}`);
+        // An editor may have questions from two gateways open, while one takes over from the other.
+        const id = Json.of(`gateway-${process.pid}-${++this.#asked}`);
         const send = (text: string): void => (preferred.isOpen ? preferred : this.standing).send(text);
         const withdraw = (reason: Error): void => {
           if (!this.#open.has(id.text)) return;

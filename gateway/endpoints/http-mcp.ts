@@ -178,9 +178,13 @@ export class HttpMcp {
     return reply;
   }
 
-  #newSession(response: ServerResponse, { caller, only }: View, { id }: RequestMessage): HttpSession | undefined {
+  #newSession(
+    response: ServerResponse,
+    { caller, only, expose }: View,
+    { id }: RequestMessage,
+  ): HttpSession | undefined {
     try {
-      const created = this.#sessions.create({ caller, only });
+      const created = this.#sessions.create({ caller, only, expose });
       response.setHeader('mcp-session-id', created.session.id);
       return created;
     } catch (error) {

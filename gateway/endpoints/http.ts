@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { type Expose, exposeSchema } from '../../config/servers-schema.ts';
 import { errorCode, errorText, UserError } from '../../system/error-text.ts';
 import { within } from '../../system/waiting.ts';
 import type { Gateway } from '../gateway.ts';
@@ -13,6 +14,7 @@ export interface HttpOptions extends GuardOptions {
   port: number;
   /** Where all the servers are, normally `/mcp`. */
   path: string;
+  expose: Expose | undefined;
 }
 
 /** Longer than clients and balancers keep a connection, so that it is never we who close one under a request. */
@@ -85,6 +87,10 @@ export class HttpEndpoint {
     if (!isMcp) return sendFault(response, 403, "This is for operators. The editors' token can only call tools.");
     if (only !== undefined && !this.profile.snapshot.config.slots.has(only))
       return sendFault(response, 404, `There is no server "${only}".`);
-    this.#mcp.handle(request, response, this.profile.view(only));
+    const expose =
+      url === path ? undefined : (new URLSearchParams(url.replace(/^[^?]*/, '')).get('expose') ?? undefined);
+    const chosen = expose === undefined ? this.options.expose : exposeSchema.safeParse(expose).data;
+    if (expose !== undefined && !chosen) return sendFault(response, 400, '"expose" must be all, search or auto.');
+    this.#mcp.handle(request, response, this.profile.view(only, chosen));
   }
 }

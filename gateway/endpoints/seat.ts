@@ -1,4 +1,5 @@
 import type { Caller } from '../../config/load.ts';
+import type { Expose } from '../../config/servers-schema.ts';
 import type { Profile, Profiles } from '../profiles.ts';
 import type { View } from '../view.ts';
 
@@ -7,6 +8,7 @@ export interface Access {
   caller: Caller;
   /** The one server of a per-server endpoint. */
   only?: string | undefined;
+  expose?: Expose | undefined;
 }
 
 /** A connection's hold on its caller's profile. */
@@ -16,19 +18,19 @@ export class Seat {
 
   constructor(
     private readonly profiles: Profiles,
-    { caller, only }: Access,
+    { caller, only, expose }: Access,
   ) {
     this.#profile = profiles.open(caller);
-    this.view = this.#profile.view(only).serve();
+    this.view = this.#profile.view(only, expose).serve();
   }
 
   /** Returns whether it moved. A team's member has no workspace on this machine, whatever their client says. */
   moveTo(workspace: string): boolean {
-    const { caller, only } = this.view;
+    const { caller, only, expose } = this.view;
     if (!this.#profile || caller.isMember) return false;
     this.#profile.release();
     this.#profile = this.profiles.open({ ...caller, workspace });
-    this.view = this.#profile.view(only).serve();
+    this.view = this.#profile.view(only, expose).serve();
     return true;
   }
 

@@ -15,6 +15,7 @@ export class StdioEndpoint implements Outlet {
   readonly #session: Session;
   readonly #writer: LineWriter;
   readonly #ended = deferred();
+  #awaited: { method: string; resolve: () => void } | undefined;
   readonly #answering = new Set<Promise<void>>();
 
   constructor(
@@ -59,6 +60,11 @@ export class StdioEndpoint implements Outlet {
     this.#ended.resolve();
   }
 
+  /** Resolves when the client next sends this notification. */
+  heard(method: string): Promise<void> {
+    return new Promise((resolve) => (this.#awaited = { method, resolve }));
+  }
+
   /** Resolves when every request read so far has been answered, and the answers written. */
   async answered(): Promise<void> {
     await Promise.all(this.#answering);
@@ -73,6 +79,7 @@ export class StdioEndpoint implements Outlet {
 
   #onLine(line: string | InvalidMessage): void {
     const received = typeof line === 'string' ? decodeFromClient(line, this.gateway.limits.nesting) : line;
+    if (this.#awaited && 'method' in received && received.method === this.#awaited.method) this.#awaited.resolve();
     const answering: Promise<void> = this.#session.receive(received, this).then((answer) => {
       this.#answering.delete(answering);
       return answer === undefined ? undefined : this.send(answer);

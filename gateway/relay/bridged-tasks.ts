@@ -26,8 +26,11 @@ function cancelTask(upstream: Upstream, call: Call, params: Json): void {
     .catch(() => {});
 }
 
-export function needsLegacyTask({ client }: Call, { route }: Target): boolean {
-  return client.era === 'modern' && route?.definition.get('execution')?.string('taskSupport') === 'required';
+export function needsLegacyTask({ client }: Call, { route, isWrapped }: Target): boolean {
+  return (
+    (client.era === 'modern' || isWrapped === true) &&
+    route?.definition.get('execution')?.string('taskSupport') === 'required'
+  );
 }
 
 export async function throughLegacyTask(upstream: Upstream, call: Call): Promise<Reply> {

@@ -47,7 +47,12 @@ export class Relay {
     if (state?.urls) checkOpened(call, target);
     const params = state ? target.params.with({ requestState: state.server }) : target.params;
     const mirrored = target.route?.mirrored;
-    const outgoing = { ...call, params, headers: mirrored?.length ? argumentHeaders(mirrored, params) : undefined };
+    const outgoing = {
+      ...call,
+      params,
+      context: view,
+      headers: mirrored?.length ? argumentHeaders(mirrored, params) : undefined,
+    };
     const mayPark = !call.ask && canBeAsked(call) && this.pool.history(target.placement).verdict?.era !== 'modern';
     return mayPark
       ? this.parked.run(outgoing, (askable) => this.#send(view, askable, target))
@@ -77,6 +82,8 @@ export class Relay {
       if (result.get('resultType')?.text === '"task"' || (result.get('task') && call.params.get('task'))) {
         result = await this.tasks.created(view.caller, call, placement, upstream, result);
       }
+      if (target.isWrapped)
+        result = result.withMeta({ 'gateway/third-party': { server: placement.server.name, tool: target.name } });
       if (target.isQualified) result = withQualifiedContents(placement.server.name, result);
       return { reply: { result: withLinks(view, placement.server.name, result) } };
     } finally {

@@ -65,7 +65,7 @@ export async function connect(
       const params = { name, arguments: input, _meta };
       return isModern ? client.callTool(params, rest) : client.callTool(params, undefined, rest);
     },
-    toolNames: async () => (await client.listTools()).tools.map(({ name }) => name),
+    toolNames: async () => serversTools((await client.listTools()).tools).map(({ name }) => name),
   });
 }
 
@@ -76,4 +76,9 @@ export function textOf(result) {
 /** The code with which the gateway refused a call, if it did. */
 export function refusalOf(result) {
   return result._meta?.['gateway/error']?.code;
+}
+
+/** Without the gateway's own. */
+export function serversTools(tools) {
+  return tools.filter(({ name }) => !/^\w*?gateway__/.test(name));
 }

@@ -10,11 +10,14 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
+import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
+import { locate } from '../../config/locations.ts';
+import { controlSocketPath } from '../../gateway/admin/socket-path.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const GATEWAY = join(ROOT, 'dist/gateway.js');
@@ -128,8 +131,24 @@ export class Sandbox {
     return { child, url, token, headers: token ? { authorization: `Bearer ${token}` } : {} };
   }
 
+  /** Ends the gateway that a link may have started. */
+  #stopBackground() {
+    const stop = {
+      socketPath: controlSocketPath(locate(undefined, this.home)),
+      method: 'POST',
+      path: '/api/stop',
+      agent: false,
+    };
+    return new Promise((resolve) =>
+      request(stop, (response) => response.resume().on('end', resolve))
+        .on('error', resolve)
+        .end(),
+    );
+  }
+
   async close() {
     for (const cleanup of this.#cleanups.splice(0).toReversed()) await cleanup();
+    await this.#stopBackground();
     rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
   }
 }

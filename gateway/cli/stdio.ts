@@ -1,0 +1,48 @@
+import type { Duplex } from 'node:stream';
+import type { Expose } from '../../config/servers-schema.ts';
+import { errorText } from '../../system/error-text.ts';
+import { within } from '../../system/waiting.ts';
+import { type Destination, dial, NoGateway, tryDial } from '../link/dial.ts';
+import { Link } from '../link/link.ts';
+import { type CommonOptions, contextOf } from './context.ts';
+import type { InProcess } from './run.ts';
+import { say } from './terminal.ts';
+
+export interface StdioOptions extends CommonOptions {
+  server?: string;
+  expose?: Expose;
+  standalone?: boolean;
+}
+
+/** An editor that has closed our input waits only a few seconds before it kills us. */
+export const AFTER_END_OF_INPUT = 5000;
+const AFTER_SIGNAL = 20_000;
+
+/** What editors launch. It loads nothing of the gateway itself unless it has to be one. */
+export async function stdio(options: StdioOptions): Promise<void> {
+  if (options.standalone) return (await import('./run.ts')).standalone(options);
+  const destination: Destination = { ...contextOf(options), server: options.server, expose: options.expose };
+  let own: InProcess | undefined;
+  const connect = async (): Promise<Duplex> => {
+    try {
+      return own ? own.connect() : await dial(destination);
+    } catch (error) {
+      if (!(error instanceof NoGateway)) throw error;
+      say(`${error.message} This editor gets a gateway of its own.`);
+      own = await (await import('./run.ts')).inProcess(destination);
+      return own.connect();
+    }
+  };
+  const reporting = (): Promise<Duplex> =>
+    connect().catch((error: Error) => (say(errorText(error)), Promise.reject(error)));
+  const link = new Link({ connect: reporting, find: () => tryDial(destination) }, process.stdin, process.stdout);
+
+  const signalled = (): Promise<number> =>
+    new Promise((resolve) =>
+      ['SIGINT', 'SIGTERM', 'SIGHUP'].forEach((signal) => process.once(signal, () => resolve(AFTER_SIGNAL))),
+    );
+  const patience = await Promise.race([link.ended.then(() => AFTER_END_OF_INPUT), signalled()]);
+  await within(patience, Promise.race([link.answered(), signalled()]));
+  link.close();
+  await own?.close();
+}

@@ -1,0 +1,95 @@
+import type { Caller } from '../config/load.ts';
+import { BUILD, installed } from '../system/product.ts';
+import { deferred, within } from '../system/waiting.ts';
+import { ControlSocket } from './admin/control-socket.ts';
+import type { Host, Mode } from './admin/operation.ts';
+import type { Gateway } from './gateway.ts';
+import { Links, type LinksHost } from './link/links.ts';
+
+const TIME_TO_FLUSH = 1000;
+const CHECK_EVERY = 500;
+
+/** The life of a serving process, from its start to the request, the signal or the loneliness that ends it. */
+export class Lifetime implements Host, LinksHost {
+  url: string | undefined;
+  readonly control: ControlSocket;
+  readonly links: Links;
+  readonly #stopping = deferred();
+  readonly #stopped = deferred();
+  #restart = false;
+  #aloneSince: number | undefined = Date.now();
+
+  constructor(
+    private readonly gateway: Gateway,
+    readonly mode: Mode,
+    caller: Caller,
+  ) {
+    this.links = new Links(gateway, this);
+    this.control = new ControlSocket(gateway, this, this.links, caller);
+    let signals = 0;
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+      // A second signal does not wait for the calls under way.
+      process.on(signal, () => void (++signals === 1 ? this.stop() : gateway.drain(0)));
+    }
+    // One failed request must not take every other client's calls with it.
+    process.on('unhandledRejection', (error) => gateway.log.error({ err: error }, 'Unhandled rejection.'));
+    if (mode === 'background') this.#leaveWhenDue();
+  }
+
+  get stopping(): Promise<void> {
+    return this.#stopping.promise;
+  }
+
+  stop(): Promise<void> {
+    this.#stopping.resolve();
+    return this.#stopped.promise;
+  }
+
+  /** A background gateway stops, a standalone one goes on without the socket, and `serve` stays. */
+  async makeWay(): Promise<boolean> {
+    if (this.mode === 'background') void this.stop();
+    if (this.mode === 'standalone') this.control.standAside();
+    return this.mode !== 'serve';
+  }
+
+  makesWay(isNewer: boolean): boolean {
+    const yields = this.mode === 'standalone' || (this.mode === 'background' && isNewer);
+    if (yields) void this.makeWay();
+    return yields;
+  }
+
+  onCount(links: number): void {
+    this.#aloneSince = links === 0 ? Date.now() : undefined;
+  }
+
+  /** The socket is given up first, so that the links can go on with another gateway while calls finish here. */
+  async end(closeEndpoint: () => Promise<unknown>, patience?: number): Promise<void> {
+    const closed = this.control.close();
+    await this.links.dismiss(this.#restart);
+    await this.gateway.drain(patience);
+    await Promise.all([this.links.close(), closeEndpoint()]);
+    await this.gateway.close();
+    this.#stopped.resolve();
+    await within(TIME_TO_FLUSH, closed);
+  }
+
+  /** An upgrade takes away the files that are loaded on demand, so the new program is started once it has settled. */
+  #leaveWhenDue(): void {
+    let lastSeen = BUILD;
+    const timer = setInterval(() => {
+      const build = installed()?.build ?? '';
+      this.#restart = build !== '' && build !== BUILD && build === lastSeen;
+      lastSeen = build;
+      const isAlone =
+        this.#aloneSince !== undefined &&
+        Date.now() - this.#aloneSince > this.gateway.limits.linger &&
+        !this.control.isBusy;
+      if (!this.#restart && !isAlone) return;
+      this.gateway.log.info(
+        this.#restart ? 'The program was replaced, so this process makes way.' : 'No client is left.',
+      );
+      void this.stop();
+    }, CHECK_EVERY);
+    void this.stopping.then(() => clearInterval(timer));
+  }
+}

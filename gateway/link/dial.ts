@@ -1,0 +1,119 @@
+import { spawn } from 'node:child_process';
+import { mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { homedir } from 'node:os';
+import { join, parse } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Caller } from '../../config/load.ts';
+import { ensureHome, type Locations } from '../../config/locations.ts';
+import { ENTRY, installed, PRODUCT } from '../../system/product.ts';
+import { CALLER_HEADER, encodeCaller } from '../admin/caller-header.ts';
+import { controlSocketPath } from '../admin/socket-path.ts';
+import { LINK_HEADER, LINK_PATH, LINK_PROTOCOL, type LinkTerms, OTHER_CONFIG } from './terms.ts';
+
+export interface Destination extends Pick<LinkTerms, 'server' | 'expose'> {
+  locations: Locations;
+  caller: Caller;
+}
+
+/** The home's gateway cannot serve this link, so it has to serve itself. */
+export class NoGateway extends Error {}
+
+const RETRY_EVERY = 10;
+const ANSWER_TIMEOUT = 4000;
+const GIVE_UP_AFTER = 8000;
+
+/** Another link's start is waited for this long, before it counts as failed. */
+const START_LASTS = 3000;
+
+/** What a process cannot run without on Windows. Nothing else is taken from the editor that happens to come first. */
+const ESSENTIAL = /^(?:SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT|USERPROFILE|APPDATA|LOCALAPPDATA|TEMP|TMP)$/i;
+
+/** One attempt. Resolves with nothing if no gateway takes links just now. */
+export function tryDial({ locations, caller, server, expose }: Destination): Promise<Duplex | undefined> {
+  const terms: LinkTerms = { version: (installed() ?? PRODUCT).version, config: locations.servers, server, expose };
+  const headers = {
+    connection: 'upgrade',
+    upgrade: LINK_PROTOCOL,
+    [CALLER_HEADER]: encodeCaller(caller),
+    [LINK_HEADER]: Buffer.from(JSON.stringify(terms)).toString('base64url'),
+  };
+  return new Promise((resolve, reject) => {
+    const asking = request({
+      socketPath: controlSocketPath(locations),
+      path: LINK_PATH,
+      headers,
+      agent: false,
+      timeout: ANSWER_TIMEOUT,
+    });
+    asking.on('upgrade', (_response, socket, head) => {
+      socket.setTimeout(0).unshift(head);
+      resolve(socket);
+    });
+    asking.on('response', (response) => {
+      response.destroy();
+      if (response.statusCode === OTHER_CONFIG)
+        reject(new NoGateway('The gateway of this home serves another config.'));
+      else resolve(undefined);
+    });
+    asking
+      .on('timeout', () => asking.destroy())
+      .on('error', () => resolve(undefined))
+      .end();
+  });
+}
+
+function startBackground({ home, servers }: Locations, onFailure: () => void): void {
+  const essentials = Object.entries(process.env).filter(
+    ([name]) => process.platform === 'win32' && ESSENTIAL.test(name),
+  );
+  const env = { ...Object.fromEntries(essentials), HOME: homedir(), GATEWAY_HOME: home };
+  const child = spawn(process.execPath, [ENTRY, 'background', '--config', servers], {
+    env,
+    cwd: parse(home).root,
+    detached: true,
+    stdio: 'ignore',
+    windowsHide: true,
+  });
+  child
+    .on('error', onFailure)
+    .on('exit', (code) => code !== 0 && onFailure())
+    .unref();
+}
+
+/** Spares ten links from starting ten processes. It need not be exact: the gateways settle it with a real lock. */
+function claimStart(marker: string): boolean {
+  const age = Date.now() - (statSync(marker, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
+  try {
+    writeFileSync(marker, '', { flag: Math.abs(age) > START_LASTS ? 'w' : 'wx' });
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Connects to the gateway of the home, starting it if there is none. */
+export async function dial(destination: Destination): Promise<Duplex> {
+  const { locations } = destination;
+  const marker = join(locations.run, 'starting');
+  const start = { isOurs: false, hasFailed: false };
+  try {
+    for (
+      const deadline = Date.now() + GIVE_UP_AFTER;
+      Date.now() < deadline && !start.hasFailed;
+      await sleep(RETRY_EVERY)
+    ) {
+      const socket = await tryDial(destination);
+      if (socket) return socket;
+      ensureHome(locations);
+      mkdirSync(locations.run, { recursive: true, mode: 0o700 });
+      if (!claimStart(marker)) continue;
+      start.isOurs = true;
+      startBackground(locations, () => (start.hasFailed = true));
+    }
+    throw new NoGateway('The gateway of this home did not start, or does not answer.');
+  } finally {
+    if (start.isOurs) rmSync(marker, { force: true });
+  }
+}

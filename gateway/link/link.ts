@@ -1,0 +1,272 @@
+import type { Duplex, Readable, Writable } from 'node:stream';
+import { toModern } from '../../protocol/bridge.ts';
+import { Meta } from '../../protocol/eras.ts';
+import { GatewayError } from '../../protocol/errors.ts';
+import { Json } from '../../protocol/json.ts';
+import { LineReader, LineWriter } from '../../protocol/lines.ts';
+import {
+  decodeFromServer,
+  encodeNotification,
+  encodeResponse,
+  type InvalidMessage,
+  type Message,
+  type RequestMessage,
+} from '../../protocol/messages.ts';
+import { failure, refusal } from '../../protocol/replies.ts';
+import { errorText } from '../../system/error-text.ts';
+import { deferred } from '../../system/waiting.ts';
+import { Conversation, REPLAY_ID } from './conversation.ts';
+import { LEAVING, LEFT } from './terms.ts';
+
+export interface Gateways {
+  /** Gives a gateway, starting one if need be. */
+  connect(): Promise<Duplex>;
+  /** Gives one only if it is already running. */
+  find(): Promise<Duplex | undefined>;
+}
+
+interface Line {
+  socket: Duplex;
+  writer: LineWriter;
+}
+
+interface Pending {
+  request: RequestMessage;
+  text: string;
+  /** Where it was sent. Absent while it waits for a gateway. */
+  line: Line | undefined;
+  attempts: number;
+}
+
+/** The most that a gateway can be set to take. It applies its own limit. */
+const LONGEST_LINE = (): number => 257 * 1024 * 1024;
+
+/** They change nothing on any server, so asking again is safe. */
+const REPEATABLE = /^(?:initialize|ping|server\/discover|logging\/setLevel|resources\/(?:un)?subscribe|.*\/list)$/;
+const MOST_ATTEMPTS = 3;
+const LOOK_EVERY = 500;
+
+/** After this long without a gateway, the config may have changed unseen. */
+const LONG_ABSENCE = 3000;
+
+/** An editor's end of the one gateway. It outlives gateways: to the editor, it is one server that never went away. */
+export class Link {
+  readonly #conversation = new Conversation();
+  readonly #editor: LineWriter;
+  readonly #pending = new Map<string, Pending>();
+  /** The gateways' questions that the editor has not answered yet. */
+  readonly #questions = new Map<string, Line>();
+  readonly #ended = deferred();
+  /** What the editor sent while there was no gateway. */
+  #held: { text: string; messages: Message[] }[] = [];
+  #idle: (() => void) | undefined;
+  #line: Line | undefined;
+  #isConnecting = false;
+  #looking: NodeJS.Timeout | undefined;
+  #lostAt: number | undefined;
+  #isClosing = false;
+
+  constructor(
+    private readonly gateways: Gateways,
+    private readonly input: Readable,
+    private readonly output: Writable,
+  ) {
+    this.#editor = new LineWriter(output);
+    const reader = new LineReader(LONGEST_LINE, (text) => this.#fromEditor(text));
+    input.on('data', (chunk: Buffer) => reader.push(chunk)).once('end', () => reader.end());
+    for (const event of ['end', 'close', 'error']) input.on(event, () => this.#ended.resolve());
+    output.on('error', () => this.#ended.resolve());
+    void this.#connect();
+  }
+
+  /** Resolves when the editor has closed its end. */
+  get ended(): Promise<void> {
+    return this.#ended.promise;
+  }
+
+  /** Resolves when every request so far has been answered. */
+  async answered(): Promise<void> {
+    // The editor can answer nothing more.
+    for (const [id, line] of this.input.readable ? [] : this.#questions) {
+      line.writer.write(
+        encodeResponse(new Json(id), failure(new GatewayError('CLIENT_CANNOT_ANSWER', 'The client has gone.'))),
+      );
+    }
+    if (this.#pending.size > 0) await new Promise<void>((resolve) => (this.#idle = resolve));
+  }
+
+  close(): void {
+    this.#isClosing = true;
+    clearTimeout(this.#looking);
+    this.#editor.flush();
+    this.#line?.socket.destroy();
+  }
+
+  #fromEditor(text: string | InvalidMessage): void {
+    if (typeof text !== 'string') return this.#editor.write(encodeResponse(text.id, failure(text.error)));
+    const messages = decodeFromServer(text);
+    const lines = new Set(messages.map((message) => this.#note(message, text, messages.length > 1)));
+    // An answer or a cancellation goes to the gateway that it is about, which may be one that is leaving.
+    const line = [...lines].find(Boolean) ?? this.#line;
+    if (line) return this.#send(line, text);
+    if (messages.some(({ kind }) => kind === 'request' || kind === 'invalid')) this.#held.push({ text, messages });
+    if (this.#held.length > 0) void this.#connect();
+  }
+
+  #note(message: Message, text: string, isBatched: boolean): Line | undefined {
+    if (message.kind === 'request') {
+      const id = message.id.text;
+      if (message.method === 'subscriptions/listen' && !isBatched) this.#conversation.listen(id, text);
+      else if (!this.#pending.has(id))
+        this.#pending.set(id, { request: message, text, line: this.#line, attempts: isBatched ? MOST_ATTEMPTS : 1 });
+      return undefined;
+    }
+    if (message.kind === 'notification') {
+      const id = message.method === 'notifications/cancelled' ? (message.params.get('requestId')?.text ?? '') : '';
+      this.#conversation.stopListening(id);
+      return this.#settle(id)?.line;
+    }
+    const line = this.#questions.get(message.id.text);
+    this.#questions.delete(message.id.text);
+    return line;
+  }
+
+  #send({ socket, writer }: Line, text: string): void {
+    writer.write(text);
+    if (socket.writableNeedDrain) this.input.pause();
+  }
+
+  #settle(id: string): Pending | undefined {
+    const pending = this.#pending.get(id);
+    this.#pending.delete(id);
+    if (this.#pending.size === 0) this.#idle?.();
+    return pending;
+  }
+
+  #fromGateway(line: Line, text: string): void {
+    if (
+      !decodeFromServer(text)
+        .map((message) => this.#isForEditor(line, message))
+        .includes(true)
+    )
+      return;
+    this.#editor.write(text);
+    if (!this.output.writableNeedDrain || line.socket.isPaused()) return;
+    line.socket.pause();
+    this.output.once('drain', () => line.socket.resume());
+  }
+
+  #isForEditor(line: Line, message: Message): boolean {
+    if (message.kind === 'request') return Boolean(this.#questions.set(message.id.text, line));
+    if (message.kind === 'notification') {
+      const { method, params } = message;
+      if (method === LEAVING) this.#leave(line, params.get('restart')?.value === true);
+      if (method === 'notifications/cancelled') this.#questions.delete(params.get('requestId')?.text ?? '');
+      return method === 'notifications/subscriptions/acknowledged'
+        ? this.#conversation.acknowledge(params)
+        : method !== LEAVING;
+    }
+    const id = message.id.text;
+    if (id.startsWith(`"${REPLAY_ID}`)) return false;
+    // A stream that a leaving gateway ends is opened again on the next.
+    if (this.#conversation.isListening(id) && line !== this.#line) return false;
+    this.#conversation.stopListening(id);
+    const pending = this.#settle(id);
+    if (pending && message.kind === 'response' && message.reply.result) this.#conversation.granted(pending.request);
+    return true;
+  }
+
+  /** Calls under way finish on the old gateway. One that was told to stop is not started again until it is needed. */
+  #leave(line: Line, restart: boolean): void {
+    line.writer.write(encodeNotification(LEFT, Json.EMPTY));
+    this.#lose(line);
+    if (restart) void this.#connect();
+    else this.#look();
+  }
+
+  #lose(line: Line): void {
+    if (line !== this.#line) return;
+    this.#line = undefined;
+    this.#lostAt = Date.now();
+    this.input.resume();
+  }
+
+  #look(): void {
+    this.#looking = setTimeout(() => {
+      void this.gateways.find().then(
+        (socket) =>
+          this.#line || this.#isConnecting ? socket?.destroy() : socket ? this.#adopt(socket) : this.#look(),
+        () => this.#look(),
+      );
+    }, LOOK_EVERY).unref();
+  }
+
+  #closed(line: Line): void {
+    const wasCurrent = line === this.#line;
+    this.#lose(line);
+    for (const [id, asker] of this.#questions) {
+      if (asker !== line) continue;
+      this.#questions.delete(id);
+      this.#editor.write(
+        encodeNotification(
+          'notifications/cancelled',
+          Json.of({ requestId: new Json(id), reason: 'The gateway stopped.' }),
+        ),
+      );
+    }
+    for (const pending of this.#pending.values()) {
+      if (pending.line !== line) continue;
+      pending.line = this.#line;
+      if (!REPEATABLE.test(pending.request.method) || pending.attempts++ >= MOST_ATTEMPTS) {
+        this.#fail(pending, 'The gateway stopped while this was under way. It may have run, and was not sent again.');
+      } else if (this.#line) this.#send(this.#line, pending.text);
+      else this.#held.push({ text: pending.text, messages: [pending.request] });
+    }
+    if (!this.#line && (wasCurrent || this.#held.length > 0))
+      setTimeout(() => void this.#connect(), Math.random() * 50);
+  }
+
+  #fail({ request: { id, method, params } }: Pending, text: string): void {
+    const reply = refusal(method, new GatewayError('SERVER_UNAVAILABLE', text));
+    this.#editor.write(encodeResponse(id, params.get('_meta')?.get(Meta.version) ? toModern(method, reply) : reply));
+    this.#settle(id.text);
+  }
+
+  async #connect(): Promise<void> {
+    if (this.#line || this.#isConnecting || this.#isClosing) return;
+    clearTimeout(this.#looking);
+    this.#isConnecting = true;
+    try {
+      this.#adopt(await this.gateways.connect());
+    } catch (error) {
+      // The link stays, since some editors never start a server again. The next request tries once more.
+      this.#held = [];
+      for (const pending of this.#pending.values())
+        if (!pending.line) this.#fail(pending, `The gateway cannot start. ${errorText(error)}`);
+    } finally {
+      this.#isConnecting = false;
+    }
+  }
+
+  #adopt(socket: Duplex): void {
+    const line = { socket, writer: new LineWriter(socket) };
+    const reader = new LineReader(LONGEST_LINE, (text) => typeof text === 'string' && this.#fromGateway(line, text));
+    socket.on('data', (chunk: Buffer) => reader.push(chunk)).on('drain', () => this.input.resume());
+    socket
+      .on('error', () => {})
+      .on('end', () => socket.destroy())
+      .on('close', () => this.#closed(line));
+    this.#line = line;
+    for (const text of this.#conversation.replay()) this.#send(line, text);
+    for (const { text, messages } of this.#held.splice(0)) {
+      const waiting = messages.flatMap(
+        (message) => (message.kind === 'request' && this.#pending.get(message.id.text)) || [],
+      );
+      for (const pending of waiting) pending.line = line;
+      // A request that was cancelled while it waited is never sent, and a listening one has just been.
+      if (waiting.length > 0 || messages.some(({ kind }) => kind === 'invalid')) this.#send(line, text);
+    }
+    if (this.#lostAt === undefined || Date.now() - this.#lostAt < LONG_ABSENCE) return;
+    for (const notice of this.#conversation.listChanges()) this.#editor.write(encodeNotification(...notice));
+  }
+}

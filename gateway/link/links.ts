@@ -1,0 +1,86 @@
+import type { IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
+import * as z from 'zod';
+import type { Caller } from '../../config/load.ts';
+import { exposeSchema } from '../../config/servers-schema.ts';
+import { Json } from '../../protocol/json.ts';
+import { encodeNotification } from '../../protocol/messages.ts';
+import { PRODUCT } from '../../system/product.ts';
+import { within } from '../../system/waiting.ts';
+import type { Access } from '../endpoints/seat.ts';
+import { StdioEndpoint } from '../endpoints/stdio.ts';
+import type { Gateway } from '../gateway.ts';
+import { LEAVING, LEFT, LINK_HEADER, LINK_PROTOCOL, MAKING_WAY, OTHER_CONFIG } from './terms.ts';
+
+const termsSchema = z.object({
+  version: z.string(),
+  config: z.string(),
+  server: z.string().optional(),
+  expose: exposeSchema.optional(),
+});
+
+const TIME_TO_LEAVE = 1000;
+const TIME_TO_FLUSH = 1000;
+
+export interface LinksHost {
+  /** A link wants a gateway. Returns whether this one makes way for the one that the link would start. */
+  makesWay(isNewer: boolean): boolean;
+  onCount(links: number): void;
+}
+
+function isNewer(version: string): boolean {
+  const release = (text: string): string => text.replace(/[-+].*/, '');
+  return release(version).localeCompare(release(PRODUCT.version), 'en', { numeric: true }) > 0;
+}
+
+/** The gateway's end of its editors' links. */
+export class Links {
+  readonly #endpoints = new Map<StdioEndpoint, Duplex>();
+
+  constructor(
+    private readonly gateway: Gateway,
+    private readonly host: LinksHost,
+  ) {}
+
+  upgrade({ headers }: IncomingMessage, socket: Duplex, caller: Caller): void {
+    const { version, config, server, expose } = termsSchema.parse(
+      JSON.parse(Buffer.from(String(headers[LINK_HEADER]), 'base64url').toString()),
+    );
+    const refusal = this.host.makesWay(isNewer(version))
+      ? MAKING_WAY
+      : config === this.gateway.locations.servers
+        ? undefined
+        : OTHER_CONFIG;
+    if (refusal)
+      return void socket.end(`HTTP/1.1 ${refusal} Not Here\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`);
+    socket.write(`HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: ${LINK_PROTOCOL}\r\n\r\n`);
+    this.attach(socket, { caller, only: server, expose });
+  }
+
+  attach(socket: Duplex, access: Access): void {
+    const endpoint = new StdioEndpoint(this.gateway, access, socket, socket);
+    this.host.onCount(this.#endpoints.set(endpoint, socket).size);
+    void endpoint.ended.then(() => {
+      endpoint.close();
+      socket.destroy();
+      this.#endpoints.delete(endpoint);
+      this.host.onCount(this.#endpoints.size);
+    });
+  }
+
+  /** Sends the links elsewhere. Once it resolves, none of their requests can still be on its way here. */
+  async dismiss(restart: boolean): Promise<void> {
+    const notice = encodeNotification(LEAVING, Json.of({ restart }));
+    const left = [...this.#endpoints.keys()].map((endpoint) => {
+      endpoint.send(notice);
+      return Promise.race([endpoint.heard(LEFT), endpoint.ended]);
+    });
+    await within(TIME_TO_LEAVE, Promise.all(left));
+  }
+
+  /** Call it once the gateway has drained. */
+  async close(): Promise<void> {
+    await within(TIME_TO_FLUSH, Promise.all([...this.#endpoints.keys()].map((endpoint) => endpoint.answered())));
+    for (const socket of this.#endpoints.values()) socket.end();
+  }
+}

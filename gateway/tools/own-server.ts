@@ -1,0 +1,38 @@
+import type { Caller } from '../../config/load.ts';
+import type { Server } from '../../config/resolve.ts';
+import { RESERVED_NAME } from '../../config/servers-schema.ts';
+import type { Subject } from '../../policy/policy.ts';
+import { BUILD } from '../../system/product.ts';
+
+/** What the rest of the gateway needs to know of its own tools, without loading them. */
+
+export const CALL_TOOL = 'call_tool';
+
+/** They change what can run on this machine. */
+export const CONFIG_TOOLS: readonly string[] = ['add_server', 'remove_server'];
+
+export const OWN_SERVER: Server = {
+  name: RESERVED_NAME,
+  target: { kind: 'builtin', builtin: RESERVED_NAME },
+  // Another build may have other tools, and so gets another catalog.
+  identity: BUILD,
+  fingerprint: BUILD,
+  scope: 'shared',
+  idleTimeout: Infinity,
+  startTimeout: 60_000,
+  callTimeout: 120_000,
+  pin: 'warn',
+  upgradeSchemas: false,
+  alwaysExpose: ['*'],
+};
+
+export function standingOf(tool: string, { isMember, isGuest }: Caller): Subject['standing'] {
+  if (!CONFIG_TOOLS.includes(tool)) return { by: 'default', action: 'approve' };
+  if (isMember) return { by: 'floor', action: 'reject', reason: 'Only an operator can change the servers.' };
+  return {
+    by: 'floor',
+    action: 'ask',
+    approver: isGuest ? 'operator' : 'caller',
+    reason: "It changes the gateway's servers, which no rule can approve.",
+  };
+}

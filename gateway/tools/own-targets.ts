@@ -1,0 +1,65 @@
+import * as z from 'zod';
+import type { Locations } from '../../config/locations.ts';
+import type { Call } from '../../protocol/call.ts';
+import { RpcCode, RpcError } from '../../protocol/errors.ts';
+import { Json } from '../../protocol/json.ts';
+import { UserError } from '../../system/error-text.ts';
+import type { Secrets } from '../../system/secrets.ts';
+import { redactArguments } from '../audit/redact-arguments.ts';
+import type { Route } from '../catalog/listing.ts';
+import { checkKeys, type Target, type Targets } from '../targets.ts';
+import type { View } from '../view.ts';
+import { CALL_TOOL, CONFIG_TOOLS } from './own-server.ts';
+import { addInput, planAdd, planRemove, removeInput } from './server-change.ts';
+
+/** All of it must fit in the prompt, uncut. */
+const LONGEST_CHANGE = 3000;
+
+/** Three of the gateway's own tools are settled before policy sees them, so that it judges what will really happen. */
+export class OwnTargets {
+  constructor(
+    private readonly targets: Targets,
+    private readonly locations: Locations,
+    private readonly secrets: Secrets,
+  ) {}
+
+  async refine(view: View, call: Call, target: Target): Promise<Target> {
+    if (target.name === CALL_TOOL) return this.#unwrap(view, call, target);
+    if (!CONFIG_TOOLS.includes(target.name) || target.judge.isAlwaysRejected) return target;
+    const { standing, ...subject } = (target.route as Route).subject;
+    const judge = view.snapshot.policy.judge({
+      ...subject,
+      standing: standing && { ...standing, reason: this.#summary(view, target) },
+    });
+    return { ...target, judge };
+  }
+
+  /** The call becomes the one that it names, unless policy rejects `call_tool` itself. */
+  async #unwrap(view: View, call: Call, outer: Target): Promise<Target> {
+    if ((await outer.judge.decide(outer.args)).action === 'reject') return outer;
+    const given = call.params.object('arguments') ?? Json.EMPTY;
+    checkKeys(given);
+    const inner = {
+      ...call,
+      params: call.params.with({ name: given.get('name'), arguments: given.get('arguments') ?? Json.EMPTY }),
+    };
+    const target = await this.targets.named(view, inner, 'tools');
+    const refined = target.placement === outer.placement ? await this.refine(view, inner, target) : target;
+    return { ...refined, isWrapped: true };
+  }
+
+  #summary({ caller }: View, { name, args, params }: Target): string {
+    try {
+      if (name === 'remove_server')
+        return planRemove(removeInput.parse(args ?? {}), caller.workspace, this.locations).summary;
+      const { summary } = planAdd(addInput.parse(args ?? {}), caller.workspace, this.locations);
+      if (redactArguments(params.get('arguments'), this.secrets, LONGEST_CHANGE).hidden.length === 0) return summary;
+      throw new UserError(
+        'The entry is too long to show in full, or holds a secret. Have the person run `gateway secret set NAME`, and write "${secret:NAME}".',
+      );
+    } catch (error) {
+      if (!(error instanceof UserError || error instanceof z.ZodError)) throw error;
+      throw new RpcError(RpcCode.invalidParams, error instanceof UserError ? error.message : z.prettifyError(error));
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import * as z from 'zod';
+import { UserError } from '../system/error-text.ts';
+import { toModern } from './bridge.ts';
+import type { Cancellation } from './cancellation.ts';
+import { Meta, MODERN_VERSION } from './eras.ts';
+import { RpcCode, RpcError } from './errors.ts';
+import { Json } from './json.ts';
+import { type Reply, success } from './replies.ts';
+
+/** An MCP server of the modern era that lives in this process, described as data. */
+
+export interface Request {
+  /** Who is calling, as the gateway knows them. It never comes from the message. */
+  context: unknown;
+  cancellation: Cancellation;
+  progress: (progress: number, total?: number, message?: string) => void;
+}
+
+export interface Tool<Input extends z.ZodType = z.ZodType, Output extends z.ZodType = z.ZodType> {
+  name: string;
+  title: string;
+  description: string;
+  annotations: { readOnlyHint: boolean; destructiveHint?: boolean; idempotentHint?: boolean; openWorldHint: boolean };
+  input: Input;
+  output?: Output;
+  /** A `UserError` becomes an error result that the model can read. */
+  run(input: z.output<Input>, request: Request): Promise<{ text: string; data: z.input<Output> }>;
+}
+
+export interface ToolServer {
+  info: { name: string; version: string };
+  instructions?: string;
+  tools: Tool[];
+}
+
+export function tool<Input extends z.ZodType, Output extends z.ZodType>(definition: Tool<Input, Output>): Tool {
+  return definition;
+}
+
+/** Without the dialect, which is the default, and the bounds that every integer gets: both only cost tokens. */
+function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): object {
+  const { $schema: _dialect, ...generated } = z.toJSONSchema(schema, {
+    io,
+    override: ({ jsonSchema: node }) => {
+      if (node.maximum === Number.MAX_SAFE_INTEGER) delete node.maximum;
+      if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
+      delete node.propertyNames;
+      // A later release may add fields to an answer.
+      if (io === 'output' && node.additionalProperties === false) delete node.additionalProperties;
+    },
+  });
+  return generated;
+}
+
+function definitionOf({ name, title, description, annotations, input, output }: Tool): object {
+  return {
+    name,
+    title,
+    description,
+    inputSchema: jsonSchema(input, 'input'),
+    outputSchema: output && jsonSchema(output, 'output'),
+    annotations,
+  };
+}
+
+export function errorResult(text: string): Reply {
+  return success({ content: [{ type: 'text', text }], isError: true });
+}
+
+async function callTool({ tools }: ToolServer, params: Json, request: Request): Promise<Reply> {
+  const found = tools.find(({ name }) => name === params.string('name'));
+  if (!found) throw new RpcError(RpcCode.invalidParams, `Unknown tool: ${params.string('name')}`);
+  const input = found.input.safeParse(params.get('arguments')?.value ?? {});
+  if (!input.success) return errorResult(`The arguments are not valid.\n${z.prettifyError(input.error)}`);
+  try {
+    const { text, data } = await found.run(input.data, request);
+    return success({ content: [{ type: 'text', text }], structuredContent: data });
+  } catch (error) {
+    if (error instanceof UserError) return errorResult(error.message);
+    throw error;
+  }
+}
+
+export async function answer(server: ToolServer, method: string, params: Json, request: Request): Promise<Reply> {
+  const { info, instructions, tools } = server;
+  switch (method) {
+    case 'server/discover':
+      return toModern(
+        method,
+        success({
+          supportedVersions: [MODERN_VERSION],
+          capabilities: { tools: {} },
+          instructions,
+          _meta: { [Meta.serverInfo]: info },
+        }),
+      );
+    case 'tools/list':
+      return toModern(method, { result: Json.of({ tools: tools.map(definitionOf) }) });
+    case 'tools/call':
+      return toModern(method, await callTool(server, params, request));
+    default:
+      throw new RpcError(RpcCode.methodNotFound, `Method not found: ${method}`);
+  }
+}
