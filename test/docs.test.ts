@@ -31,7 +31,11 @@ test('every setting and every key of an entry is documented', () => {
 
 test('every command is documented', () => {
   const paths = (command) =>
-    command.commands.flatMap((child) => [child.name(), ...paths(child).map((path) => `${child.name()} ${path}`)]);
+    command
+      .createHelp()
+      .visibleCommands(command)
+      .filter((child) => child.name() !== 'help')
+      .flatMap((child) => [child.name(), ...paths(child).map((path) => `${child.name()} ${path}`)]);
   expect(paths(createProgram()).filter((path) => !page('docs/commands.md').includes(`\`${path}`))).toEqual([]);
 });
 

@@ -19,9 +19,14 @@ export const AFTER_END_OF_INPUT = 5000;
 const AFTER_SIGNAL = 20_000;
 
 /** What editors launch. It loads nothing of the gateway itself unless it has to be one. */
-export async function stdio(options: StdioOptions): Promise<void> {
-  if (options.standalone) return (await import('./run.ts')).standalone(options);
-  const destination: Destination = { ...contextOf(options), server: options.server, expose: options.expose };
+export async function stdio(options: StdioOptions): Promise<number> {
+  if (options.standalone) return (await import('./run.ts')).standalone(options).then(() => 0);
+  const destination: Destination = {
+    ...contextOf(options),
+    earlier: 0,
+    server: options.server,
+    expose: options.expose,
+  };
   let own: InProcess | undefined;
   const connect = async (): Promise<Duplex> => {
     try {
@@ -33,8 +38,15 @@ export async function stdio(options: StdioOptions): Promise<void> {
       return own.connect();
     }
   };
-  const reporting = (): Promise<Duplex> =>
-    connect().catch((error: Error) => (say(errorText(error)), Promise.reject(error)));
+  let attempt: Promise<unknown> | undefined;
+  const reporting = (): Promise<Duplex> => {
+    const connecting = connect();
+    attempt = connecting.then(
+      () => undefined,
+      (error: unknown) => (say(errorText(error)), error),
+    );
+    return connecting;
+  };
   const link = new Link({ connect: reporting, find: () => tryDial(destination) }, process.stdin, process.stdout);
 
   const signalled = (): Promise<number> =>
@@ -43,6 +55,8 @@ export async function stdio(options: StdioOptions): Promise<void> {
     );
   const patience = await Promise.race([link.ended.then(() => AFTER_END_OF_INPUT), signalled()]);
   await within(patience, Promise.race([link.answered(), signalled()]));
+  const fault = await within(AFTER_END_OF_INPUT, attempt ?? Promise.resolve());
   link.close();
   await own?.close();
+  return fault ? 1 : 0;
 }

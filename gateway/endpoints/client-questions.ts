@@ -9,11 +9,11 @@ import type { Outlet } from './outlet.ts';
 /** The requests that we have sent to one legacy client, until each is answered, withdrawn or too old. */
 export class ClientQuestions {
   readonly #open = new Map<string, (outcome: Reply | Error) => void>();
-  #asked = 0;
 
   constructor(
     private readonly standing: Outlet,
     private readonly timeout: () => number,
+    private asked = 0,
   ) {}
 
   /** Asks on a request's own stream while that is open. */
@@ -21,8 +21,7 @@ export class ClientQuestions {
     return (method, params, cancellation) =>
       new Promise((resolve, reject) => {
         if (cancellation.reason) return reject(cancellation.reason);
-        // An editor may have questions from two gateways open, while one takes over from the other.
-        const id = Json.of(`gateway-${process.pid}-${++this.#asked}`);
+        const id = Json.of(`gateway-${++this.asked}`);
         const send = (text: string): void => (preferred.isOpen ? preferred : this.standing).send(text);
         const withdraw = (reason: Error): void => {
           if (!this.#open.has(id.text)) return;

@@ -9,6 +9,8 @@ export interface Access {
   /** The one server of a per-server endpoint. */
   only?: string | undefined;
   expose?: Expose | undefined;
+  /** Where the ids of our questions start. An editor may still have some open from the gateway before this one. */
+  questionsFrom?: number;
 }
 
 /** A connection's hold on its caller's profile. */

@@ -41,7 +41,7 @@ export class Session {
     standing: Outlet,
   ) {
     this.#seat = new Seat(gateway.profiles, access);
-    this.#questions = new ClientQuestions(standing, () => gateway.limits.inputTimeout);
+    this.#questions = new ClientQuestions(standing, () => gateway.limits.inputTimeout, access.questionsFrom);
     this.#modernChannel = {
       key: this.id,
       isAggregate: access.only === undefined,

@@ -12,7 +12,7 @@ import { CALLER_HEADER, encodeCaller } from '../admin/caller-header.ts';
 import { controlSocketPath } from '../admin/socket-path.ts';
 import { LINK_HEADER, LINK_PATH, LINK_PROTOCOL, type LinkTerms, OTHER_CONFIG } from './terms.ts';
 
-export interface Destination extends Pick<LinkTerms, 'server' | 'expose'> {
+export interface Destination extends Pick<LinkTerms, 'earlier' | 'server' | 'expose'> {
   locations: Locations;
   caller: Caller;
 }
@@ -31,8 +31,15 @@ const START_LASTS = 3000;
 const ESSENTIAL = /^(?:SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT|USERPROFILE|APPDATA|LOCALAPPDATA|TEMP|TMP)$/i;
 
 /** One attempt. Resolves with nothing if no gateway takes links just now. */
-export function tryDial({ locations, caller, server, expose }: Destination): Promise<Duplex | undefined> {
-  const terms: LinkTerms = { version: (installed() ?? PRODUCT).version, config: locations.servers, server, expose };
+export function tryDial(destination: Destination): Promise<Duplex | undefined> {
+  const { locations, caller, earlier, server, expose } = destination;
+  const terms: LinkTerms = {
+    version: (installed() ?? PRODUCT).version,
+    config: locations.servers,
+    earlier,
+    server,
+    expose,
+  };
   const headers = {
     connection: 'upgrade',
     upgrade: LINK_PROTOCOL,
@@ -49,6 +56,7 @@ export function tryDial({ locations, caller, server, expose }: Destination): Pro
     });
     asking.on('upgrade', (_response, socket, head) => {
       socket.setTimeout(0).unshift(head);
+      destination.earlier++;
       resolve(socket);
     });
     asking.on('response', (response) => {

@@ -44,6 +44,7 @@ const LONGEST_LINE = (): number => 257 * 1024 * 1024;
 /** They change nothing on any server, so asking again is safe. */
 const REPEATABLE = /^(?:initialize|ping|server\/discover|logging\/setLevel|resources\/(?:un)?subscribe|.*\/list)$/;
 const MOST_ATTEMPTS = 3;
+const PAUSE_PAST = 8 * 1024 * 1024;
 const LOOK_EVERY = 500;
 
 /** After this long without a gateway, the config may have changed unseen. */
@@ -75,7 +76,7 @@ export class Link {
     const reader = new LineReader(LONGEST_LINE, (text) => this.#fromEditor(text));
     input.on('data', (chunk: Buffer) => reader.push(chunk)).once('end', () => reader.end());
     for (const event of ['end', 'close', 'error']) input.on(event, () => this.#ended.resolve());
-    output.on('error', () => this.#ended.resolve());
+    output.on('error', () => this.#ended.resolve()).on('drain', () => this.#regulate());
     void this.#connect();
   }
 
@@ -98,6 +99,8 @@ export class Link {
   close(): void {
     this.#isClosing = true;
     clearTimeout(this.#looking);
+    for (const pending of this.#pending.values())
+      this.#fail(pending, 'The link was closed while this was under way. It may have run.');
     this.#editor.flush();
     this.#line?.socket.destroy();
   }
@@ -131,9 +134,15 @@ export class Link {
     return line;
   }
 
-  #send({ socket, writer }: Line, text: string): void {
+  #send({ writer }: Line, text: string): void {
     writer.write(text);
-    if (socket.writableNeedDrain) this.input.pause();
+    this.#regulate();
+  }
+
+  /** Requests are read only while the gateway keeps up with them, and the editor with the answers. */
+  #regulate(): void {
+    if (this.#line?.socket.writableNeedDrain || this.output.writableLength > PAUSE_PAST) this.input.pause();
+    else this.input.resume();
   }
 
   #settle(id: string): Pending | undefined {
@@ -152,6 +161,7 @@ export class Link {
       return;
     this.#editor.write(text);
     if (!this.output.writableNeedDrain || line.socket.isPaused()) return;
+    this.#regulate();
     line.socket.pause();
     this.output.once('drain', () => line.socket.resume());
   }
@@ -188,7 +198,7 @@ export class Link {
     if (line !== this.#line) return;
     this.#line = undefined;
     this.#lostAt = Date.now();
-    this.input.resume();
+    this.#regulate();
   }
 
   #look(): void {
@@ -251,7 +261,7 @@ export class Link {
   #adopt(socket: Duplex): void {
     const line = { socket, writer: new LineWriter(socket) };
     const reader = new LineReader(LONGEST_LINE, (text) => typeof text === 'string' && this.#fromGateway(line, text));
-    socket.on('data', (chunk: Buffer) => reader.push(chunk)).on('drain', () => this.input.resume());
+    socket.on('data', (chunk: Buffer) => reader.push(chunk)).on('drain', () => this.#regulate());
     socket
       .on('error', () => {})
       .on('end', () => socket.destroy())

@@ -15,10 +15,12 @@ import { LEAVING, LEFT, LINK_HEADER, LINK_PROTOCOL, MAKING_WAY, OTHER_CONFIG } f
 const termsSchema = z.object({
   version: z.string(),
   config: z.string(),
+  earlier: z.int().min(0),
   server: z.string().optional(),
   expose: exposeSchema.optional(),
 });
 
+const QUESTIONS_EACH = 1e9;
 const TIME_TO_LEAVE = 1000;
 const TIME_TO_FLUSH = 1000;
 
@@ -43,7 +45,7 @@ export class Links {
   ) {}
 
   upgrade({ headers }: IncomingMessage, socket: Duplex, caller: Caller): void {
-    const { version, config, server, expose } = termsSchema.parse(
+    const { version, config, earlier, server, expose } = termsSchema.parse(
       JSON.parse(Buffer.from(String(headers[LINK_HEADER]), 'base64url').toString()),
     );
     const refusal = this.host.makesWay(isNewer(version))
@@ -54,7 +56,7 @@ export class Links {
     if (refusal)
       return void socket.end(`HTTP/1.1 ${refusal} Not Here\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`);
     socket.write(`HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: ${LINK_PROTOCOL}\r\n\r\n`);
-    this.attach(socket, { caller, only: server, expose });
+    this.attach(socket, { caller, only: server, expose, questionsFrom: earlier * QUESTIONS_EACH });
   }
 
   attach(socket: Duplex, access: Access): void {

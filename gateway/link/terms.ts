@@ -14,6 +14,8 @@ export interface LinkTerms {
   version: string;
   /** The servers.json that the editor means. */
   config: string;
+  /** How many gateways this link has had before. */
+  earlier: number;
   server?: string | undefined;
   expose?: Expose | undefined;
 }

@@ -1,3 +1,4 @@
+import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import type { Placement } from '../../connectors/pool.ts';
 import { citation, type Decision } from '../../policy/decision.ts';
 import type { Action, Kind } from '../../policy/file.ts';
@@ -7,6 +8,7 @@ import { subjectOf } from '../catalog/listing.ts';
 import type { Gateway } from '../gateway.ts';
 import { fingerprintOf } from '../pins/fingerprint.ts';
 import type { Profile } from '../profiles.ts';
+import { standingOf } from '../tools/own-server.ts';
 
 export interface Explained {
   action: Action;
@@ -62,7 +64,8 @@ export function findSubject(
   if (!placement) return { subject: { kind, server, name, isLocal: true, bases: [] } };
   const listed = kind === 'read' ? [] : catalogs.get(placement)?.[kind === 'call' ? 'tools' : 'prompts'];
   const definition = listed?.find((item) => item.string('name') === name);
-  return { subject: subjectOf(kind, placement, name, definition), placement, definition };
+  const standing = server === RESERVED_NAME && kind === 'call' ? standingOf(name, snapshot.policy.caller) : undefined;
+  return { subject: { ...subjectOf(kind, placement, name, definition), standing }, placement, definition };
 }
 
 /** Judges a call without making it. Handlers do run. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { connect, refusalOf, textOf } from '../support/clients.ts';
+import { connect, refusalOf, serversTools, textOf } from '../support/clients.ts';
 import { isRunning } from '../support/is-running.js';
 import { sandbox } from '../support/sandbox.ts';
 import { fake, faulty } from '../support/servers.ts';
@@ -86,7 +86,7 @@ describe('starting on demand', () => {
     const server = faulty(box, { startAfter: join(box.home, 'go') });
     box.configure({ slow: server.entry }, { limits: { discoveryWait: '100ms' } });
     const client = await connect(box);
-    expect((await client.listTools(undefined, { timeout: 3000 })).tools).toEqual([]);
+    expect(serversTools((await client.listTools(undefined, { timeout: 3000 })).tools)).toEqual([]);
     await expect(client.call('mcp__slow__echo', {}, { timeout: 200 })).rejects.toThrow(/timed out/);
     expect((await box.serverStatus('slow')).state).toBe('connecting');
     box.write('go', '');

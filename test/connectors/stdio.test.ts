@@ -84,7 +84,7 @@ describe.skipIf(process.platform === 'win32')('a gateway launched from a desktop
 test("a server's banner, log lines and 1 MB of stderr are logged, and our stdout is only protocol", async () => {
   const box = sandbox();
   box.configure({ noisy: faulty(box, { noisy: true }).entry });
-  const gateway = box.spawn(['stdio']);
+  const gateway = box.spawn(['stdio', '--standalone']);
   const send = (message) => gateway.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
   const clientInfo = { name: 'test', version: '1' };
   send({ id: 1, method: 'initialize', params: { protocolVersion: '2025-11-25', capabilities: {}, clientInfo } });

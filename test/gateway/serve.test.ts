@@ -181,7 +181,7 @@ describe.skipIf(process.platform === 'win32')('SIGTERM', () => {
     const box = sandbox();
     const server = fake(box);
     box.configure({ one: server.entry }, { limits: { drainTimeout: '100ms' } });
-    const client = await connect(box);
+    const client = await connect(box, { args: ['--standalone'] });
     const call = client.call('mcp__one__hang', {}, { timeout: 10_000 });
     await expect.poll(() => server.calls()).toHaveLength(1);
     process.kill(client.transport.pid, 'SIGTERM');

@@ -47,7 +47,7 @@ describe.skipIf(process.platform === 'win32').concurrent('a stubborn process tre
 
   test('ends when the editor closes stdin, before the gateway exits', async ({ expect, onTestFinished }) => {
     const { box, survivors } = stubbornTree(onTestFinished);
-    const gateway = box.spawn(['stdio']);
+    const gateway = box.spawn(['stdio', '--standalone']);
     await expect.poll(async () => (await box.json(['status'])).running).toBe(true);
     await box.run(['call', 'mcp__one__pid']);
     expect(survivors()).toHaveLength(2);

@@ -76,6 +76,6 @@ test('MCP_LOG_LEVEL sets how much is logged', async () => {
   box.configure({ one: faulty(box).entry, bad: {} });
   await box.run(['tools'], { env: { MCP_LOG_LEVEL: 'WARN' } });
   expect((await box.json(['logs'])).map(({ level }) => level)).toEqual([40]);
-  const refused = await box.run(['stdio'], { env: { MCP_LOG_LEVEL: 'loud' } });
+  const refused = await box.run(['stdio', '--standalone'], { env: { MCP_LOG_LEVEL: 'loud' } });
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('not a log level') });
 });
