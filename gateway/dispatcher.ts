@@ -169,7 +169,8 @@ export class Dispatcher {
       throw new RpcError(RpcCode.invalidParams, 'Unknown cursor: every list comes in one page.');
     const listing = await view.ready();
     const own = view.only === undefined ? undefined : introduce(listing, client.era);
-    if (own && !own.capabilities.get(LISTS[list].capability)) throw methodNotFound(method);
+    // A legacy session that was greeted before the server was discovered has been promised every list.
+    if (own && client.era === 'modern' && !own.capabilities.get(LISTS[list].capability)) throw methodNotFound(method);
     const _meta = client.era === 'modern' ? { [Meta.serverInfo]: own?.info ?? OWN_INFO } : undefined;
     return { result: Json.EMPTY.with({ [list]: listing.list(list, client.era), _meta }) };
   }

@@ -65,7 +65,7 @@ export class OAuthCredentials implements Credentials {
     const scope = unionOfScopes(challenge.scope?.slice(0, LONGEST_CHALLENGE));
     await this.signIns.addScopes(this.#account, scope);
     const text = `Server "${name}" needs more access for this${scope ? ` (${scope})` : ''}. Ask the person to run \`gateway authorize ${name}\`.`;
-    return new GatewayError('AUTH_REQUIRED', `${text} Its other tools still work.`, {
+    return new GatewayError('AUTH_REQUIRED', `${text} Whatever needs no more access goes on working.`, {
       server: name,
       scope: scope ?? '',
     });

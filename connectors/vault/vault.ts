@@ -55,8 +55,7 @@ export interface VaultStatus {
 
 const PROOF = 'vault key';
 const SHORTEST_KEY = 16;
-const START_AFRESH =
-  'To start afresh instead, `gateway secret remove` each secret and `gateway logout` of each server.';
+const START_AFRESH = 'To start afresh instead, run `gateway secret reset`.';
 
 /** Tokens and secrets, encrypted in the store. The key is fetched when first needed, and never replaced over data. */
 export class Vault {

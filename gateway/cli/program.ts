@@ -152,6 +152,11 @@ export function createProgram(): Command {
   reporting('list', 'list the names', async () => (await import('./secret.ts')).list, secret);
   reporting('remove <name>', 'forget a value', async () => (await import('./secret.ts')).remove, secret);
 
+  reporting('reset', 'forget every secret and sign-in', async () => (await import('./secret.ts')).reset, secret).option(
+    '-y, --yes',
+    'do not ask',
+  );
+
   program.commandsGroup('Operate:');
   reporting(
     'status',

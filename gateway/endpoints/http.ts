@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { type Expose, exposeSchema } from '../../config/servers-schema.ts';
 import { errorCode, errorText, UserError } from '../../system/error-text.ts';
 import { within } from '../../system/waiting.ts';
@@ -25,6 +25,7 @@ const TIME_TO_FLUSH = 2000;
 /** The HTTP listener. MCP routes are answered straight from `node:http`: a framework would cost more than the call. */
 export class HttpEndpoint {
   readonly #server: Server;
+  readonly #sockets = new Set<Socket>();
   readonly #guard: HttpGuard;
   readonly #mcp: HttpMcp;
 
@@ -43,6 +44,9 @@ export class HttpEndpoint {
   /** Resolves with the URL of the endpoint. */
   async listen(): Promise<string> {
     const { host, port, path } = this.options;
+    this.#server.on('connection', (socket) =>
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket))),
+    );
     try {
       await once(this.#server.listen({ host, port, backlog: BACKLOG }), 'listening');
     } catch (error) {
@@ -58,6 +62,8 @@ export class HttpEndpoint {
     await new Promise(setImmediate);
     this.#mcp.close();
     const closed = new Promise((resolve) => this.#server.close(resolve));
+    // Node does not count a connection as idle until it has carried a request.
+    for (const socket of this.#sockets) if (socket.bytesRead === 0) socket.destroy();
     const sweep = setInterval(() => this.#server.closeIdleConnections(), 20);
     await within(TIME_TO_FLUSH, closed);
     clearInterval(sweep);

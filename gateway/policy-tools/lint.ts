@@ -1,6 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import type { Problem } from '../../config/problems.ts';
+import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import { type KnownServer, lint, type LintFinding } from '../../policy/lint.ts';
 import { teamFile } from '../../policy/load.ts';
 import type { Json } from '../../protocol/json.ts';
@@ -22,12 +23,12 @@ export async function lintPolicies(
   const { config, placements, policy } = profile.snapshot;
   const names = (items: Json[] | undefined): string[] | undefined =>
     items?.map((item) => item.string('name') as string);
-  const known = [...config.slots].map(([name, { written }]): KnownServer => {
+  const known = [...config.slots.keys(), RESERVED_NAME].map((name): KnownServer => {
     const placement = placements.get(name);
     const catalog = placement && catalogs.get(placement);
     return {
       name,
-      isRemote: written.entry?.url !== undefined,
+      isRemote: config.slots.get(name)?.written.entry?.url !== undefined,
       call: names(catalog?.tools),
       prompt: names(catalog?.prompts),
       parameters: new Map(catalog?.tools.flatMap(parametersOf)),

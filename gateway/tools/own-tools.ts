@@ -5,7 +5,6 @@ import { type Request, tool, type ToolServer } from '../../protocol/tool-server.
 import { UserError } from '../../system/error-text.ts';
 import { PRODUCT } from '../../system/product.ts';
 import { serverStatuses } from '../admin/status.ts';
-import { subjectOf } from '../catalog/listing.ts';
 import type { Gateway } from '../gateway.ts';
 import { findTools } from '../search/tool-search.ts';
 import type { View } from '../view.ts';
@@ -26,13 +25,13 @@ function viewOf({ context }: Request): View {
 
 /** A server of which policy rejects everything does not exist for this caller. */
 function mayUse({ snapshot, listing }: View, server: string): boolean {
-  const placement = snapshot.placements.get(server);
-  const subject = placement
-    ? subjectOf('read', placement, '')
-    : { kind: 'read' as const, server, name: '', isLocal: true, bases: [] };
+  if (listing.offered('tools').some(([, route]) => route.server === server)) return true;
+  const catalog = listing.source.catalogs.get(server);
+  const hasOnlyTools =
+    catalog && catalog.tools.length > 0 && !catalog.capabilities.get('resources') && catalog.prompts.length === 0;
   return (
-    !snapshot.policy.judge(subject).isAlwaysRejected ||
-    listing.offered('tools').some(([, route]) => route.server === server)
+    !hasOnlyTools &&
+    !snapshot.policy.judge({ kind: 'read', server, name: '', isLocal: true, bases: [] }).isAlwaysRejected
   );
 }
 
