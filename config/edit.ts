@@ -2,7 +2,7 @@ import { createScanner, type Node } from 'jsonc-parser';
 import { parseSyntax, withPlainSpacing } from './document.ts';
 
 /**
- * Adds and removes keys in JSON with comments, touching nothing else. The parser's own `modify` reformats the
+ * Adds and removes keys and list items in JSON with comments, touching nothing else. The parser's own `modify` reformats the
  * neighbours, and drops or moves the comments beside an edit.
  */
 
@@ -38,46 +38,100 @@ function splice(text: string, start: number, end: number, inserted = ''): string
   return text.slice(0, start) + inserted + text.slice(end);
 }
 
+/** A value as it was written, comments and all, to be put back as it is. */
+export class Verbatim {
+  constructor(readonly text: string) {}
+}
+
+function newlineOf(text: string): string {
+  return /\r\n|\r|\n/.exec(text)?.[0] ?? '\n';
+}
+
+function unitOf(text: string): string {
+  return /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
+}
+
+function append(text: string, parent: Node, print: (indent: string) => string): string {
+  const newline = newlineOf(text);
+  const last = parent.children?.at(-1);
+  const outer = indentAt(text, parent.offset);
+  const indent =
+    last && lineStart(text, last.offset) > parent.offset ? indentAt(text, last.offset) : outer + unitOf(text);
+  const hasTrailingComma = last !== undefined && commaAfter(text, last) !== undefined;
+  const closing = endOf(parent) - 1;
+  const added = `${newline}${indent}${print(indent)}${hasTrailingComma ? ',' : ''}`;
+  const edited = splice(text, text.slice(0, closing).trimEnd().length, closing, added + newline + outer);
+  return last && !hasTrailingComma ? splice(edited, endOf(last), endOf(last), ',') : edited;
+}
+
+function removeChild(text: string, parent: Node, child: Node): string {
+  const comma = commaAfter(text, child);
+  let edited = comma === undefined ? text : splice(text, comma, comma + 1);
+  const start = lineStart(edited, child.offset);
+  const restOfLine = /^[ \t]*(?:\r\n|\r|\n)/.exec(edited.slice(endOf(child)))?.[0];
+  edited =
+    restOfLine !== undefined && edited.slice(start, child.offset).trim() === ''
+      ? splice(edited, start, endOf(child) + restOfLine.length)
+      : splice(edited, child.offset, endOf(child));
+
+  const previous = parent.children?.[parent.children.indexOf(child) - 1];
+  const dangling = comma === undefined && previous ? commaAfter(text, previous) : undefined;
+  return dangling === undefined ? edited : splice(edited, dangling, dangling + 1);
+}
+
+/** The text of the value at a path. */
+export function writtenAt(text: string, file: string, path: readonly string[]): string | undefined {
+  const node = nodeAt(parseSyntax(text, file), path);
+  return node && text.slice(node.offset, endOf(node));
+}
+
 /** Sets the value at a path, creating the objects that lead to it. */
 export function setKey(source: string, file: string, path: readonly string[], value: unknown): string {
-  const newline = /\r\n|\r|\n/.exec(source)?.[0] ?? '\n';
+  const newline = newlineOf(source);
   const text = parseSyntax(source, file) ? source : `${source.trimEnd()}${source.trim() && newline}{}${newline}`;
   const root = parseSyntax(text, file) as Node;
-  const unit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
-  const print = (indent: string): string => JSON.stringify(value, null, unit).replaceAll('\n', newline + indent);
+  const print = (indent: string): string =>
+    value instanceof Verbatim
+      ? value.text
+      : JSON.stringify(value, null, unitOf(text)).replaceAll('\n', newline + indent);
 
   const existing = nodeAt(root, path);
   if (existing) return splice(text, existing.offset, endOf(existing), print(indentAt(text, existing.offset)));
-  const key = path.at(-1) as string;
   const parent = nodeAt(root, path.slice(0, -1));
-  if (parent?.type !== 'object') return setKey(text, file, path.slice(0, -1), { [key]: value });
-
-  const last = parent.children?.at(-1);
-  const outer = indentAt(text, parent.offset);
-  const indent = last && lineStart(text, last.offset) > parent.offset ? indentAt(text, last.offset) : outer + unit;
-  const hasTrailingComma = last !== undefined && commaAfter(text, last) !== undefined;
-  const closing = endOf(parent) - 1;
-  const added = `${newline}${indent}${JSON.stringify(key)}: ${print(indent)}${hasTrailingComma ? ',' : ''}`;
-  const edited = splice(text, text.slice(0, closing).trimEnd().length, closing, added + newline + outer);
-  return last && !hasTrailingComma ? splice(edited, endOf(last), endOf(last), ',') : edited;
+  if (parent?.type !== 'object') return setKey(setKey(text, file, path.slice(0, -1), {}), file, path, value);
+  return append(text, parent, (indent) => `${JSON.stringify(path.at(-1))}: ${print(indent)}`);
 }
 
 /** Removes the key at a path, each time it is written. Comments around it stay. */
 export function removeKey(text: string, file: string, path: readonly string[]): string {
   const parent = nodeAt(parseSyntax(text, file), path.slice(0, -1));
   const property = propertyOf(parent, path.at(-1) as string);
-  if (!parent?.children || !property) return text;
+  return parent && property ? removeKey(removeChild(text, parent, property), file, path) : text;
+}
 
-  const comma = commaAfter(text, property);
-  let edited = comma === undefined ? text : splice(text, comma, comma + 1);
-  const start = lineStart(edited, property.offset);
-  const restOfLine = /^[ \t]*(?:\r\n|\r|\n)/.exec(edited.slice(endOf(property)))?.[0];
-  edited =
-    restOfLine !== undefined && edited.slice(start, property.offset).trim() === ''
-      ? splice(edited, start, endOf(property) + restOfLine.length)
-      : splice(edited, property.offset, endOf(property));
+/** Adds an item, on one line, to the list at a path. The list is created if there is none. */
+export function addItem(
+  text: string,
+  file: string,
+  path: readonly string[],
+  value: unknown,
+  end: 'first' | 'last',
+): string {
+  const list = nodeAt(parseSyntax(text, file), path);
+  if (list?.type !== 'array') return addItem(setKey(text, file, path, []), file, path, value, end);
+  const line = JSON.stringify(value, null, 1)
+    .replace(/(?<=\[)\n *|\n *(?=\])/g, '')
+    .replace(/\n */g, ' ');
+  const first = list.children?.[0];
+  if (end === 'last' || !first) return append(text, list, () => line);
+  // Right after the bracket, so that a comment above the first item stays with it.
+  const isSpread = lineStart(text, first.offset) > list.offset;
+  const added = isSpread ? `${newlineOf(text)}${indentAt(text, first.offset)}${line},` : `${line}, `;
+  return splice(text, list.offset + 1, list.offset + 1, added);
+}
 
-  const previous = parent.children[parent.children.indexOf(property) - 1];
-  const dangling = comma === undefined && previous ? commaAfter(text, previous) : undefined;
-  return removeKey(dangling === undefined ? edited : splice(edited, dangling, dangling + 1), file, path);
+export function removeItem(text: string, file: string, path: readonly string[], index: number): string {
+  const list = nodeAt(parseSyntax(text, file), path);
+  const item = list?.type === 'array' ? list.children?.[index] : undefined;
+  return list && item ? removeChild(text, list, item) : text;
 }

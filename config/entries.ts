@@ -52,7 +52,8 @@ export function withEntry(
 
 export class InvalidEntry extends UserError {}
 
-async function rewrite(file: string, isProject: boolean, change: (text: string) => string): Promise<void> {
+/** The caller holds the lock on config edits. */
+export async function rewrite(file: string, isProject: boolean, change: (text: string) => string): Promise<void> {
   const before = readTextFile(file);
   const text = change(before?.text ?? '');
   // A project's file is meant to be committed and shared. The global one may hold secrets.
