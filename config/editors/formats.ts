@@ -1,0 +1,40 @@
+import { parseDocument } from '../document.ts';
+import { removeKey, setKey, Verbatim, writtenAt } from '../edit.ts';
+import { readTextFile } from '../text-file.ts';
+import { parseToml, putTable, removeTable, tableText, writtenTable } from './toml.ts';
+import type { Table } from './values.ts';
+
+/** Reads and edits the text of one file, in JSON with comments or in TOML. */
+export interface Format {
+  parse(text: string): Table;
+  set(text: string, path: string[], value: unknown): string;
+  remove(text: string, path: string[]): string;
+  /** What `restore` needs in order to put a value back with its comments. */
+  written(text: string, path: string[]): string | undefined;
+  restore(text: string, path: string[], written: string): string;
+}
+
+export function formatOf(file: string): Format {
+  if (file.endsWith('.toml')) {
+    return {
+      parse: (text) => parseToml(text, file),
+      set: (text, path, value) => putTable(text, file, path, tableText(path, value)),
+      remove: (text, path) => removeTable(text, file, path),
+      written: (text, path) => writtenTable(text, file, path),
+      restore: (text, path, written) => putTable(text, file, path, written),
+    };
+  }
+  return {
+    // Editors leave an empty file before the first server is added.
+    parse: (text) => (text.trim() ? parseDocument(text, file).value : {}),
+    set: (text, path, value) => setKey(text, file, path, value),
+    remove: (text, path) => removeKey(text, file, path),
+    written: (text, path) => writtenAt(text, file, path),
+    restore: (text, path, written) => setKey(text, file, path, new Verbatim(written)),
+  };
+}
+
+/** Empty if there is no such file. */
+export function readContent(file: string): Table {
+  return formatOf(file).parse(readTextFile(file)?.text ?? '');
+}

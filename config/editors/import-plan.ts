@@ -1,0 +1,199 @@
+import { lstatSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { digest } from '../../system/digest.ts';
+import { entriesIn, InvalidEntry, withEntry } from '../entries.ts';
+import type { Locations, Project } from '../locations.ts';
+import { RESERVED_NAME } from '../servers-schema.ts';
+import { Untranslatable } from './dialects.ts';
+import type { Editor } from './editor.ts';
+import { findServers, type Found } from './find.ts';
+import { withoutSecrets } from './inline-secrets.ts';
+import { isGatewayEntry } from './own-entry.ts';
+import { readRecord } from './record.ts';
+import { type Translated, translateEntry } from './translate.ts';
+import { isEmpty, mapTexts, type Table, tableAt } from './values.ts';
+
+/** Works out what importing would do. It writes nothing. */
+
+export interface Origin extends Found, Omit<Translated, 'entry'> {
+  isDisabled: boolean;
+}
+
+/** One server of the gateway's, and the editors' entries that it stands for. */
+export interface PlannedServer {
+  name: string;
+  project: Project | undefined;
+  file: string;
+  identity: string;
+  /** Otherwise the gateway has it already, and its entry is left alone. */
+  isNew: boolean;
+  origins: Origin[];
+  /** With its secrets written out. */
+  entry: Table;
+  /** With references to `secrets` in their place. */
+  vaulted: Table;
+  secrets: Map<string, string>;
+  /** Secrets that the person has yet to set, each with where the editor got its value. */
+  needed: Map<string, string>;
+}
+
+export interface ImportPlan {
+  servers: PlannedServer[];
+  skipped: { found: Found; reason: string }[];
+  faults: string[];
+}
+
+const IDENTIFYING = ['command', 'args', 'env', 'envFile', 'cwd', 'url', 'headersCommand', 'oauth'];
+
+/** What makes two entries the same server. Credentials count, since they may be two accounts. */
+function identityOf(entry: Table): string {
+  const headers = Object.entries(tableAt(entry, ['headers'])).map(([name, value]) => [name.toLowerCase(), value]);
+  const parts = [...IDENTIFYING.map((key) => entry[key]), Object.fromEntries(headers)].map((part) =>
+    isEmpty(part) ? null : part,
+  );
+  return digest(mapTexts(parts, (text) => text.replaceAll('${env:', '${')));
+}
+
+export function repairName(name: string): string {
+  const repaired = name
+    .normalize('NFKD')
+    .replace(/\p{M}/gu, '')
+    .replace(/[^\w-]+/g, '-')
+    .replace(/_{2,}/g, '_')
+    .slice(0, 100)
+    .replace(/^[-_]+|[-_]+$/g, '');
+  return repaired === RESERVED_NAME ? `${repaired}-server` : repaired || 'server';
+}
+
+function unused(wanted: string, isTaken: (name: string) => boolean): string {
+  let name = wanted;
+  for (let count = 2; isTaken(name); count++) name = `${wanted}-${count}`;
+  return name;
+}
+
+/** Through a link, a repository could have its entries written into a file that needs no trust. */
+function refuseLinks({ servers, policy }: Project): void {
+  const link = [dirname(servers), servers, policy].find((path) =>
+    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink(),
+  );
+  if (link) throw new Untranslatable(`${link} is a link, and nothing is imported through one.`);
+}
+
+class Planner {
+  readonly servers: PlannedServer[] = [];
+  readonly #imported: Record<string, Record<string, string>>;
+  readonly #secretNames: Set<string>;
+  /** By file, then by name: the identity of each entry that is there. */
+  readonly #existing = new Map<string, Map<string, string>>();
+
+  constructor(
+    private readonly locations: Locations,
+    storedSecrets: string[],
+  ) {
+    this.#imported = readRecord(locations).imported;
+    this.#secretNames = new Set(storedSecrets);
+  }
+
+  add(found: Found): void {
+    const { editor, raw, content, project } = found;
+    if (isGatewayEntry(raw, this.locations)) throw new Untranslatable('It is the gateway itself.');
+    if (project) refuseLinks(project);
+    const context = { content, root: project?.root, secretFor: (_label: string, origin: string) => digest(origin) };
+    const { entry, ...rest } = translateEntry(raw, editor, context);
+    const origin = { ...found, ...rest, isDisabled: Boolean(entry.disabled || found.restrictions.isDisabled) };
+    const identity = identityOf(entry);
+    const server = this.#known(identity, project) ?? this.#known(identity, undefined) ?? this.#create(found, identity);
+    server.origins.push(origin);
+    // A repository's copy of a server has no say in the user's own entry.
+    if (server.project?.root !== project?.root) return;
+    const disabled = server.origins.every(({ isDisabled }) => isDisabled) || undefined;
+    for (const form of [server.entry, server.vaulted]) {
+      for (const key of ['startTimeout', 'callTimeout', 'description']) form[key] ??= entry[key];
+      form.disabled = disabled;
+    }
+  }
+
+  #fileOf(project: Project | undefined): string {
+    return project?.servers ?? this.locations.servers;
+  }
+
+  #entriesOf(project: Project | undefined): Map<string, string> {
+    const file = this.#fileOf(project);
+    if (!this.#existing.has(file)) {
+      const entries = [...entriesIn(this.locations, project).values()];
+      this.#existing.set(file, new Map(entries.map(({ name, entry }) => [name, identityOf(entry ?? {})])));
+      for (const [, name = ''] of JSON.stringify(entries.map(({ written }) => written)).matchAll(
+        /\$\{secret:([\w.-]+)/g,
+      ))
+        this.#secretNames.add(name);
+    }
+    return this.#existing.get(file) as Map<string, string>;
+  }
+
+  /** The record knows an entry that no longer reads the same, as when its secrets went to the vault. */
+  #known(identity: string, project: Project | undefined): PlannedServer | undefined {
+    const file = this.#fileOf(project);
+    const planned = this.servers.find((server) => server.file === file && server.identity === identity);
+    if (planned) return planned;
+    const recorded = this.#imported[file]?.[identity];
+    const [name] =
+      [...this.#entriesOf(project)].find(([one, existing]) => one === recorded || existing === identity) ?? [];
+    if (name === undefined) return undefined;
+    const nothing = { origins: [], entry: {}, vaulted: {}, secrets: new Map(), needed: new Map() };
+    this.servers.push({ name, project, file, identity, isNew: false, ...nothing });
+    return this.servers.at(-1);
+  }
+
+  #create({ editor, raw, content, project, name: given }: Found, identity: string): PlannedServer {
+    const file = this.#fileOf(project);
+    // A project's entry does not take a global name either: it would block that server until it is trusted.
+    const isTaken = (name: string): boolean =>
+      [project, undefined].some((one) => this.#entriesOf(one).has(name)) ||
+      this.servers.some((server) => server.name === name && (server.file === file || !server.project));
+    const name = unused(repairName(given), isTaken);
+
+    const [secrets, needed] = [new Map<string, string>(), new Map<string, string>()];
+    // Always a new name, so that an import neither overwrites a stored secret nor hands one to another server.
+    const store =
+      (into: Map<string, string>) =>
+      (label: string, value: string): string => {
+        const [same] = [...into].find(([, kept]) => kept === value) ?? [];
+        const parts = [...(project ? [basename(project.root)] : []), name, label];
+        const secret =
+          same ??
+          unused(parts.map((part) => repairName(part).slice(0, 40)).join('.'), (one) => this.#secretNames.has(one));
+        this.#secretNames.add(secret);
+        into.set(secret, value);
+        return secret;
+      };
+    const context = { content, root: project?.root, secretFor: store(needed) };
+    const { entry } = translateEntry(raw, editor, context);
+    const vaulted = withoutSecrets(entry, store(secrets));
+    // The gateway takes a client's secret only by reference.
+    entry.oauth = vaulted.oauth;
+    withEntry('', file, name, vaulted, project !== undefined);
+    this.servers.push({ name, project, file, identity, isNew: true, origins: [], entry, vaulted, secrets, needed });
+    return this.servers.at(-1) as PlannedServer;
+  }
+}
+
+export function planImport(
+  editors: Editor[],
+  workspace: string | undefined,
+  locations: Locations,
+  storedSecrets: string[],
+): ImportPlan {
+  const { found, faults } = findServers(editors, workspace, locations);
+  const planner = new Planner(locations, storedSecrets);
+  const skipped = found.flatMap((one) => {
+    try {
+      planner.add(one);
+      return [];
+    } catch (error) {
+      if (error instanceof Untranslatable || error instanceof InvalidEntry)
+        return { found: one, reason: error.message };
+      throw error;
+    }
+  });
+  return { servers: planner.servers, skipped, faults };
+}

@@ -1,0 +1,228 @@
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { CLAUDE_VARIABLES, GEMINI_VARIABLES, NO_VARIABLES, OPENCODE_VARIABLES, VSCODE_VARIABLES } from './dialects.ts';
+import type { Editor, Launch } from './editor.ts';
+import {
+  claudeFile,
+  claudeFolder,
+  claudeProject,
+  claudeRestrictions,
+  geminiFile,
+  geminiRestrictions,
+  opencodeRestrictions,
+  zedRestrictions,
+} from './restrictions.ts';
+import { isTable, type Table, valueAt } from './values.ts';
+
+/** The editors that the gateway knows. */
+
+/** The gateway times calls itself, so an editor should wait as long as the gateway does by default. */
+const CALL_SECONDS = 600;
+
+function inHome(...path: string[]): string {
+  return join(homedir(), ...path);
+}
+
+function inConfig(...path: string[]): string {
+  return join(process.env.XDG_CONFIG_HOME || inHome('.config'), ...path);
+}
+
+function inApplicationData(...path: string[]): string {
+  if (process.platform === 'darwin') return inHome('Library', 'Application Support', ...path);
+  if (process.platform === 'win32') return join(process.env.APPDATA || inHome('AppData', 'Roaming'), ...path);
+  return inConfig(...path);
+}
+
+function plain({ command, args, env }: Launch): Table {
+  return { command, args, env };
+}
+
+/** The second generation of opencode's config keeps servers one level down. */
+function hasNestedServers(content: Table): boolean {
+  const servers = valueAt(content, ['mcp', 'servers']);
+  return isTable(servers) && Object.values(servers).every(isTable);
+}
+
+const USUAL = {
+  projectFiles: [],
+  table: () => ['mcpServers'],
+  dialect: NO_VARIABLES,
+  expose: 'auto',
+  registration: plain,
+} satisfies Partial<Editor>;
+
+export const EDITORS: Editor[] = [
+  {
+    ...USUAL,
+    id: 'claude-code',
+    title: 'Claude Code',
+    userFiles: () => [claudeFile()],
+    projectFiles: ['.mcp.json'],
+    privateTable: (root) => [...claudeProject(root), 'mcpServers'],
+    dialect: CLAUDE_VARIABLES,
+    timeout: { key: 'callTimeout', unit: 1 },
+    restrictions: claudeRestrictions,
+    expose: 'all',
+    registration: (launch) => ({ type: 'stdio', ...plain(launch) }),
+    denials: (commands) =>
+      commands.map((command) => ({
+        kind: 'append',
+        file: join(claudeFolder(), 'settings.json'),
+        path: ['permissions', 'deny'],
+        value: `Bash(gateway ${command}:*)`,
+      })),
+  },
+  {
+    ...USUAL,
+    id: 'claude-desktop',
+    title: 'Claude Desktop',
+    userFiles: () => [inApplicationData('Claude', 'claude_desktop_config.json')],
+  },
+  {
+    ...USUAL,
+    id: 'cursor',
+    title: 'Cursor',
+    userFiles: () => [inHome('.cursor', 'mcp.json')],
+    projectFiles: ['.cursor/mcp.json'],
+    dialect: VSCODE_VARIABLES,
+    workspaceVariable: '${workspaceFolder}',
+  },
+  {
+    ...USUAL,
+    id: 'vscode',
+    title: 'VS Code',
+    userFiles: () => [inApplicationData('Code', 'User', 'mcp.json')],
+    projectFiles: ['.vscode/mcp.json'],
+    table: () => ['servers'],
+    dialect: VSCODE_VARIABLES,
+    workspaceVariable: '${workspaceFolder}',
+    registration: (launch) => ({ type: 'stdio', ...plain(launch) }),
+  },
+  {
+    ...USUAL,
+    id: 'windsurf',
+    title: 'Windsurf',
+    userFiles: () => [inHome('.codeium', 'windsurf', 'mcp_config.json')],
+    dialect: VSCODE_VARIABLES,
+    // It takes 100 tools, and `auto` may offer 100 beside the gateway's own.
+    expose: 'search',
+  },
+  {
+    ...USUAL,
+    id: 'zed',
+    title: 'Zed',
+    userFiles: () => [
+      process.platform === 'win32' ? inApplicationData('Zed', 'settings.json') : inConfig('zed', 'settings.json'),
+    ],
+    projectFiles: ['.zed/settings.json'],
+    table: () => ['context_servers'],
+    restrictions: zedRestrictions,
+    denials: (commands, file) => [
+      {
+        kind: 'append',
+        file,
+        path: ['agent', 'tool_permissions', 'tools', 'terminal', 'always_deny'],
+        value: { pattern: `\\bgateway\\s+(${commands.join('|')})\\b` },
+      },
+    ],
+  },
+  {
+    ...USUAL,
+    id: 'codex',
+    title: 'Codex',
+    userFiles: () => [join(process.env.CODEX_HOME || inHome('.codex'), 'config.toml')],
+    projectFiles: ['.codex/config.toml'],
+    table: () => ['mcp_servers'],
+    expose: 'all',
+    registration: (launch) => ({
+      ...plain(launch),
+      // The first two lead to the keychain on Linux.
+      env_vars: [...new Set(['DBUS_SESSION_BUS_ADDRESS', 'XDG_RUNTIME_DIR', ...launch.variables])],
+      startup_timeout_sec: 30,
+      tool_timeout_sec: CALL_SECONDS,
+    }),
+    denials: (commands, file) => [
+      {
+        kind: 'create',
+        file: join(dirname(file), 'rules', 'colony-gateway.rules'),
+        text: `prefix_rule(pattern = ["gateway", ${JSON.stringify(commands)}], decision = "forbidden")\n`,
+      },
+    ],
+  },
+  {
+    ...USUAL,
+    id: 'gemini',
+    title: 'Gemini CLI',
+    userFiles: () => [geminiFile('settings.json')],
+    projectFiles: ['.gemini/settings.json'],
+    dialect: GEMINI_VARIABLES,
+    timeout: { key: 'callTimeout', unit: 1 },
+    restrictions: geminiRestrictions,
+    stripsEnvironment: true,
+    denials: (commands, file) => [
+      {
+        kind: 'create',
+        file: join(dirname(file), 'policies', 'colony-gateway.toml'),
+        text: [
+          '[[rule]]',
+          'toolName = "run_shell_command"',
+          `commandPrefix = ${JSON.stringify(commands.map((command) => `gateway ${command}`))}`,
+          'decision = "deny"',
+          'priority = 999\n',
+        ].join('\n'),
+      },
+    ],
+  },
+  {
+    ...USUAL,
+    id: 'opencode',
+    title: 'opencode',
+    userFiles: () => ['opencode.json', 'opencode.jsonc'].map((name) => inConfig('opencode', name)),
+    projectFiles: ['opencode.json', 'opencode.jsonc'],
+    table: (content) => (hasNestedServers(content) ? ['mcp', 'servers'] : ['mcp']),
+    dialect: OPENCODE_VARIABLES,
+    timeout: { key: 'startTimeout', unit: 1 },
+    restrictions: opencodeRestrictions,
+    registration: ({ command, args, env }, content) => ({
+      type: 'local',
+      command: [command, ...args],
+      environment: env,
+      ...(!hasNestedServers(content) && { timeout: CALL_SECONDS * 1000 }),
+    }),
+    denials: (commands, file, content) =>
+      (hasNestedServers(content) ? [] : commands).map((command) => ({
+        kind: 'set',
+        file,
+        path: ['permission', 'bash', `gateway ${command}*`],
+        value: 'deny',
+      })),
+  },
+  {
+    ...USUAL,
+    id: 'cline',
+    title: 'Cline',
+    userFiles: () =>
+      [
+        join(process.env.CLINE_DIR || inHome('.cline'), 'data'),
+        inApplicationData('Code', 'User', 'globalStorage', 'saoudrizwan.claude-dev'),
+      ].map((folder) => join(folder, 'settings', 'cline_mcp_settings.json')),
+    dialect: VSCODE_VARIABLES,
+    timeout: { key: 'callTimeout', unit: 1000 },
+    registration: (launch) => ({ ...plain(launch), timeout: CALL_SECONDS }),
+  },
+  {
+    ...USUAL,
+    id: 'cola',
+    title: 'Cola',
+    userFiles: () => [inHome('.cola', 'mcp', 'servers.json')],
+    table: () => ['servers'],
+    expose: 'all',
+  },
+  {
+    ...USUAL,
+    id: 'agency',
+    title: 'Agency',
+    userFiles: () => [inHome('.agency-agent', 'settings.json')],
+    projectFiles: ['agency.json'],
+  },
+];

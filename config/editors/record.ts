@@ -1,0 +1,63 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { writeAtomically } from '../../system/atomic-write.ts';
+import { parseDocument } from '../document.ts';
+import type { Locations } from '../locations.ts';
+import { BrokenFile } from '../problems.ts';
+import { readTextFile } from '../text-file.ts';
+import { validate } from '../validate.ts';
+
+/** What `import` and `install` have done, so that neither does it twice and `uninstall` can take it back. */
+
+const VERSION = 1;
+
+const change = z.object({
+  kind: z.enum(['set', 'remove', 'append', 'create']),
+  path: z.array(z.string()),
+  /** The digest of what was written. */
+  added: z.string().optional(),
+  /** What was there, as it was written. */
+  removed: z.string().optional(),
+  /** How much of the path existed. */
+  depth: z.int(),
+});
+
+/** One write of one file. */
+const step = z.object({
+  file: z.string(),
+  /** Absent if the file was created. */
+  backup: z.string().optional(),
+  /** The digest of the text that was written. */
+  after: z.string(),
+  changes: z.array(change),
+});
+
+const recordSchema = z.object({
+  version: z.literal(VERSION, 'is from a newer colony-gateway. Upgrade this one'),
+  /** By servers.json, then by the digest of an imported server: the name that it was given. */
+  imported: z.record(z.string(), z.record(z.string(), z.string())),
+  /** By editor, oldest first. */
+  installed: z.record(z.string(), z.array(step)),
+});
+
+export type Change = z.output<typeof change>;
+export type Step = z.output<typeof step>;
+export type EditorRecord = z.output<typeof recordSchema>;
+
+function recordFile({ home }: Locations): string {
+  return join(home, 'editors.json');
+}
+
+export function readRecord(locations: Locations): EditorRecord {
+  const file = recordFile(locations);
+  const text = readTextFile(file)?.text;
+  if (text === undefined) return { version: VERSION, imported: {}, installed: {} };
+  const { value, errors } = validate(recordSchema, parseDocument(text, file));
+  if (!value) throw new BrokenFile(errors);
+  return value;
+}
+
+/** The caller holds the lock on config edits. */
+export function writeRecord(locations: Locations, record: EditorRecord): Promise<void> {
+  return writeAtomically(recordFile(locations), `${JSON.stringify(record, null, 2)}\n`);
+}

@@ -1,0 +1,114 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { digest } from '../../system/digest.ts';
+import { UserError } from '../../system/error-text.ts';
+import { entriesIn } from '../entries.ts';
+import { type Locations, realFolder } from '../locations.ts';
+import { RESERVED_NAME } from '../servers-schema.ts';
+import type { Edit, Editor, Launch } from './editor.ts';
+import { readContent } from './formats.ts';
+import { isTable, mapTexts, type Table, valueAt } from './values.ts';
+
+/** The edits that put the gateway into an editor. */
+
+/** With these, an agent could answer the questions that are meant for a person. */
+export const DENIED_COMMANDS = ['approve', 'trust', 'review'];
+
+/** A package manager's link outlives an upgrade of Node, and the versioned folder behind it does not. */
+function lastingNode(): string {
+  const links = ['/opt/homebrew/bin/node', '/home/linuxbrew/.linuxbrew/bin/node', '/usr/local/bin/node'];
+  return links.find((link) => realFolder(link) === realFolder(process.execPath)) ?? process.execPath;
+}
+
+function variablesOf(locations: Locations): string[] {
+  const names = new Set<string>();
+  for (const { written } of entriesIn(locations, undefined).values()) {
+    mapTexts(written, (text) => {
+      for (const [, name = ''] of text.matchAll(/(?<!\$)\$\{(?:env:)?([A-Za-z_]\w*)(?=\}|:-)/g)) names.add(name);
+      return text;
+    });
+  }
+  return [...names].filter((name) => name !== 'workspaceFolder' && name !== 'userHome').toSorted();
+}
+
+/** Everything is absolute, since an editor that was started from an icon has neither the shell's PATH nor its variables. */
+export function launchOf(
+  editor: Editor,
+  locations: Locations,
+  choices: { script: string; teams: readonly string[]; hasFolder: boolean },
+): Launch {
+  return {
+    command: lastingNode(),
+    args: [
+      realFolder(choices.script),
+      'stdio',
+      '--expose',
+      editor.expose,
+      ...(locations.servers === join(locations.home, 'servers.json') ? [] : ['--config', locations.servers]),
+      ...choices.teams.flatMap((team) => ['--team', team]),
+      ...(editor.workspaceVariable && choices.hasFolder ? ['--workspace', editor.workspaceVariable] : []),
+    ],
+    env: { GATEWAY_HOME: locations.home },
+    variables: variablesOf(locations),
+  };
+}
+
+export interface Seat {
+  file: string;
+  content: Table;
+  path: string[];
+  /** What is under the gateway's name now. */
+  current: unknown;
+}
+
+/** The first key on the way to `path` whose value could not hold it. */
+function obstacle(content: Table, path: string[]): string | undefined {
+  const parents = path.slice(0, -1).map((_key, at) => path.slice(0, at + 1));
+  return parents.find((parent) => !isTable(valueAt(content, parent) ?? {}))?.join('.');
+}
+
+export function seatIn(editor: Editor): Seat {
+  const files = editor.userFiles();
+  const file = files.find((one) => existsSync(one)) ?? (files[0] as string);
+  const content = readContent(file);
+  const path = [...editor.table(content), RESERVED_NAME];
+  const blocked = obstacle(content, path);
+  if (blocked) throw new UserError(`In ${file}, "${blocked}" must hold servers by name. Mend it, and run this again.`);
+  return { file, content, path, current: valueAt(content, path) };
+}
+
+/** What the person has added to an earlier registration, such as a variable or a list of tools, stays. */
+export function registering(
+  editor: Editor,
+  { file, content, path }: Seat,
+  launch: Launch,
+  earlier: Table | undefined,
+): Edit[] {
+  const wanted = editor.registration(launch, content);
+  const value =
+    earlier && 'command' in earlier
+      ? { ...wanted, ...earlier, command: wanted.command, ...(wanted.args ? { args: wanted.args } : {}) }
+      : wanted;
+  for (const [key, ours] of Object.entries(wanted)) {
+    const theirs = value[key];
+    if (isTable(ours) && isTable(theirs)) value[key] = { ...theirs, ...ours };
+    if (key === 'env_vars' && Array.isArray(theirs)) value[key] = [...new Set([theirs, ours].flat())];
+  }
+  return earlier && digest(earlier) === digest(value) ? [] : [{ kind: 'set', file, path, value }];
+}
+
+/** The deny rules that are missing, and a note on each place where a setting of another shape is in their way. */
+export function denying(editor: Editor, { file, content }: Seat): { edits: Edit[]; notes: string[] } {
+  const notes = new Set<string>();
+  const edits = (editor.denials?.(DENIED_COMMANDS, file, content) ?? []).filter((edit) => {
+    if (edit.kind === 'create') return !existsSync(edit.file);
+    const settings = readContent(edit.file);
+    const current = valueAt(settings, edit.path);
+    const isList = edit.kind !== 'append' || Array.isArray(current ?? []);
+    const blocked = obstacle(settings, edit.path) ?? (isList ? undefined : edit.path.join('.'));
+    if (blocked) notes.add(`No deny rules are added, since "${blocked}" in ${edit.file} is a single setting.`);
+    if (blocked || edit.kind !== 'append') return !blocked && current === undefined;
+    return ![current ?? []].flat().some((item) => digest(item) === digest(edit.value));
+  });
+  return { edits, notes: [...notes] };
+}

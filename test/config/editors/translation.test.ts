@@ -1,0 +1,81 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { literal, NO_VARIABLES, translateText } from '../../../config/editors/dialects.ts';
+import { repairName } from '../../../config/editors/import-plan.ts';
+import { withoutSecrets } from '../../../config/editors/inline-secrets.ts';
+import { mapTexts } from '../../../config/editors/values.ts';
+import { nameFault } from '../../../config/servers-schema.ts';
+import { expand } from '../../../config/variables.ts';
+
+const SEEDED = { seed: 7, numRuns: 1000 };
+const RANDOM = 'a1B2c3D4e5F6g7H8i9J0k1L2';
+const awkward = fc
+  .array(
+    fc.constantFrom(
+      '$',
+      '{',
+      '}',
+      '${',
+      ':-',
+      'a',
+      '=',
+      '/',
+      '@',
+      ' ',
+      '?key=',
+      'https://',
+      'u:',
+      'Bearer ',
+      '--token',
+      RANDOM,
+    ),
+  )
+  .map((pieces) => pieces.join(''));
+
+function vaulted(entry) {
+  const values = [];
+  return { entry: withoutSecrets(entry, (_label, value) => `s${values.push(value) - 1}`), values };
+}
+
+test('any name is repaired into one that is accepted', () => {
+  fc.assert(
+    fc.property(
+      fc.oneof(fc.string({ unit: 'grapheme' }), fc.string({ size: 'large' })),
+      (name) => nameFault(repairName(name)) === undefined,
+    ),
+    SEEDED,
+  );
+  expect(['Café Tools', '@a/b', '日本', '_gateway', 'ok_1'].map(repairName)).toEqual([
+    'Cafe-Tools',
+    'a-b',
+    'server',
+    'gateway-server',
+    'ok_1',
+  ]);
+});
+
+test('plain text reaches the server unchanged, whichever parts of it go to the vault', () => {
+  const property = fc.property(awkward, awkward, (first, second) => {
+    const plain = { url: first, args: [first, second], env: { A: second, TOKEN: first } };
+    const { entry, values } = vaulted(mapTexts(plain, (text) => translateText(text, NO_VARIABLES, {})));
+    expect(mapTexts(entry, (text) => expand(text, { env: {}, secret: (name) => values[name.slice(1)] }))).toEqual(
+      plain,
+    );
+  });
+  fc.assert(property, SEEDED);
+});
+
+test.each([
+  [{ args: ['--api-key', 'p w', '--token=x1', '-e', 'DB_PASSWORD=y'] }, ['p w', 'x1', 'y']],
+  [{ args: ['--header', 'Authorization: Bearer abc', 'postgres://me:pw@db/main'] }, ['abc', 'pw']],
+  [{ url: `https://example.test/s/${RANDOM}/mcp?apiKey=k&page=2` }, ['k', RANDOM]],
+  [{ url: 'https://${HOST}/mcp?token=t' }, ['t']],
+  [
+    { env: { TOKEN: '${TOKEN:-fallback}', ACCOUNT: RANDOM, HEADERS: '{"A":"Bearer abcd_1234"}' } },
+    ['fallback', RANDOM, 'abcd_1234'],
+  ],
+  [{ env: { TOKEN: '${TOKEN}', USE_AUTH: 'true', APP_CREDENTIALS: '/etc/app.json', KEY: '' } }, []],
+  [{ args: ['--no-auth', 'serve', '--auth', '--fast', '@scope/some-long-package-name@1.2.3', literal('${x}')] }, []],
+])('finds the secrets in %j', (entry, values) => {
+  expect(vaulted(entry).values).toEqual(values);
+});
