@@ -4,7 +4,7 @@ import { editingConfig } from '../../config/entries.ts';
 import { writeAtomically } from '../../system/atomic-write.ts';
 import { jsonSchemas } from '../json-schemas.ts';
 import { type CommonOptions, contextOf } from './context.ts';
-import { printJson, say } from './terminal.ts';
+import { isInteractive, printJson, say } from './terminal.ts';
 
 const SERVERS = `{
   "$schema": "./schemas/servers.schema.json",
@@ -50,5 +50,6 @@ export async function init(options: CommonOptions): Promise<void> {
   });
   if (options.json) printJson(files);
   for (const { file, created } of files) say(created ? `Wrote ${file}` : `Kept ${file}, which was already there.`);
-  say('\nNext, add a server with `gateway add NAME --global -- COMMAND`, and have your editor run `gateway stdio`.');
+  if (isInteractive() && !options.json) return (await import('./walk-through.ts')).walkThrough(options);
+  say('\nNext, run `gateway import` or `gateway add NAME --global -- COMMAND`, and then `gateway install EDITOR`.');
 }

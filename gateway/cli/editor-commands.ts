@@ -1,0 +1,25 @@
+import type { Command } from 'commander';
+
+type Reporting = (usage: string, description: string, load: () => Promise<(...values: never[]) => unknown>) => Command;
+
+function asking(command: Command): Command {
+  return command.option('-y, --yes', 'do not ask').option('--dry-run', 'only show what would change');
+}
+
+/** The commands that move a person in from their editors, and out again. */
+export function addEditorCommands(reporting: Reporting): void {
+  const install = () => import('./install.ts');
+  asking(
+    reporting(
+      'import [editor]',
+      "bring in the servers from your editors' files",
+      async () => (await import('./import.ts')).importServers,
+    ),
+  ).option('--no-vault', 'leave secrets written out in servers.json');
+  asking(reporting('install <editor>', 'register the gateway in an editor', async () => (await install()).install))
+    .option('--no-retire', "keep the editor's own entries for imported servers")
+    .option('--retire-project', "retire them from the project's editor files too")
+    .option('--no-deny', "do not deny the editor's agent `gateway approve`, `trust` and `review`")
+    .option('--no-folder', "do not pass the editor's open folder as --workspace");
+  asking(reporting('uninstall <editor>', 'undo `install`', async () => (await install()).uninstall));
+}

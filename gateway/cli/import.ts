@@ -1,0 +1,110 @@
+import { type PlannedServer, planImport } from '../../config/editors/import-plan.ts';
+import { EDITORS } from '../../config/editors/known.ts';
+import { readRecord, writeRecord } from '../../config/editors/record.ts';
+import { editingConfig, entriesIn, rewrite, withEntry } from '../../config/entries.ts';
+import { trustableEntry } from '../../config/load.ts';
+import type { Locations } from '../../config/locations.ts';
+import { readTextFile } from '../../config/text-file.ts';
+import { grantTrust } from '../../config/trust.ts';
+import { UserError } from '../../system/error-text.ts';
+import { contextOf } from './context.ts';
+import { importReport, printImport } from './import-report.ts';
+import { missingRules, type PlannedRule, writeRules } from './import-rules.ts';
+import { agrees, editorNamed, type MovingOptions, storedSecretNames, unchanged } from './moving.ts';
+import { withAdmin } from './operate.ts';
+import { confirm, isInteractive, printJson, say } from './terminal.ts';
+
+type ImportOptions = MovingOptions & { vault?: boolean };
+
+interface Choices {
+  usesVault: boolean;
+  trusts: boolean;
+}
+
+async function choose(added: PlannedServer[], options: ImportOptions): Promise<Choices> {
+  const hasSecrets = added.some(({ secrets }) => secrets.size > 0);
+  const usesVault =
+    options.vault !== false && hasSecrets && (await agrees(options, 'Move their secrets into the vault?'));
+  // --yes was typed before anything was shown, so it cannot vouch for a repository.
+  const canAsk = added.some(({ project }) => project) && !options.yes && isInteractive();
+  return {
+    usesVault,
+    trusts: canAsk && (await confirm("The project's servers, shown above, can run commands as you. Trust them?")),
+  };
+}
+
+async function storeSecrets(added: PlannedServer[], { usesVault }: Choices, options: ImportOptions): Promise<void> {
+  const wanted = added.flatMap(({ secrets, entry }) =>
+    [...secrets].filter(([name]) => usesVault || JSON.stringify(entry).includes(`\${secret:${name}}`)),
+  );
+  if (wanted.length === 0) return;
+  await withAdmin(options, async (admin) => {
+    for (const [name, value] of wanted) await admin.run('setSecret', { name, value });
+  });
+}
+
+/** Rules and trust come first, so that a running gateway never sees a server without them. */
+function write(
+  locations: Locations,
+  added: PlannedServer[],
+  rules: PlannedRule[],
+  { usesVault, trusts }: Choices,
+): Promise<void> {
+  return editingConfig(locations, async () => {
+    const taken = added.find(({ project, name }) => entriesIn(locations, project).has(name));
+    if (taken) throw new UserError(`${taken.file} has gained a server "${taken.name}" meanwhile. Run this again.`);
+    await writeRules(rules);
+    const record = readRecord(locations);
+    for (const [file, project] of new Map(added.map((server) => [server.file, server.project]))) {
+      let text = readTextFile(file)?.text ?? '';
+      // A name may have been freed since an earlier import, and must not stand for the old server any more.
+      const present = entriesIn(locations, project);
+      const names = Object.fromEntries(
+        Object.entries(record.imported[file] ?? {}).filter(([, name]) => present.has(name)),
+      );
+      for (const { name, identity, entry, vaulted } of added.filter((server) => server.file === file)) {
+        const edited = withEntry(text, file, name, usesVault ? vaulted : entry, project !== undefined);
+        if (project && trusts) await grantTrust(locations.trust, [trustableEntry(project, edited.written)]);
+        text = edited.text;
+        names[identity] = name;
+      }
+      record.imported[file] = names;
+      await writeRecord(locations, record);
+      await rewrite(file, project !== undefined, () => text);
+    }
+  });
+}
+
+export async function importServers(name: string | undefined, options: ImportOptions): Promise<number> {
+  const { locations, caller } = contextOf(options);
+  const editors = name === undefined ? EDITORS : [editorNamed(name)];
+  const plan = planImport(editors, caller.workspace, locations, await storedSecretNames(options));
+  const added = plan.servers.filter(({ isNew }) => isNew);
+  const rules = plan.servers.flatMap((server) => missingRules(server, locations));
+  const report = importReport(plan, rules);
+  if (!options.json) printImport(report);
+  for (const fault of plan.faults) say(fault);
+
+  const hasWork = added.length + rules.length > 0;
+  const choices = hasWork && (await agrees(options, 'Import these?')) ? await choose(added, options) : undefined;
+  if (choices) {
+    await storeSecrets(added, choices, options);
+    await write(locations, added, rules, choices);
+  }
+  if (options.json) printJson({ applied: choices !== undefined, trusted: choices?.trusts ?? false, ...report });
+  const failed = Number(plan.faults.length > 0);
+  if (!hasWork && !failed)
+    say(plan.servers.length > 0 ? 'There is nothing new to import.' : 'Found no server to import.');
+  if (!choices) return (hasWork && unchanged(options)) || failed;
+
+  say(
+    `Imported ${added.length} ${added.length === 1 ? 'server' : 'servers'}. Your editors' files are unchanged until \`gateway install EDITOR\`.`,
+  );
+  const ofProject = added.filter(({ project }) => project);
+  if ((ofProject.length > 0 && !choices.trusts) || rules.some(({ isProject }) => isProject)) {
+    say("What is new in the project's files waits for `gateway trust`. Its reject rules apply already.");
+  }
+  const exposed = ofProject.find(({ secrets }) => secrets.size > 0 && !choices.usesVault);
+  if (exposed) say(`${exposed.file} now holds secrets. Take them out before you commit it.`);
+  return failed;
+}

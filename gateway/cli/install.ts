@@ -1,0 +1,148 @@
+import { join } from 'node:path';
+import { applyEdits, planUndo, rehearse, undoEdits } from '../../config/editors/changes.ts';
+import type { Edit, Editor, Launch } from '../../config/editors/editor.ts';
+import type { Found } from '../../config/editors/find.ts';
+import { isGatewayEntry } from '../../config/editors/own-entry.ts';
+import {
+  DENIED_COMMANDS,
+  denying,
+  launchOf,
+  registering,
+  type Seat,
+  seatIn,
+} from '../../config/editors/registration.ts';
+import { type Table, textsAt } from '../../config/editors/values.ts';
+import type { Locations } from '../../config/locations.ts';
+import { RESERVED_NAME } from '../../config/servers-schema.ts';
+import { UserError } from '../../system/error-text.ts';
+import { contextOf } from './context.ts';
+import { agrees, editorNamed, type MovingOptions, storedSecretNames, unchanged } from './moving.ts';
+import { planRetirement } from './retirement.ts';
+import { indent, print, printJson, say } from './terminal.ts';
+
+interface InstallOptions extends MovingOptions {
+  retire?: boolean;
+  retireProject?: boolean;
+  deny?: boolean;
+  folder?: boolean;
+}
+
+const DENIED = DENIED_COMMANDS.map((command) => `\`gateway ${command}\``).join(', ');
+
+function notesOn(editor: Editor, { content }: Seat, { args, variables }: Launch, { home }: Locations): string[] {
+  const notes: string[] = [];
+  if (/[\\/](?:_npx|dlx)[\\/]/.test(args[0] ?? '')) {
+    notes.push(
+      'This copy of the gateway is in a cache that may be emptied. Install the package for good, and run this again.',
+    );
+  }
+  if (variables.length > 0) {
+    const why = editor.stripsEnvironment
+      ? `${editor.title} withholds secret variables from servers`
+      : "An editor that is started from an icon lacks your shell's variables";
+    notes.push(`${why}. Your servers use ${variables.join(', ')}: set them in ${join(home, 'env')}.`);
+  }
+  if (args.includes('--workspace'))
+    notes.push(`If you use ${editor.title} with no folder open, or with several, pass --no-folder.`);
+  const allowed = textsAt(content, ['mcp', 'allowed']);
+  if (allowed.length > 0 && !allowed.includes(RESERVED_NAME))
+    notes.push(`Add "${RESERVED_NAME}" to "mcp.allowed", or ${editor.title} will not start it.`);
+  return notes;
+}
+
+export async function install(name: string, options: InstallOptions): Promise<number> {
+  const editor = editorNamed(name);
+  const context = contextOf(options);
+  const { locations, caller } = context;
+  const seat = seatIn(editor);
+  const launch = launchOf(editor, locations, {
+    script: process.argv[1] as string,
+    teams: caller.teams,
+    hasFolder: options.folder !== false,
+  });
+  const retirement = planRetirement(editor, context, await storedSecretNames(options));
+  const isInSeat = ({ file, path }: Found): boolean => file === seat.file && path.join() === seat.path.join();
+
+  const isOurs = isGatewayEntry(seat.current, locations);
+  if (seat.current !== undefined && !isOurs && (options.retire === false || !retirement.retired.some(isInSeat))) {
+    throw new UserError(
+      `${seat.file} has another server named "${RESERVED_NAME}". Rename it there, or import it so that it can be retired.`,
+    );
+  }
+  const registration = registering(editor, seat, launch, isOurs ? (seat.current as Table) : undefined);
+  const stays = ({ isShared }: Found): boolean => isShared && !options.retireProject;
+  const candidates = options.retire === false ? [] : retirement.retired.filter((found) => !isInSeat(found));
+  const retired = candidates.filter((found) => !stays(found));
+  const kept = [
+    ...retirement.kept.filter(({ found }) => !isInSeat(found)),
+    ...candidates
+      .filter(stays)
+      .map((found) => ({ found, reason: 'Others may rely on that file. Pass --retire-project to retire it.' })),
+  ];
+  const retiring = retired.map(({ file, path }): Edit => ({ kind: 'remove', file, path }));
+  const denial = options.deny === false ? { edits: [], notes: [] } : denying(editor, seat);
+  const hasWork = rehearse([...registration, ...retiring, ...denial.edits]).length > 0;
+
+  const report = {
+    editor: editor.id,
+    file: seat.file,
+    command: [launch.command, ...launch.args],
+    register: registration.length > 0,
+    retire: retired.map((found) => ({ name: found.name, file: found.file })),
+    keep: kept.map(({ found, reason }) => ({ name: found.name, file: found.file, reason })),
+    deny: [...new Set(denial.edits.map(({ file }) => file))],
+    notes: [...notesOn(editor, seat, launch, locations), ...denial.notes, ...retirement.faults],
+  };
+  if (!options.json) {
+    if (report.register)
+      print(
+        `${seat.current ? 'Replace' : 'Add'} "${RESERVED_NAME}" in ${seat.file}\n${indent(report.command.join(' '))}`,
+      );
+    for (const one of report.retire) print(`Retire ${JSON.stringify(one.name)} from ${one.file}`);
+    for (const one of report.keep) print(`Leave ${JSON.stringify(one.name)} in ${one.file}. ${one.reason}`);
+    for (const file of report.deny) print(`Deny the agent ${DENIED} in ${file}`);
+    for (const note of report.notes) say(note);
+  }
+
+  const edits: Edit[] = [];
+  if (!report.register || (await agrees(options, `Register the gateway in ${editor.title}?`))) {
+    edits.push(...registration);
+    if (retiring.length > 0 && (await agrees(options, 'Retire the entries that the gateway now serves?')))
+      edits.push(...retiring);
+    if (denial.edits.length > 0 && (await agrees(options, `Deny its agent ${DENIED}?`))) edits.push(...denial.edits);
+  }
+  const applied = edits.length > 0;
+  const backups = applied ? await applyEdits(locations, editor, edits) : [];
+  if (options.json) printJson({ applied, ...report, backups });
+  if (!hasWork) say(`The gateway is in ${editor.title} already.`);
+  if (!applied) return hasWork ? unchanged(options) : 0;
+  for (const backup of backups) say(`Kept a backup in ${backup}`);
+  say(`Restart ${editor.title} to use the gateway. \`gateway uninstall ${editor.id}\` undoes this.`);
+  return 0;
+}
+
+export async function uninstall(name: string, options: MovingOptions): Promise<number> {
+  const editor = editorNamed(name);
+  const { locations } = contextOf(options);
+  const undoing = planUndo(locations, editor);
+  const changes = undoing.steps.flatMap(({ file, backup = null, changes: made }) =>
+    made.map((change) => {
+      const action = undoing.kept.has(change) ? 'keep' : change.kind === 'remove' ? 'restore' : 'undo';
+      return { action, file, key: change.path.join('.'), backup };
+    }),
+  );
+  const lines = changes.map(({ action, file, key, backup }) => {
+    const what = key ? `${JSON.stringify(key)} in ${file}` : file;
+    if (action === 'keep')
+      return `Leave ${what}, which you have changed since.${backup ? ` The earlier file is ${backup}` : ''}`;
+    return action === 'restore' ? `Restore ${what}` : `Take back what was added as ${what}`;
+  });
+  for (const line of options.json ? [] : new Set(lines)) print(line);
+
+  const applied = changes.length > 0 && (await agrees(options, `Take the gateway out of ${editor.title}?`));
+  if (applied) await undoEdits(locations, editor);
+  if (options.json) printJson({ applied, editor: editor.id, changes });
+  if (changes.length === 0) say(`\`gateway install\` has changed nothing in ${editor.title} from this home.`);
+  else if (applied) say(`Restart ${editor.title}. The gateway keeps its own copy of the servers.`);
+  return changes.length > 0 && !applied ? unchanged(options) : 0;
+}

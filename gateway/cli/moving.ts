@@ -1,0 +1,36 @@
+import { existsSync } from 'node:fs';
+import type { Editor } from '../../config/editors/editor.ts';
+import { EDITORS } from '../../config/editors/known.ts';
+import { type CommonOptions, contextOf } from './context.ts';
+import { withAdmin } from './operate.ts';
+import { confirm, isInteractive, say, UsageError } from './terminal.ts';
+
+/** What `import`, `install` and `uninstall` have in common. */
+
+export interface MovingOptions extends CommonOptions {
+  yes?: boolean;
+  dryRun?: boolean;
+}
+
+export function editorNamed(name: string): Editor {
+  const plain = (text: string): string => text.toLowerCase().replace(/[^a-z]/g, '');
+  const editor = EDITORS.find(({ id, title }) => [id, title].map(plain).includes(plain(name)));
+  if (editor) return editor;
+  throw new UsageError(`"${name}" is not a known editor. Choose from ${EDITORS.map(({ id }) => id).join(', ')}.`);
+}
+
+export async function agrees({ yes, dryRun }: MovingOptions, question: string): Promise<boolean> {
+  return !dryRun && (yes || (isInteractive() && (await confirm(question))));
+}
+
+/** Says why a plan was not carried out, and gives the exit code. */
+export function unchanged({ dryRun }: MovingOptions): number {
+  say(dryRun || isInteractive() ? 'Nothing was changed.' : 'Nothing was changed. Pass --yes to do this.');
+  return dryRun ? 0 : 1;
+}
+
+/** Showing a plan must not create a store. */
+export async function storedSecretNames(options: CommonOptions): Promise<string[]> {
+  if (!existsSync(contextOf(options).locations.database)) return [];
+  return (await withAdmin(options, (admin) => admin.run('secrets', {}))).map(({ name }) => name);
+}
