@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { PRODUCT } from '../../system/product.ts';
+import { addEditorCommands } from './editor-commands.ts';
 import type { CommonOptions } from './context.ts';
 
 /** Every command and its options. The code behind each is loaded only when it is run. */
@@ -130,6 +131,7 @@ export function createProgram(): Command {
   reporting('trust', "review and trust what is new in this project's files", async () => (await configure()).trust)
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'only show what is new');
+  addEditorCommands(reporting);
 
   program.commandsGroup('Sign in:');
   reporting('authorize <server>', 'sign in to a remote server', async () => (await import('./authorize.ts')).authorize)
