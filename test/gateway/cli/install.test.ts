@@ -1,0 +1,186 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { parse as parseToml } from 'smol-toml';
+import { expect, test } from 'vitest';
+import { EDITORS } from '../../../config/editors/known.ts';
+import { editorSandbox, sampleOf } from '../../support/editors.ts';
+import { GATEWAY } from '../../support/sandbox.ts';
+import { official } from '../../support/servers.ts';
+
+const env = { TEAM: 'a', NOTES: 'b', DB_HOST: 'c', LANG: 'C' };
+
+const contentOf = (box, editor) =>
+  editor === 'codex' ? parseToml(box.read(box.fileOf(editor))) : box.parsed(box.fileOf(editor));
+
+test.each([
+  ['claude-code', 'mcpServers', [], '.claude/settings.json'],
+  ['claude-desktop', 'mcpServers', []],
+  ['cursor', 'mcpServers', ['local']],
+  ['vscode', 'servers', ['io.github.acme/search']],
+  ['windsurf', 'mcpServers', ['tracker']],
+  ['zed', 'context_servers', ['from-extension'], 'zed'],
+  ['codex', 'mcp_servers', [], '.codex/rules/colony-gateway.rules'],
+  ['gemini', 'mcpServers', [], '.gemini/policies/colony-gateway.toml'],
+  ['opencode', 'mcp', [], 'opencode'],
+  ['cline', 'mcpServers', []],
+  ['cola', 'servers', []],
+  ['agency', 'mcpServers', []],
+])(
+  'in %s, install retires what the gateway can serve, once, and uninstall gives back every byte',
+  async (editor, key, kept, denials) => {
+    const box = editorSandbox({ [editor]: sampleOf(editor) });
+    const original = box.snapshot(box.userHome);
+    await box.run(['import', '--yes']);
+    const { backups } = await box.json(['install', editor, '--yes'], { env });
+    const servers = contentOf(box, editor)[key];
+    expect(Object.keys(servers)).toEqual([...kept, 'gateway']);
+    expect([servers.gateway.command, servers.gateway.args].flat().slice(1, 3)).toEqual([GATEWAY, 'stdio']);
+    expect(servers.gateway.env ?? servers.gateway.environment).toEqual({ GATEWAY_HOME: box.home });
+    expect(readFileSync(backups[0], 'utf8')).toBe(sampleOf(editor));
+    if (denials) expect(box.read(box.fileOf(denials))).toMatch(/gateway.*approve[^]*trust[^]*review/);
+
+    const installed = box.snapshot(box.userHome);
+    expect(await box.json(['install', editor, '--yes'], { env })).toMatchObject({ applied: false });
+    expect(box.snapshot(box.userHome)).toEqual(installed);
+    expect((await box.run(['uninstall', editor, '--yes'])).code).toBe(0);
+    expect(box.snapshot(box.userHome)).toEqual(original);
+  },
+);
+
+test('the registered command works with no PATH, from any folder, and with another config', async () => {
+  const box = editorSandbox();
+  const config = box.write(join(box.root, 'my config/servers.json'), {
+    servers: { memory: official('memory') },
+    limits: { discoveryWait: '30s' },
+  });
+  await box.run(['install', 'cursor', '--yes', '--config', config]);
+  const { command, args, env: own } = contentOf(box, 'cursor').mcpServers.gateway;
+  expect(args.slice(-4)).toEqual(['--config', config, '--workspace', '${workspaceFolder}']);
+  const client = new Client({ name: 'editor', version: '1' });
+  box.onClose(() => box.run(['stop']));
+  box.onClose(() => client.close());
+  const bare = { PATH: '', HOME: box.userHome, GATEWAY_KEY_STORE: 'file', ...own };
+  await client.connect(
+    new StdioClientTransport({
+      command,
+      args: args.with(-1, box.workspace),
+      env: bare,
+      cwd: box.root,
+      stderr: 'ignore',
+    }),
+  );
+  expect((await client.listTools()).tools.map(({ name }) => name)).toContain('mcp__memory__read_graph');
+});
+
+test.each([
+  ['zed', (text) => text.replace('One Dark', 'Light'), ['// Zed settings']],
+  ['opencode', (text) => text.replace('db_drop', 'other_drop'), ['// Local and remote.']],
+  ['codex', (text) => text.replace('large', 'small'), ['# My settings', '# needs Node', '# The design tool']],
+])("uninstall keeps what was edited in %s's file since", async (editor, edit, comments) => {
+  const box = editorSandbox({ [editor]: edit(sampleOf(editor)) });
+  const expected = contentOf(box, editor);
+  const file = box.write(box.fileOf(editor), sampleOf(editor).replaceAll('\n', '\r\n'));
+  await box.run(['import', '--yes']);
+  await box.run(['install', editor, '--yes'], { env });
+  box.write(file, edit(box.read(file)).replace('GATEWAY_HOME', 'EDITED'));
+  await box.run(['uninstall', editor, '--yes']);
+  expect(contentOf(box, editor)).toEqual(expected);
+  for (const comment of comments) expect(box.read(file)).toContain(comment);
+  expect(box.read(file)).not.toMatch(/[^\r]\n/);
+});
+
+test("uninstall leaves the person's own deny rules, and an entry that took a retired name", async () => {
+  const box = editorSandbox({
+    'claude-code': { mcpServers: { a: { command: 'a' }, b: { command: 'b' } } },
+    '.claude/settings.json': { permissions: { deny: ['Bash(gateway trust:*)'] } },
+  });
+  const [file, settings] = [box.fileOf('claude-code'), box.fileOf('.claude/settings.json')];
+  await box.run(['import', '--yes']);
+  await box.run(['install', 'claude-code', '--yes']);
+  box.write(file, { mcpServers: { ...box.parsed(file).mcpServers, a: { command: 'newer' } } });
+  box.write(settings, { permissions: { deny: [...box.parsed(settings).permissions.deny, 'Read(.env)'] } });
+  expect((await box.run(['uninstall', 'claude-code', '--yes'])).stdout).toContain('Leave "mcpServers.a"');
+  expect(box.parsed(file).mcpServers).toEqual({ a: { command: 'newer' }, b: { command: 'b' } });
+  expect(box.parsed(settings).permissions.deny).toEqual(['Bash(gateway trust:*)', 'Read(.env)']);
+  expect(await box.json(['uninstall', 'claude-code', '--yes'])).toMatchObject({ applied: false, changes: [] });
+});
+
+test('without a yes nothing changes, and each offer can be declined', async () => {
+  const box = editorSandbox({ gemini: { mcpServers: { a: { command: 'a' } } } });
+  await box.run(['import', '--yes']);
+  const before = box.snapshot();
+  expect(await box.run(['install', 'gemini'])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('Retire "a"'),
+  });
+  expect((await box.run(['install', 'gemini', '--dry-run'])).code).toBe(0);
+  expect(box.snapshot()).toEqual(before);
+
+  expect((await box.converse(['install', 'gemini'], /Register/)).questions).toHaveLength(3);
+  expect(await box.json(['install', 'gemini', '--yes', '--no-retire', '--no-deny'])).toMatchObject({ applied: false });
+  expect(Object.keys(contentOf(box, 'gemini').mcpServers)).toEqual(['a', 'gateway']);
+  await box.run(['install', 'gemini', '--yes']);
+  const installed = box.snapshot();
+  expect([
+    (await box.run(['uninstall', 'gemini'])).code,
+    (await box.run(['uninstall', 'gemini', '--dry-run'])).code,
+  ]).toEqual([1, 0]);
+  expect(box.snapshot()).toEqual(installed);
+  await box.run(['uninstall', 'gemini', '--yes']);
+  expect(before).toMatchObject(box.snapshot(box.userHome));
+});
+
+test("a project's file is retired only on request, and only once the project is trusted", async () => {
+  const box = editorSandbox();
+  const file = box.write(join(box.workspace, '.cursor/mcp.json'), { mcpServers: { a: { command: 'a' } } });
+  const retired = async (...flags) => (await box.json(['install', 'cursor', '--yes', ...flags])).retire;
+  await box.run(['import', '--yes']);
+  expect(await retired('--retire-project')).toEqual([]);
+  await box.run(['trust', '--yes']);
+  expect(await retired()).toEqual([]);
+  expect(await retired('--retire-project')).toEqual([{ name: 'a', file }]);
+  expect(box.parsed(file).mcpServers).toEqual({});
+});
+
+test('another server named gateway is not overwritten until it is imported', async () => {
+  const box = editorSandbox({ cola: { servers: { gateway: { command: 'other' } } } });
+  expect(await box.run(['install', 'cola', '--yes'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('another server'),
+  });
+  await box.run(['import', '--yes']);
+  await box.run(['install', 'cola', '--yes']);
+  expect(contentOf(box, 'cola').servers.gateway.args).toContain('stdio');
+});
+
+test('a record from a newer release is refused', async () => {
+  const box = editorSandbox();
+  box.write('editors.json', { version: 2, imported: {}, installed: {} });
+  expect(await box.run(['uninstall', 'zed', '--yes'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('newer'),
+  });
+});
+
+test('on a terminal, init imports, discovers, offers a policy and installs', async () => {
+  const box = editorSandbox({ cursor: { mcpServers: { broken: { command: 'no-such-program' } } }, zed: '{ oops' });
+  box.write(box.fileOf('cola'), { servers: { files: official('filesystem', box.workspace) } });
+  const { code, stderr } = await box.converse(['init'], /^(?!.*Cursor)/);
+  expect(code, stderr).toBe(0);
+  expect(stderr).toMatch(/\[\d\/2\] files: \d+ tools/);
+  expect(stderr).toMatch(/\[\d\/2\] broken: .*no-such-program/);
+  expect(Object.keys(contentOf(box, 'cola').servers)).toEqual(['gateway']);
+  expect(Object.keys(contentOf(box, 'cursor').mcpServers)).toEqual(['broken']);
+  expect(box.read('policy.json')).toContain('// The first rule');
+  const decisions = await Promise.all(
+    ['read_text_file', 'write_file'].map((tool) => box.json(['policy', 'check', 'files', tool])),
+  );
+  expect(decisions.map(({ action }) => action)).toEqual(['approve', 'ask']);
+});
+
+test('every editor is documented', () => {
+  const page = readFileSync(new URL('../../../docs/editors.md', import.meta.url), 'utf8');
+  expect(EDITORS.filter(({ id }) => !page.includes(`| \`${id}\` |`))).toEqual([]);
+});
