@@ -10,17 +10,20 @@ export class Conversation {
   readonly #said = new Map<string, RequestMessage>();
   /** Open `subscriptions/listen` requests by id, and whether the editor has had their acknowledgement. */
   readonly #listening = new Map<string, { text: string; isAcknowledged: boolean }>();
+  #replayed = 0;
 
   get isLegacy(): boolean {
     return this.#said.has('initialize');
   }
 
-  /** The gateway has granted this request. */
-  granted(request: RequestMessage): void {
+  /** A gateway has granted this request. If it changes the session, returns the text that tells another gateway. */
+  granted(request: RequestMessage): string | undefined {
     const { method, params } = request;
     if (method === 'initialize' || method === 'logging/setLevel') this.#said.set(method, request);
     else if (method === 'resources/subscribe') this.#said.set(`uri ${params.string('uri')}`, request);
     else if (method === 'resources/unsubscribe') this.#said.delete(`uri ${params.string('uri')}`);
+    else return undefined;
+    return this.#replayOf(request);
   }
 
   listen(id: string, text: string): void {
@@ -44,9 +47,7 @@ export class Conversation {
   }
 
   replay(): string[] {
-    const session = [...this.#said.values()].map(({ method, params }, at) =>
-      encodeRequest(REPLAY_ID + at, method, params),
-    );
+    const session = [...this.#said.values()].map((request) => this.#replayOf(request));
     return [...session, ...[...this.#listening.values()].map(({ text }) => text)];
   }
 
@@ -64,5 +65,9 @@ export class Conversation {
       ]);
     });
     return [...legacy, ...modern];
+  }
+
+  #replayOf({ method, params }: RequestMessage): string {
+    return encodeRequest(REPLAY_ID + this.#replayed++, method, params);
   }
 }

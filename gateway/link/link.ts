@@ -28,6 +28,7 @@ export interface Gateways {
 interface Line {
   socket: Duplex;
   writer: LineWriter;
+  openedAt: number;
 }
 
 interface Pending {
@@ -41,11 +42,23 @@ interface Pending {
 /** The most that a gateway can be set to take. It applies its own limit. */
 const LONGEST_LINE = (): number => 257 * 1024 * 1024;
 
-/** They change nothing on any server, so asking again is safe. */
-const REPEATABLE = /^(?:initialize|ping|server\/discover|logging\/setLevel|resources\/(?:un)?subscribe|.*\/list)$/;
+/** They change nothing on any server, so asking again is safe. An extension's method may do anything, whatever its name. */
+const REPEATABLE = new Set([
+  'initialize',
+  'ping',
+  'server/discover',
+  'logging/setLevel',
+  'resources/subscribe',
+  'resources/unsubscribe',
+  ...['tools', 'prompts', 'resources', 'resources/templates', 'tasks'].map((topic) => `${topic}/list`),
+]);
 const MOST_ATTEMPTS = 3;
 const PAUSE_PAST = 8 * 1024 * 1024;
 const LOOK_EVERY = 500;
+
+/** After this many gateways in a row have died young, only a request starts another. */
+const MOST_EARLY_DEATHS = 3;
+const YOUNG = 30_000;
 
 /** After this long without a gateway, the config may have changed unseen. */
 const LONG_ABSENCE = 3000;
@@ -65,6 +78,7 @@ export class Link {
   #isConnecting = false;
   #looking: NodeJS.Timeout | undefined;
   #lostAt: number | undefined;
+  #earlyDeaths = 0;
   #isClosing = false;
 
   constructor(
@@ -108,22 +122,22 @@ export class Link {
   #fromEditor(text: string | InvalidMessage): void {
     if (typeof text !== 'string') return this.#editor.write(encodeResponse(text.id, failure(text.error)));
     const messages = decodeFromServer(text);
-    const lines = new Set(messages.map((message) => this.#note(message, text, messages.length > 1)));
-    // An answer or a cancellation goes to the gateway that it is about, which may be one that is leaving.
-    const line = [...lines].find(Boolean) ?? this.#line;
+    const line = messages.map((message) => this.#concerns(message)).find(Boolean) ?? this.#line;
+    for (const request of messages) {
+      if (request.kind !== 'request') continue;
+      const [id, isBatched] = [request.id.text, messages.length > 1];
+      if (request.method === 'subscriptions/listen' && !isBatched) this.#conversation.listen(id, text);
+      else if (!this.#pending.has(id))
+        this.#pending.set(id, { request, text, line, attempts: isBatched ? MOST_ATTEMPTS : 1 });
+    }
     if (line) return this.#send(line, text);
     if (messages.some(({ kind }) => kind === 'request' || kind === 'invalid')) this.#held.push({ text, messages });
     if (this.#held.length > 0) void this.#connect();
   }
 
-  #note(message: Message, text: string, isBatched: boolean): Line | undefined {
-    if (message.kind === 'request') {
-      const id = message.id.text;
-      if (message.method === 'subscriptions/listen' && !isBatched) this.#conversation.listen(id, text);
-      else if (!this.#pending.has(id))
-        this.#pending.set(id, { request: message, text, line: this.#line, attempts: isBatched ? MOST_ATTEMPTS : 1 });
-      return undefined;
-    }
+  /** An answer or a cancellation settles something with one gateway, which may be one that is leaving, and goes there. */
+  #concerns(message: Message): Line | undefined {
+    if (message.kind === 'request') return undefined;
     if (message.kind === 'notification') {
       const id = message.method === 'notifications/cancelled' ? (message.params.get('requestId')?.text ?? '') : '';
       this.#conversation.stopListening(id);
@@ -182,7 +196,10 @@ export class Link {
     if (this.#conversation.isListening(id) && line !== this.#line) return false;
     this.#conversation.stopListening(id);
     const pending = this.#settle(id);
-    if (pending && message.kind === 'response' && message.reply.result) this.#conversation.granted(pending.request);
+    if (!pending || message.kind !== 'response' || !message.reply.result) return true;
+    const replay = this.#conversation.granted(pending.request);
+    // The next gateway was set up before the one that is leaving had granted this.
+    if (replay && this.#line && this.#line !== line) this.#send(this.#line, replay);
     return true;
   }
 
@@ -201,7 +218,9 @@ export class Link {
     this.#regulate();
   }
 
+  /** Waits for a gateway that something else starts. */
   #look(): void {
+    clearTimeout(this.#looking);
     this.#looking = setTimeout(() => {
       void this.gateways.find().then(
         (socket) =>
@@ -227,13 +246,16 @@ export class Link {
     for (const pending of this.#pending.values()) {
       if (pending.line !== line) continue;
       pending.line = this.#line;
-      if (!REPEATABLE.test(pending.request.method) || pending.attempts++ >= MOST_ATTEMPTS) {
+      if (!REPEATABLE.has(pending.request.method) || pending.attempts++ >= MOST_ATTEMPTS) {
         this.#fail(pending, 'The gateway stopped while this was under way. It may have run, and was not sent again.');
       } else if (this.#line) this.#send(this.#line, pending.text);
       else this.#held.push({ text: pending.text, messages: [pending.request] });
     }
-    if (!this.#line && (wasCurrent || this.#held.length > 0))
+    if (wasCurrent) this.#earlyDeaths = Date.now() - line.openedAt < YOUNG ? this.#earlyDeaths + 1 : 0;
+    if (this.#line) return;
+    if (this.#held.length > 0 || (wasCurrent && this.#earlyDeaths < MOST_EARLY_DEATHS))
       setTimeout(() => void this.#connect(), Math.random() * 50);
+    else if (wasCurrent) this.#look();
   }
 
   #fail({ request: { id, method, params } }: Pending, text: string): void {
@@ -259,7 +281,7 @@ export class Link {
   }
 
   #adopt(socket: Duplex): void {
-    const line = { socket, writer: new LineWriter(socket) };
+    const line = { socket, writer: new LineWriter(socket), openedAt: Date.now() };
     const reader = new LineReader(LONGEST_LINE, (text) => typeof text === 'string' && this.#fromGateway(line, text));
     socket.on('data', (chunk: Buffer) => reader.push(chunk)).on('drain', () => this.#regulate());
     socket

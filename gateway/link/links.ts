@@ -38,6 +38,7 @@ function isNewer(version: string): boolean {
 /** The gateway's end of its editors' links. */
 export class Links {
   readonly #endpoints = new Map<StdioEndpoint, Duplex>();
+  #isDismissed = false;
 
   constructor(
     private readonly gateway: Gateway,
@@ -48,11 +49,10 @@ export class Links {
     const { version, config, earlier, server, expose } = termsSchema.parse(
       JSON.parse(Buffer.from(String(headers[LINK_HEADER]), 'base64url').toString()),
     );
-    const refusal = this.host.makesWay(isNewer(version))
-      ? MAKING_WAY
-      : config === this.gateway.locations.servers
-        ? undefined
-        : OTHER_CONFIG;
+    const isOurs = config === this.gateway.locations.servers;
+    // A link that was accepted just before the socket closed may ask only now, and would never be told to leave.
+    const isLeaving = this.#isDismissed || this.host.makesWay(isOurs && isNewer(version));
+    const refusal = isLeaving ? MAKING_WAY : isOurs ? undefined : OTHER_CONFIG;
     if (refusal)
       return void socket.end(`HTTP/1.1 ${refusal} Not Here\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`);
     socket.write(`HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: ${LINK_PROTOCOL}\r\n\r\n`);
@@ -72,6 +72,7 @@ export class Links {
 
   /** Sends the links elsewhere. Once it resolves, none of their requests can still be on its way here. */
   async dismiss(restart: boolean): Promise<void> {
+    this.#isDismissed = true;
     const notice = encodeNotification(LEAVING, Json.of({ restart }));
     const left = [...this.#endpoints.keys()].map((endpoint) => {
       endpoint.send(notice);

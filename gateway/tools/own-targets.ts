@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Locations } from '../../config/locations.ts';
+import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import type { Call } from '../../protocol/call.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import { Json } from '../../protocol/json.ts';
@@ -44,16 +45,21 @@ export class OwnTargets {
       params: call.params.with({ name: given.get('name'), arguments: given.get('arguments') ?? Json.EMPTY }),
     };
     const target = await this.targets.named(view, inner, 'tools');
-    const refined = target.placement === outer.placement ? await this.refine(view, inner, target) : target;
+    const refined = target.placement.server.name === RESERVED_NAME ? await this.refine(view, inner, target) : target;
     return { ...refined, isWrapped: true };
   }
 
-  #summary({ caller }: View, { name, args, params }: Target): string {
+  #summary({ caller, snapshot }: View, { name, args, params }: Target): string {
     try {
       if (name === 'remove_server')
         return planRemove(removeInput.parse(args ?? {}), caller.workspace, this.locations).summary;
-      const { summary } = planAdd(addInput.parse(args ?? {}), caller.workspace, this.locations);
-      if (redactArguments(params.get('arguments'), this.secrets, LONGEST_CHANGE).hidden.length === 0) return summary;
+      const input = addInput.parse(args ?? {});
+      const { project, summary } = planAdd(input, caller.workspace, this.locations);
+      // Rules go by a server's name, so the new one would have all that the old one is allowed.
+      const shadowed = project && snapshot.config.slots.get(input.name)?.written.place.file;
+      const warning = shadowed ? `It takes the place of "${input.name}" in ${shadowed}, and gets its policy. ` : '';
+      if (redactArguments(params.get('arguments'), this.secrets, LONGEST_CHANGE).hidden.length === 0)
+        return warning + summary;
       throw new UserError(
         'The entry is too long to show in full, or holds a secret. Have the person run `gateway secret set NAME`, and write "${secret:NAME}".',
       );

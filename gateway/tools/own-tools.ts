@@ -143,7 +143,7 @@ export function ownTools(gateway: Gateway): ToolServer {
       if (!placement || server === RESERVED_NAME || !mayUse(view, server))
         throw new UserError(`There is no usable server "${server.slice(0, 200)}". See list_servers.`);
       // Whoever opens the link chooses the account that everyone then uses.
-      if (view.caller.isMember ?? view.caller.isGuest)
+      if (view.caller.isMember || view.caller.isGuest)
         throw new UserError(`Ask an operator to run \`gateway authorize ${server}\`.`);
       const { url, expiresAt } = await gateway.authorizations.begin(placement, 'browser').catch((error: unknown) => {
         throw error instanceof UserError ? new UserError(gateway.secrets.redact(error.message)) : error;

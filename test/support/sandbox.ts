@@ -14,6 +14,7 @@ import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 import { locate } from '../../config/locations.ts';
@@ -148,8 +149,16 @@ export class Sandbox {
 
   async close() {
     for (const cleanup of this.#cleanups.splice(0).toReversed()) await cleanup();
-    await this.#stopBackground();
-    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+    // A gateway that is still starting or already leaving has no socket, and may write while its home is removed.
+    for (let attempt = 1; ; attempt++) {
+      await this.#stopBackground();
+      try {
+        return rmSync(this.root, { recursive: true, force: true });
+      } catch (error) {
+        if (attempt === 100) throw error;
+        await sleep(100);
+      }
+    }
   }
 }
 

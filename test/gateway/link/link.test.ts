@@ -1,6 +1,11 @@
+import { once } from 'node:events';
 import { cpSync, mkdirSync, symlinkSync, utimesSync } from 'node:fs';
+import { connect as connectSocket } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { locate } from '../../../config/locations.ts';
+import { controlSocketPath } from '../../../gateway/admin/socket-path.ts';
+import { LINK_HEADER, LINK_PATH, LINK_PROTOCOL, MAKING_WAY, OTHER_CONFIG } from '../../../gateway/link/terms.ts';
 import { connect, ERAS, refusalOf, textOf } from '../../support/clients.ts';
 import { isRunning } from '../../support/is-running.js';
 import { initializeParams, rawStdio } from '../../support/raw-client.ts';
@@ -10,6 +15,20 @@ import { fake, sdkServer } from '../../support/servers.ts';
 const gatewayOf = (box) => box.json(['status']);
 const pidOf = async (client, server = 's') => textOf(await client.call(`mcp__${server}__pid`));
 const starts = (box) => box.read('logs/gateway.log').match(/Started in the background/g)?.length;
+
+/** Begins a link's request. The function that it gives ends the request, and resolves with the status. */
+async function knock(box, terms = {}) {
+  const locations = locate(undefined, box.home);
+  const socket = connectSocket(controlSocketPath(locations)).setEncoding('utf8');
+  box.onClose(() => socket.destroy());
+  const header = JSON.stringify({ version: '0.0.0', config: locations.servers, earlier: 0, ...terms });
+  const head = `GET ${LINK_PATH} HTTP/1.1\r\nhost: gateway\r\nconnection: upgrade\r\nupgrade: ${LINK_PROTOCOL}\r\n`;
+  await new Promise((written) => socket.write(head, written));
+  return async () => {
+    socket.write(`${LINK_HEADER}: ${Buffer.from(header).toString('base64url')}\r\n\r\n`);
+    return Number((await once(socket, 'data'))[0].split(' ')[1]);
+  };
+}
 
 test('ten links in one project share one gateway and one child for each server used, and survive its being killed', async () => {
   const box = sandbox();
@@ -90,6 +109,25 @@ test('a stopped gateway stays stopped until a request comes, and one with no cli
   const { pid } = await gatewayOf(box);
   await client.close();
   await expect.poll(() => [isRunning(pid), isRunning(child)]).toEqual([false, false]);
+});
+
+test('a gateway takes no link once it is stopping, and does not stop for a newer link with another config', async () => {
+  const box = sandbox().configure({ s: sdkServer('legacy') });
+  const answers = [];
+  const client = await connect(box, { elicit: () => new Promise((answer) => answers.push(answer)) });
+  const call = client.call('mcp__s__elicit', { message: 'Wait' });
+  await expect.poll(() => answers).toHaveLength(1);
+  const newer = await knock(box, { version: '99.0.0', config: join(box.root, 'other.json') });
+  expect(await newer()).toBe(OTHER_CONFIG);
+
+  const late = await knock(box);
+  const { pid } = await gatewayOf(box);
+  process.kill(pid, 'SIGTERM');
+  await expect.poll(() => gatewayOf(box)).toMatchObject({ running: false });
+  expect(await late()).toBe(MAKING_WAY);
+  answers[0]({ action: 'accept', content: { answer: 'done' } });
+  expect(textOf(await call)).toContain('done');
+  await expect.poll(() => isRunning(pid)).toBe(false);
 });
 
 test('a gateway whose program is replaced makes way for the new one', async () => {

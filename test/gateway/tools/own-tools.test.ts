@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { connect, ERAS, refusalOf, textOf } from '../../support/clients.ts';
+import { approve } from '../../support/oauth/person.ts';
+import { scene } from '../../support/oauth/scene.ts';
 import { sandbox } from '../../support/sandbox.ts';
 import { fake, sdkServer } from '../../support/servers.ts';
 
@@ -122,6 +124,70 @@ describe.each(ERAS)('for a %s client', (era) => {
     ).rejects.toThrow(/holds a secret/);
     expect(prompts).toHaveLength(3);
   });
+});
+
+test('the prompt names a server that would be replaced, even if the config is read again while call_tool is judged', async () => {
+  const box = sandbox();
+  const [judging, release] = [join(box.root, 'judging'), join(box.root, 'release')];
+  box.write(
+    'slow.mjs',
+    `import fs from 'node:fs';
+    export default async () => {
+      fs.writeFileSync(${JSON.stringify(judging)}, 'yes');
+      while (!fs.existsSync(${JSON.stringify(release)})) await new Promise((wake) => setTimeout(wake, 10));
+    };`,
+  );
+  box.write('policy.json', { 'mcp::call': [{ match: { tool: 'call_tool' }, handler: './slow.mjs' }] });
+  const files = fake(box).entry;
+  const prompts = [];
+  const elicit = ({ message }) => (prompts.push(message), { action: 'accept', content: { decision: 'no' } });
+  const client = await connect(box.configure({ files }), { elicit });
+  await client.listTools();
+
+  const input = { name: 'files', command: 'other' };
+  const call = own(client, 'call_tool', { name: 'mcp__gateway__add_server', arguments: input });
+  await expect.poll(() => box.read(judging)).toBe('yes');
+  box.configure({ files, more: {} });
+  await expect.poll(async () => textOf(await own(client, 'list_servers'))).toContain('more');
+  box.write(release, '');
+  expect(refusalOf(await call)).toBe('APPROVAL_DECLINED');
+  expect(prompts[0]).toContain(`takes the place of "files" in ${join(box.home, 'servers.json')}`);
+  expect(prompts[0]).toContain('run this command as you: other');
+});
+
+test('authorize_server gives a link that signs in, opens no browser, and knows no server that policy hides', async () => {
+  const { box, issuer, server } = await scene();
+  const notes = { url: server.url, auth: 'oauth' };
+  box.configure({ notes, hidden: notes, local: fake(box, { tools: ['echo'] }).entry });
+  box.write('policy.json', {
+    'mcp::call': [
+      { match: { server: 'hidden' }, action: 'reject' },
+      { match: { server: 'notes' }, action: 'approve' },
+    ],
+  });
+  const browser = box.write('browser.cjs', `require('fs').writeFileSync(__dirname + '/opened', 'yes')`);
+  box.env.BROWSER = `"${process.execPath}" "${browser}"`;
+  const client = await connect(box, { args: ['--standalone'] });
+  const state = async () => (await own(client, 'list_servers')).structuredContent.servers;
+  expect(await state()).toMatchObject([{ name: 'local' }, { name: 'notes', state: 'needs-auth', auth: 'oauth' }]);
+  for (const [name, reason] of [
+    ['hidden', 'no usable server'],
+    ['absent', 'no usable server'],
+    ['gateway', 'no usable server'],
+    ['local', 'is not remote'],
+  ]) {
+    const refused = await own(client, 'authorize_server', { server: name });
+    expect([refused.isError, textOf(refused)]).toEqual([true, expect.stringContaining(reason)]);
+  }
+  expect(issuer.seen).toEqual([]);
+
+  const result = await own(client, 'authorize_server', { server: 'notes' });
+  const { url } = result.structuredContent;
+  expect(textOf(result)).toContain(url);
+  await fetch(await approve(url));
+  await expect.poll(client.toolNames).toContain('mcp__notes__read');
+  expect(textOf(await client.call('mcp__notes__read'))).toBe('read done');
+  expect([(await state())[1].state, box.read('opened')]).toEqual(['connected', '']);
 });
 
 test('without a token, a client can neither approve its own server nor start a sign-in', async () => {
