@@ -1,15 +1,14 @@
-import { spawn } from 'node:child_process';
 import { mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
-import { homedir } from 'node:os';
-import { join, parse } from 'node:path';
+import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Caller } from '../../config/load.ts';
 import { ensureHome, type Locations } from '../../config/locations.ts';
-import { ENTRY, installed, PRODUCT } from '../../system/product.ts';
+import { installed, PRODUCT } from '../../system/product.ts';
 import { CALLER_HEADER, encodeCaller } from '../admin/caller-header.ts';
 import { controlSocketPath } from '../admin/socket-path.ts';
+import { startBackground } from './launch.ts';
 import { LINK_HEADER, LINK_PATH, LINK_PROTOCOL, type LinkTerms, OTHER_CONFIG } from './terms.ts';
 
 export interface Destination extends Pick<LinkTerms, 'earlier' | 'server' | 'expose'> {
@@ -26,9 +25,6 @@ const GIVE_UP_AFTER = 8000;
 
 /** Another link's start is waited for this long, before it counts as failed. */
 const START_LASTS = 3000;
-
-/** What a process cannot run without on Windows. Nothing else is taken from the editor that happens to come first. */
-const ESSENTIAL = /^(?:SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT|USERPROFILE|APPDATA|LOCALAPPDATA|TEMP|TMP)$/i;
 
 /** One attempt. Resolves with nothing if no gateway takes links just now. */
 export function tryDial(destination: Destination): Promise<Duplex | undefined> {
@@ -72,24 +68,6 @@ export function tryDial(destination: Destination): Promise<Duplex | undefined> {
   });
 }
 
-function startBackground({ home, servers }: Locations, onFailure: () => void): void {
-  const essentials = Object.entries(process.env).filter(
-    ([name]) => process.platform === 'win32' && ESSENTIAL.test(name),
-  );
-  const env = { ...Object.fromEntries(essentials), HOME: homedir(), GATEWAY_HOME: home };
-  const child = spawn(process.execPath, [ENTRY, 'background', '--config', servers], {
-    env,
-    cwd: parse(home).root,
-    detached: true,
-    stdio: 'ignore',
-    windowsHide: true,
-  });
-  child
-    .on('error', onFailure)
-    .on('exit', (code) => code !== 0 && onFailure())
-    .unref();
-}
-
 /** Spares ten links from starting ten processes. It need not be exact: the gateways settle it with a real lock. */
 function claimStart(marker: string): boolean {
   const age = Date.now() - (statSync(marker, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
@@ -106,6 +84,7 @@ export async function dial(destination: Destination): Promise<Duplex> {
   const { locations } = destination;
   const marker = join(locations.run, 'starting');
   const start = { isOurs: false, hasFailed: false };
+  const releases: (() => void)[] = [];
   try {
     for (
       const deadline = Date.now() + GIVE_UP_AFTER;
@@ -118,10 +97,11 @@ export async function dial(destination: Destination): Promise<Duplex> {
       mkdirSync(locations.run, { recursive: true, mode: 0o700 });
       if (!claimStart(marker)) continue;
       start.isOurs = true;
-      startBackground(locations, () => (start.hasFailed = true));
+      releases.push(startBackground(locations, () => (start.hasFailed = true)));
     }
     throw new NoGateway('The gateway of this home did not start, or does not answer.');
   } finally {
+    for (const release of releases) release();
     if (start.isOurs) rmSync(marker, { force: true });
   }
 }
