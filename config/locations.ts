@@ -64,8 +64,9 @@ export function implicitWorkspace(folder: string): string | undefined {
   return dirname(real) === real || real === realFolder(homedir()) ? undefined : real;
 }
 
+/** An editor with no folder open passes its variable as empty text, or unexpanded. Neither names a folder. */
 export function chooseWorkspace(given: string | undefined): string | undefined {
-  if (given === undefined) return implicitWorkspace('.');
+  if (!given || given === '${workspaceFolder}') return implicitWorkspace('.');
   const folder = realFolder(withHome(given));
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return folder;
   throw new UserError(`The workspace ${folder} is not a folder.`);

@@ -15,6 +15,13 @@ test("the workspace is never implicitly the root or the user's home, and must be
   expect(() => chooseWorkspace(join(workspace, 'absent'))).toThrow(/not a folder/);
 });
 
+test.each(['', '${workspaceFolder}'])('a workspace of "%s" counts as not given', async (given) => {
+  const box = sandbox().configure({});
+  const workspaceFrom = async (cwd) => (await box.json(['status', '--workspace', given], { cwd })).workspace;
+  expect(await workspaceFrom(box.workspace)).toBe(box.workspace);
+  expect(await workspaceFrom(box.userHome)).toBeNull();
+});
+
 test("projects are found up to the git root and no further, and the gateway's home is none", () => {
   const { workspace, home, userHome } = sandbox();
   const inner = join(workspace, 'inner');
