@@ -1,34 +1,23 @@
 import { addEntry, editingConfig, entriesIn, InvalidEntry, projectToEdit, removeEntry } from '../../config/entries.ts';
-import { type Config, ConfigLoader, trustableEntry } from '../../config/load.ts';
+import { type Config, trustableEntry } from '../../config/load.ts';
 import { projectsOf } from '../../config/locations.ts';
 import { formatProblem } from '../../config/problems.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import { grantTrust } from '../../config/trust.ts';
-import { Watcher } from '../../config/watch.ts';
 import { type LoadedPolicy, PolicyLoader } from '../../policy/load.ts';
 import { UserError } from '../../system/error-text.ts';
-import { Secrets } from '../../system/secrets.ts';
+import type { Secrets } from '../../system/secrets.ts';
 import { type CommonOptions, type Context, contextOf } from './context.ts';
 import { entryFrom, type EntryOptions, writtenSecrets } from './new-entry.ts';
+import { readConfig } from './read-config.ts';
 import { confirm, indent, isInteractive, print, printJson, printTable, say, UsageError } from './terminal.ts';
 
 /** The commands that read and edit the files. They need no running gateway, which notices the change by itself. */
 
-/** These commands do not open the vault. This stands in for a secret, and is valid wherever one may be. */
-const UNREAD_SECRET = (): string => 'http://127.0.0.1/unread';
-
-function readFiles({ locations, caller }: Context): { config: Config; policy: LoadedPolicy; secrets: Secrets } {
-  const watcher = new Watcher(() => {});
-  watcher.close();
-  const secrets = new Secrets();
-  const loader = new ConfigLoader(locations, watcher, secrets, UNREAD_SECRET);
-  const config = loader.load(caller);
-  const noHandlers = { runner: () => async () => undefined };
-  return {
-    config,
-    secrets,
-    policy: new PolicyLoader(locations, watcher, noHandlers).load(caller, config.projects, loader.trust().value),
-  };
+function readFiles(context: Context): { config: Config; policy: LoadedPolicy; secrets: Secrets } {
+  const { config, secrets, loader, watcher } = readConfig(context);
+  const policies = new PolicyLoader(context.locations, watcher, { runner: () => async () => undefined });
+  return { config, secrets, policy: policies.load(context.caller, config.projects, loader.trust().value) };
 }
 
 export async function add(

@@ -2,11 +2,9 @@ import { homedir } from 'node:os';
 import type { Editor } from '../../config/editors/editor.ts';
 import type { Found } from '../../config/editors/find.ts';
 import { type Origin, type PlannedServer, planImport } from '../../config/editors/import-plan.ts';
-import { ConfigLoader, type Slot } from '../../config/load.ts';
-import { Watcher } from '../../config/watch.ts';
-import { Secrets } from '../../system/secrets.ts';
 import type { Context } from './context.ts';
 import { missingRules } from './import-rules.ts';
+import { readConfig } from './read-config.ts';
 
 /** Which of an editor's entries can go: those that the gateway is ready to serve in their place. */
 export interface Retirement {
@@ -15,23 +13,12 @@ export interface Retirement {
   faults: string[];
 }
 
-function slotsOf({ locations, caller }: Context, storedSecrets: string[]): Map<string, Slot> {
-  const watcher = new Watcher(() => {});
-  watcher.close();
-  // The vault stays shut. This stands in for a stored secret, and is valid wherever one may be.
-  const secret = (name: string): string | undefined =>
-    storedSecrets.includes(name) ? 'http://127.0.0.1/unread' : undefined;
-  // The editor will have a workspace even if this shell has none.
-  return new ConfigLoader(locations, watcher, new Secrets(), secret).load({
-    ...caller,
-    workspace: caller.workspace ?? homedir(),
-  }).slots;
-}
-
 export function planRetirement(editor: Editor, context: Context, storedSecrets: string[]): Retirement {
   const { locations, caller } = context;
   const { servers, skipped, faults } = planImport([editor], caller.workspace, locations, storedSecrets);
-  const slots = slotsOf(context, storedSecrets);
+  // The editor will have a workspace even if this shell has none.
+  const asEditor = { ...caller, workspace: caller.workspace ?? homedir() };
+  const { slots } = readConfig({ locations, caller: asEditor }, storedSecrets).config;
   const reasonToKeep = (server: PlannedServer, { isDisabled }: Origin): string | undefined => {
     if (server.isNew || missingRules(server, locations).length > 0) return `Run \`gateway import ${editor.id}\` first.`;
     const unusable = slots.get(server.name)?.unusable;
