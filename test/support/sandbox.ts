@@ -69,6 +69,9 @@ export class Sandbox {
   /** Writes servers.json. Unless there is a policy already, it writes one that approves everything. */
   configure(servers, settings = {}) {
     if (!existsSync(join(this.home, 'policy.json'))) this.write('policy.json', APPROVE_ALL);
+    // A background gateway inherits nothing, and must not reach the keychain of whoever runs the tests.
+    if (this.env.GATEWAY_KEY_STORE && !existsSync(join(this.home, 'env')))
+      this.write('env', `GATEWAY_KEY_STORE=${this.env.GATEWAY_KEY_STORE}\n`);
     this.write('servers.json', { servers, ...settings });
     return this;
   }

@@ -2,17 +2,26 @@
 import { setImmediate as turn } from 'node:timers/promises';
 
 export default function verbatim(server) {
+  // Whatever else the server says waits for a line that is being written in pieces, or it would land inside it.
+  let writing = Promise.resolve();
+  const inTurn = (write) => {
+    writing = writing.then(write);
+  };
+  const { send } = server;
+  server.send = (message) => inTurn(() => send(message));
+
   Object.assign(server.tools, {
     /** Writes `line`, with the request's id in place of $ID, in pieces of the sizes in `cuts`. */
-    async say({ line, cuts = [] }, { id }) {
-      let bytes = Buffer.from(`${line.replaceAll('$ID', JSON.stringify(id))}\n`);
-      for (const size of cuts) {
-        process.stdout.write(bytes.subarray(0, size));
-        bytes = bytes.subarray(size);
-        await turn();
-      }
-      process.stdout.write(bytes);
-    },
+    say: ({ line, cuts = [] }, { id }) =>
+      inTurn(async () => {
+        let bytes = Buffer.from(`${line.replaceAll('$ID', JSON.stringify(id))}\n`);
+        for (const size of cuts) {
+          process.stdout.write(bytes.subarray(0, size));
+          bytes = bytes.subarray(size);
+          await turn();
+        }
+        process.stdout.write(bytes);
+      }),
     mirror: (_input, { line }) => server.text(line),
     length: ({ text }) => server.text(String(text.length)),
     large: ({ size }) => server.text('x'.repeat(size)),
