@@ -50,6 +50,8 @@ export function relayNotice(
   method: string,
   params: Json,
 ): void {
+  // A link would take these for the gateway's own.
+  if (method.startsWith('notifications/gateway/')) return;
   if (method !== 'notifications/message') return notify?.(method, params);
   if (!wantsLog(client, params)) return;
   notify?.(method, client.channel.isAggregate && !params.get('logger') ? params.with({ logger: server }) : params);

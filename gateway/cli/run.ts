@@ -13,7 +13,7 @@ import { StdioEndpoint } from '../endpoints/stdio.ts';
 import { Gateway } from '../gateway.ts';
 import { Lifetime } from '../lifetime.ts';
 import type { Destination } from '../link/dial.ts';
-import { Links } from '../link/links.ts';
+import { Links, QUESTIONS_EACH } from '../link/links.ts';
 import { type CommonOptions, type Context, contextOf } from './context.ts';
 import { AFTER_END_OF_INPUT, type StdioOptions } from './stdio.ts';
 import { print, say, UsageError } from './terminal.ts';
@@ -49,12 +49,17 @@ export interface InProcess {
 }
 
 /** For a link that the home's gateway cannot serve. */
-export async function inProcess({ locations, caller, server, expose }: Destination): Promise<InProcess> {
+export async function inProcess({ locations, caller, earlier, server, expose }: Destination): Promise<InProcess> {
   const gateway = await Gateway.open({ locations, logToStderr: true });
   const links = new Links(gateway, { makesWay: () => false, onCount: () => {} });
   const connect = (): Duplex => {
     const [there, back] = [new PassThrough(), new PassThrough()];
-    links.attach(Duplex.from({ readable: there, writable: back }), { caller, only: server, expose });
+    links.attach(Duplex.from({ readable: there, writable: back }), {
+      caller,
+      only: server,
+      expose,
+      questionsFrom: earlier * QUESTIONS_EACH,
+    });
     return Duplex.from({ readable: back, writable: there });
   };
   return { connect, close: () => gateway.close() };

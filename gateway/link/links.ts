@@ -20,7 +20,7 @@ const termsSchema = z.object({
   expose: exposeSchema.optional(),
 });
 
-const QUESTIONS_EACH = 1e9;
+export const QUESTIONS_EACH = 1e9;
 const TIME_TO_LEAVE = 1000;
 const TIME_TO_FLUSH = 1000;
 

@@ -9,9 +9,10 @@ import { DISCOVERY_PATIENCE } from '../admin/operation.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Profile } from '../profiles.ts';
 
-function parametersOf(tool: Json): [string, string[]][] {
+/** Another server's tool that names no parameters may take any. */
+function parametersOf(tool: Json, isOwn: boolean): [string, string[]][] {
   const names = [...(tool.object('inputSchema')?.object('properties')?.members.keys() ?? [])];
-  return names.length > 0 ? [[tool.string('name') as string, names]] : [];
+  return isOwn || names.length > 0 ? [[tool.string('name') as string, names]] : [];
 }
 
 /** Lints the files that judge this caller, and every team's. */
@@ -31,7 +32,7 @@ export async function lintPolicies(
       isRemote: config.slots.get(name)?.written.entry?.url !== undefined,
       call: names(catalog?.tools),
       prompt: names(catalog?.prompts),
-      parameters: new Map(catalog?.tools.flatMap(parametersOf)),
+      parameters: new Map(catalog?.tools.flatMap((tool) => parametersOf(tool, name === RESERVED_NAME))),
     };
   });
 
