@@ -1,31 +1,43 @@
+import { hash } from 'node:crypto';
 import { dirname, join } from 'node:path';
-import { Kysely, sql } from 'kysely';
+import { Kysely, sql, type Transaction } from 'kysely';
 import { errorText, UserError } from '../system/error-text.ts';
 import { withFileLock } from './file-lock.ts';
 import { sqliteDialect } from './sqlite.ts';
 
+export type Engine = 'sqlite' | 'postgres';
+
 /** One owner's tables, as the steps that build them. A released step is never changed; a new one is appended. */
 export interface Tables {
   owner: string;
-  migrations: ((database: Kysely<unknown>) => Promise<unknown>)[];
+  migrations: ((database: Kysely<unknown>, engine: Engine) => Promise<unknown>)[];
 }
 
 interface Versions {
   schema_versions: { owner: string; version: number };
 }
 
+/** In Postgres our tables have a schema of their own, so the database can be one that something else uses. */
+const SCHEMA = 'colony_gateway';
+
+function lockNumber(name: string): number {
+  return Number.parseInt(hash('sha256', `${SCHEMA} ${name}`).slice(0, 12), 16);
+}
+
 export class Store {
   private constructor(
     private readonly database: Kysely<Versions>,
-    private readonly file: string,
+    readonly engine: Engine,
+    /** The file, or the server and database. It never has a password. */
+    readonly name: string,
   ) {}
 
-  /** Opens the store and brings it up to date. One written by a later release is refused before any write. */
+  /** Opens a SQLite store and brings it up to date. One written by a later release is refused before any write. */
   static async open(file: string, owners: Tables[]): Promise<Store> {
     let store: Store | undefined;
     try {
-      store = new Store(new Kysely<Versions>({ dialect: sqliteDialect(file) }), file);
-      if ((await store.#missingSteps(owners)).length > 0) await store.#migrate(owners);
+      store = new Store(new Kysely<Versions>({ dialect: sqliteDialect(file) }), 'sqlite', file);
+      await store.include(owners);
       await sql`pragma synchronous = full`.execute(store.database);
       return store;
     } catch (error) {
@@ -35,14 +47,48 @@ export class Store {
     }
   }
 
+  /** The same for Postgres. */
+  static async connect(url: string, owners: Tables[]): Promise<Store> {
+    const address = URL.parse(url.replace('@/', '@localhost/'));
+    if (!/^postgres(?:ql)?:$/.test(address?.protocol ?? ''))
+      throw new UserError('A database URL must start with postgresql://.');
+    const { postgresDialect } = await import('./postgres.ts');
+    const database = new Kysely<Versions>({ dialect: postgresDialect(url) }).withSchema(SCHEMA);
+    const store = new Store(database, 'postgres', `postgresql://${address?.host}${address?.pathname}`);
+    try {
+      await store.include(owners);
+      return store;
+    } catch (error) {
+      await store.close();
+      throw error instanceof UserError ? error : new UserError(`Cannot use ${store.name}: ${errorText(error)}.`);
+    }
+  }
+
+  /** Brings these owners' tables up to date, which for a part that is loaded late happens after the store was opened. */
+  async include(owners: Tables[]): Promise<void> {
+    if ((await this.#missingSteps(owners)).length > 0) await this.exclusively('migrate', () => this.#migrate(owners));
+  }
+
   /** The database, typed as the tables that the caller owns. */
   tables<T>(): Kysely<T> {
     return this.database as unknown as Kysely<T>;
   }
 
-  /** Runs the work while no other process on this store runs work of the same name. */
+  /** A transaction that runs alone among those of its name, as every SQLite one does, so what it read stays true. */
+  serially<S, T>(name: string, work: (transaction: Transaction<S>) => Promise<T>): Promise<T> {
+    return this.tables<S>()
+      .transaction()
+      .execute(async (transaction) => {
+        if (this.engine === 'postgres')
+          await sql`select pg_advisory_xact_lock(${lockNumber(name)})`.execute(transaction);
+        return work(transaction);
+      });
+  }
+
+  /** Runs the work while no other process on this store runs work of the same name. The lock dies with its holder. */
   exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
-    return withFileLock(join(dirname(this.file), 'run', `${name}.lock`), work);
+    if (this.engine === 'sqlite') return withFileLock(join(dirname(this.name), 'run', `${name}.lock`), work);
+    return this.serially(`exclusively ${name}`, work);
   }
 
   close(): Promise<void> {
@@ -50,39 +96,43 @@ export class Store {
   }
 
   async #missingSteps(owners: Tables[]): Promise<{ tables: Tables; from: number }[]> {
-    const found = await sql`select 1 from sqlite_master where name = 'schema_versions'`.execute(this.database);
+    const exists =
+      this.engine === 'sqlite'
+        ? sql`select 1 from sqlite_master where name = 'schema_versions'`
+        : sql`select 1 from pg_tables where schemaname = ${SCHEMA} and tablename = 'schema_versions'`;
+    const found = await exists.execute(this.database);
     const rows = found.rows.length > 0 ? await this.database.selectFrom('schema_versions').selectAll().execute() : [];
     const versions = new Map(rows.map((row) => [row.owner, row.version]));
     const steps = owners.map((tables) => ({ tables, from: versions.get(tables.owner) ?? 0 }));
     if (steps.some(({ tables, from }) => from > tables.migrations.length)) {
       throw new UserError(
-        `${this.file} was written by a newer colony-gateway. Upgrade this one; the file is untouched.`,
+        `${this.name} was written by a newer colony-gateway. Upgrade this one; the store is untouched.`,
       );
     }
     return steps.filter(({ tables, from }) => from < tables.migrations.length);
   }
 
-  #migrate(owners: Tables[]): Promise<void> {
-    return this.exclusively('migrate', async () => {
-      const steps = await this.#missingSteps(owners);
-      await sql`pragma journal_mode = wal`.execute(this.database);
-      await this.database.transaction().execute(async (transaction) => {
-        await transaction.schema
-          .createTable('schema_versions')
-          .ifNotExists()
-          .addColumn('owner', 'text', (column) => column.primaryKey())
-          .addColumn('version', 'integer', (column) => column.notNull())
+  async #migrate(owners: Tables[]): Promise<void> {
+    const steps = await this.#missingSteps(owners);
+    if (this.engine === 'sqlite') await sql`pragma journal_mode = wal`.execute(this.database);
+    await this.database.transaction().execute(async (transaction) => {
+      if (this.engine === 'postgres') await transaction.schema.createSchema(SCHEMA).ifNotExists().execute();
+      await transaction.schema
+        .createTable('schema_versions')
+        .ifNotExists()
+        .addColumn('owner', 'text', (column) => column.primaryKey())
+        .addColumn('version', 'integer', (column) => column.notNull())
+        .execute();
+      for (const { tables, from } of steps) {
+        for (const step of tables.migrations.slice(from))
+          await step(transaction as unknown as Kysely<unknown>, this.engine);
+        const version = tables.migrations.length;
+        await transaction
+          .insertInto('schema_versions')
+          .values({ owner: tables.owner, version })
+          .onConflict((conflict) => conflict.column('owner').doUpdateSet({ version }))
           .execute();
-        for (const { tables, from } of steps) {
-          for (const step of tables.migrations.slice(from)) await step(transaction as unknown as Kysely<unknown>);
-          const version = tables.migrations.length;
-          await transaction
-            .insertInto('schema_versions')
-            .values({ owner: tables.owner, version })
-            .onConflict((conflict) => conflict.column('owner').doUpdateSet({ version }))
-            .execute();
-        }
-      });
+      }
     });
   }
 }

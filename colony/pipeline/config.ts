@@ -1,0 +1,141 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import * as z from 'zod';
+import { withHome } from '../../config/locations.ts';
+import { BrokenFile, type Problem } from '../../config/problems.ts';
+import { period } from '../../config/units.ts';
+import { validate } from '../../config/validate.ts';
+import type { Environment } from '../../system/environment.ts';
+import { UserError } from '../../system/error-text.ts';
+import { DEFAULT_WORKFLOW_ID } from './workflows/default.ts';
+import { readYaml } from './yaml-file.ts';
+
+export const DEFAULT_TENANT = 'default';
+
+export const repoName = z.string().regex(/^[\w-]{1,39}\/(?!\.\.?$)[\w.-]{1,100}$/, 'must be owner/name');
+
+const identifier = z.union([z.string().min(1), z.int()], 'must be text').transform(String);
+
+const track = z.strictObject({
+  name: z.string().min(1),
+  description: z.string().default(''),
+  cooldown: period.prefault('7d'),
+  enabled: z.boolean().default(true),
+});
+
+const repository = z.preprocess(
+  (given) => (typeof given === 'string' ? { repo: given } : given),
+  z.strictObject({
+    repo: repoName,
+    workflow: z.string().default(DEFAULT_WORKFLOW_ID),
+    tracks: z.array(track).default([]),
+  }),
+);
+
+/** The tracks of a tenant apply to each of its repositories. */
+const holdings = {
+  repositories: z.array(repository).default([]),
+  tracks: z.array(track).default([]),
+  workflows: z.array(z.string()).default([]),
+};
+
+const schema = z.strictObject({
+  database: z.strictObject({ url: z.string().optional() }).optional(),
+  github: z
+    .strictObject({
+      owner: identifier.optional(),
+      repo: identifier.optional(),
+      token: z.string().optional(),
+      app: z
+        .strictObject({ id: identifier, private_key_path: z.string(), installation_id: z.int().optional() })
+        .optional(),
+    })
+    .refine(
+      ({ owner, repo }) => (owner ?? repo) === undefined || repoName.safeParse(`${owner ?? ''}/${repo ?? ''}`).success,
+      'needs both "owner" and "repo"',
+    )
+    .optional(),
+  ...holdings,
+  tenants: z.array(z.strictObject({ id: identifier, name: z.string().optional(), ...holdings })).default([]),
+});
+
+export type Tenant = z.output<typeof schema>['tenants'][number];
+
+export interface ColonyConfig {
+  file: string | undefined;
+  databaseUrl: string | undefined;
+  github: { apiUrl: string; token: string | undefined; app: NonNullable<z.output<typeof schema>['github']>['app'] };
+  /** Workflow files are absolute. */
+  tenants: Tenant[];
+  /** Keys that mean nothing here. A file written for another Colony has many, and still works. */
+  ignored: Problem[];
+}
+
+export interface ConfigSource {
+  env: Environment;
+  /** Where `colony.config.yaml` is looked for, and where a relative `file` starts. */
+  cwd: string | undefined;
+  file?: string | undefined;
+  /** Set where `cwd` may be a repository that was merely cloned. */
+  distrustsCwd?: boolean;
+}
+
+/** A whole value may name a variable. Nothing is pieced together, so a file cannot work a secret into an address. */
+function valueOf(written: string | undefined, env: Environment): string | undefined {
+  const name = /^\$\{(\w+)\}$/.exec(written ?? '')?.[1];
+  if (name === undefined || env[name]) return name === undefined ? written || undefined : env[name];
+  throw new UserError(`Colony's config names the variable ${name}, which is not set.`);
+}
+
+export function loadConfig({
+  env,
+  cwd,
+  file: given = env.MCP_CONFIG_PATH || undefined,
+  distrustsCwd,
+}: ConfigSource): ColonyConfig {
+  const local = cwd && join(cwd, 'colony.config.yaml');
+  const file = given
+    ? resolve(cwd ?? '.', withHome(given))
+    : [local, join(homedir(), '.colony', 'config.yaml')].find((path) => path && existsSync(path));
+  const document = file ? readYaml(file) : undefined;
+  const { value, errors, unknownKeys } = document
+    ? validate(schema, document)
+    : { value: schema.parse({}), errors: [], unknownKeys: [] };
+  if (!value) throw new BrokenFile(errors);
+  const { database, github, tenants, ...own } = value;
+  // Whoever chooses the store writes the outbox, which is sent to GitHub with the person's credentials.
+  if (document && distrustsCwd && !given && file === local && (database?.url ?? github?.app)) {
+    const advice = 'To allow that, name this file in the entry: "options": { "config": "…" }.';
+    throw BrokenFile.at(
+      document.locate([database?.url ? 'database' : 'github']),
+      `A file found in the workspace cannot choose the database or a key. ${advice}`,
+    );
+  }
+
+  const fromFile = (path: string): string => resolve(dirname(file ?? '.'), withHome(path));
+  const shorthand = `${github?.owner}/${github?.repo}`;
+  const isListed = [own, ...tenants].some(({ repositories }) =>
+    repositories.some(({ repo }) => repo.toLowerCase() === shorthand.toLowerCase()),
+  );
+  if (github?.repo && !isListed) own.repositories.push({ repo: shorthand, workflow: DEFAULT_WORKFLOW_ID, tracks: [] });
+  const app =
+    github?.app ??
+    (env.GITHUB_APP_ID
+      ? { id: env.GITHUB_APP_ID, private_key_path: resolve(cwd ?? '.', env.GITHUB_APP_PRIVATE_KEY_PATH ?? '') }
+      : undefined);
+  return {
+    file,
+    databaseUrl: valueOf(database?.url, env) ?? (env.DATABASE_URL || undefined),
+    github: {
+      apiUrl: (env.GITHUB_API_URL || 'https://api.github.com').replace(/\/+$/, ''),
+      token: valueOf(github?.token, env) ?? (env.GITHUB_TOKEN?.trim() || undefined),
+      app: app && { ...app, private_key_path: fromFile(app.private_key_path) },
+    },
+    tenants: [{ id: DEFAULT_TENANT, ...own }, ...tenants].map((tenant) => ({
+      ...tenant,
+      workflows: tenant.workflows.map(fromFile),
+    })),
+    ignored: unknownKeys,
+  };
+}

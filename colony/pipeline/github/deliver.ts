@@ -1,0 +1,104 @@
+import * as z from 'zod';
+import type { Database, Issue, OutboxRow, Repo } from '../store/schema.ts';
+import { admit, entranceFor, labelsFor, markerOf } from '../work/intake.ts';
+import { snapshotOf } from '../workflows/workflows.ts';
+import { type GitHub, type GitHubIssue, issueSchema } from './github.ts';
+import type { NewIssue, Write } from './writes.ts';
+
+/** What to record, in the transaction that takes the write out of the outbox. */
+export type Receipt = ((transaction: Database) => Promise<unknown>) | undefined;
+
+export interface Delivery {
+  database: Database;
+  github: GitHub;
+  repo: Repo;
+  row: OutboxRow;
+}
+
+/** GitHub's clock is not ours. */
+const CLOCK_SLACK = 15 * 60_000;
+
+/** GitHub has no idempotency keys, so after any earlier attempt the issue is first looked for by the mark in its body. */
+async function createIssue({ database, github, repo, row }: Delivery, write: NewIssue): Promise<Receipt> {
+  const marker = markerOf(write.key);
+  const since = new Date(row.created_at - CLOCK_SLACK).toISOString();
+  const earlier =
+    row.attempts > 0
+      ? (await github.issues(repo.name, { state: 'all', since })).findLast(({ body }) => body?.includes(marker))
+      : undefined;
+  const labels = labelsFor(write, await entranceFor(database, repo, write));
+  const parameters = { title: write.title, body: `${write.body}\n\n${marker}`.trimStart(), labels };
+  const created: GitHubIssue =
+    earlier ?? issueSchema.parse(await github.request(repo.name, 'POST /issues', parameters));
+  return (transaction) => admit(transaction, repo, created, write);
+}
+
+/** It mirrors the state as it is now, and leaves every other label alone. */
+async function mirrorLabels({ database, github, repo }: Delivery, issue: Issue): Promise<Receipt> {
+  const workflow = await snapshotOf(database, issue);
+  const path = `/issues/${issue.number}`;
+  const { labels, assignees } = issueSchema.parse(await github.request(repo.name, `GET ${path}`));
+  const wanted = workflow.label(issue.state);
+  const spent = issue.state === workflow.initialState ? [] : [workflow.definition.intake.trigger_label];
+  const stale = labels.filter((label) => label !== wanted && [...workflow.stateLabels, ...spent].includes(label));
+  if (!labels.includes(wanted)) await github.request(repo.name, `POST ${path}/labels`, { labels: [wanted] });
+  for (const name of stale) await github.unless([404], repo.name, `DELETE ${path}/labels/{name}`, { name });
+  const current = [...new Set([...labels.filter((label) => !stale.includes(label)), wanted])];
+  return async (transaction) => {
+    await transaction
+      .updateTable('colony_issues')
+      .set({ assignees: JSON.stringify(assignees ?? []) })
+      .where('id', '=', issue.id)
+      .execute();
+    await transaction.deleteFrom('colony_labels').where('issue_id', '=', issue.id).execute();
+    await transaction
+      .insertInto('colony_labels')
+      .values(current.map((label) => ({ issue_id: issue.id, label })))
+      .execute();
+  };
+}
+
+async function createBranch({ github, repo }: Delivery, branch: string): Promise<unknown> {
+  const { default_branch: base } = await github.repository(repo.name);
+  const head = z
+    .object({ object: z.object({ sha: z.string() }) })
+    .parse(await github.request(repo.name, 'GET /git/ref/{+ref}', { ref: `heads/${base}` }));
+  return github.unless([422], repo.name, 'POST /git/refs', { ref: `refs/heads/${branch}`, sha: head.object.sha });
+}
+
+/** A 422 below says that it is already so. */
+export async function deliver(delivery: Delivery, write: Write): Promise<Receipt> {
+  if (write.kind === 'create-issue') return createIssue(delivery, write);
+  const { database, github, repo, row } = delivery;
+  const issue = await database
+    .selectFrom('colony_issues')
+    .selectAll()
+    .where('id', '=', row.issue_id)
+    .executeTakeFirstOrThrow();
+  const path = `/issues/${issue.number}`;
+  switch (write.kind) {
+    case 'mirror-labels':
+      return mirrorLabels(delivery, issue);
+    case 'close-issue':
+      await github.request(repo.name, `PATCH ${path}`, { state: 'closed', state_reason: write.reason });
+      break;
+    case 'reopen-issue':
+      await github.request(repo.name, `PATCH ${path}`, { state: 'open', state_reason: 'reopened' });
+      break;
+    case 'close-pull':
+      await github.unless([422], repo.name, `PATCH /pulls/${write.number}`, { state: 'closed' });
+      break;
+    case 'create-branch':
+      await createBranch(delivery, write.branch);
+      break;
+    case 'delete-branch':
+      await github.unless([404, 422], repo.name, `DELETE /git/refs/heads/${write.branch}`);
+      break;
+    case 'add-sub-issue':
+      await github.unless([422], repo.name, `POST ${path}/sub_issues`, { sub_issue_id: write.githubId });
+      break;
+    case 'add-blocker':
+      await github.unless([422], repo.name, `POST ${path}/dependencies/blocked_by`, { issue_id: write.githubId });
+  }
+  return undefined;
+}

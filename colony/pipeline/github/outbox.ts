@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Store } from '../../../store/store.ts';
+import { errorText } from '../../../system/error-text.ts';
+import { Turns } from '../../../system/waiting.ts';
+import type { Database, OutboxRow, Repo, Schema } from '../store/schema.ts';
+import { MissingPrerequisite } from '../work/intake.ts';
+import { deliver } from './deliver.ts';
+import { type GitHub, GitHubError } from './github.ts';
+import type { Write } from './writes.ts';
+
+/** GitHub allows 80 content-creating requests a minute, so new issues are paced below that. Its other limits are obeyed when it states them. */
+const WRITES_A_MINUTE = 60;
+const LONGEST_BACKOFF = 10 * 60_000;
+const RETRY_EVERY = 15_000;
+
+export interface OutboxOptions {
+  store: Store;
+  github: GitHub;
+  /** The repositories whose writes this process may send. */
+  repos: (database: Database) => Promise<Repo[]>;
+}
+
+/**
+ * Sends what the store has decided to GitHub: one write at a time across all processes, and in order within a
+ * repository. A write leaves the outbox only in the transaction that records its result.
+ */
+export class Outbox {
+  readonly #database: Database;
+  readonly #turns = new Turns(1);
+  #sentAt: number[] = [];
+  #timer: NodeJS.Timeout | undefined;
+  #isClosed = false;
+
+  constructor(private readonly options: OutboxOptions) {
+    this.#database = options.store.tables<Schema>();
+  }
+
+  /** Keeps trying in the background, beginning with whatever an earlier process left. */
+  start(): void {
+    void this.flush(0).finally(() => {
+      if (!this.#isClosed) this.#timer = setTimeout(() => this.start(), RETRY_EVERY).unref();
+    });
+  }
+
+  /** Sends all that it can, waiting out pauses that end within `patience`. Never rejects: what is left says why. */
+  async flush(patience: number, onSent?: () => void): Promise<void> {
+    const deadline = Date.now() + patience;
+    while (!this.#isClosed && this.options.github.credentials) {
+      const next = await this.#turns.run(() => this.#step()).catch(() => Infinity);
+      if (next === 'sent') onSent?.();
+      else if (next <= deadline) await sleep(Math.min(next - Date.now(), 1000));
+      else return;
+    }
+  }
+
+  /** The write that is under way is finished, so that its result is recorded. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+    await this.#turns.run(async () => {});
+  }
+
+  /** The first pending write of each repository. */
+  async #heads(): Promise<{ row: OutboxRow; repo: Repo }[]> {
+    const firsts = this.#database
+      .selectFrom('colony_outbox')
+      .select(({ fn }) => fn.min('id').as('id'))
+      .where('status', '=', 'pending')
+      .groupBy('repo_id');
+    const rows = await this.#database
+      .selectFrom('colony_outbox')
+      .selectAll()
+      .where('id', 'in', firsts)
+      .orderBy('id')
+      .execute();
+    const repos = rows.length > 0 ? await this.options.repos(this.#database) : [];
+    return rows.flatMap((row) => repos.filter(({ id }) => id === row.repo_id).map((repo) => ({ row, repo })));
+  }
+
+  /** Resolves with when there will next be something to do, unless it did something. */
+  async #step(): Promise<'sent' | number> {
+    if (this.#isClosed || (await this.#heads()).length === 0) return Infinity;
+    return this.options.store.exclusively('colony-outbox', async () => {
+      const heads = await this.#heads();
+      this.#sentAt = this.#sentAt.filter((time) => time > Date.now() - 60_000);
+      if (this.#sentAt.length >= WRITES_A_MINUTE) return (this.#sentAt[0] as number) + 60_000;
+      const due = heads.find(({ row }) => row.not_before <= Date.now());
+      if (!due) return Math.min(...heads.map(({ row }) => row.not_before));
+      await this.#send(due.row, due.repo);
+      return 'sent';
+    });
+  }
+
+  async #send(row: OutboxRow, repo: Repo): Promise<void> {
+    const { store, github } = this.options;
+    const write = JSON.parse(row.write) as Write;
+    // The attempt is on disk before it is made, so that after a crash the next one knows to look first.
+    await this.#database
+      .updateTable('colony_outbox')
+      .set({ attempts: row.attempts + 1 })
+      .where('id', '=', row.id)
+      .execute();
+    if (write.kind === 'create-issue') this.#sentAt.push(Date.now());
+    try {
+      const receipt = await deliver({ database: this.#database, github, repo, row }, write);
+      await store.serially<Schema, void>('colony', async (transaction) => {
+        await receipt?.(transaction);
+        await transaction.deleteFrom('colony_outbox').where('id', '=', row.id).execute();
+      });
+    } catch (error) {
+      await store.serially<Schema, void>('colony', (transaction) => recordFailure(transaction, row, write, error));
+    }
+  }
+}
+
+async function recordFailure(database: Database, row: OutboxRow, write: Write, fault: unknown): Promise<void> {
+  const error = errorText(fault).slice(0, 1000);
+  const isFinal = (fault instanceof GitHubError || fault instanceof MissingPrerequisite) && fault.isFinal;
+  const retryAt = fault instanceof GitHubError ? fault.retryAt : undefined;
+  const not_before = retryAt ?? Date.now() + Math.min(500 * 2 ** row.attempts, LONGEST_BACKOFF);
+  await database
+    .updateTable('colony_outbox')
+    .set({ error, not_before, status: isFinal ? 'failed' : 'pending' })
+    .where('id', '=', row.id)
+    .execute();
+  // A rate limit is on the credentials, and asking again before it ends makes it longer.
+  if (retryAt)
+    await database
+      .updateTable('colony_outbox')
+      .set({ not_before })
+      .where('status', '=', 'pending')
+      .where('not_before', '<', not_before)
+      .execute();
+  if (isFinal && write.kind === 'create-issue')
+    await database.updateTable('colony_filings').set({ error }).where('key', '=', write.key).execute();
+}

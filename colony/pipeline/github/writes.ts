@@ -1,0 +1,45 @@
+import type { Complexity, Database, Issue } from '../store/schema.ts';
+
+/** An issue to create, and how it then enters the pipeline. Other issues are named by the keys of their filings. */
+export interface NewIssue {
+  kind: 'create-issue';
+  key: string;
+  title: string;
+  body: string;
+  labels: string[];
+  actor: string;
+  complexity?: Complexity | undefined;
+  dependsOn?: string[];
+  epic?: string | undefined;
+  role?: 'epic' | 'needs-human' | undefined;
+}
+
+/** A change on GitHub that has been decided. Each can be carried out twice without harm. */
+export type Write =
+  | NewIssue
+  | { kind: 'mirror-labels' }
+  | { kind: 'close-issue'; reason: 'completed' | 'not_planned' }
+  | { kind: 'reopen-issue' }
+  | { kind: 'close-pull'; number: number }
+  | { kind: 'create-branch' | 'delete-branch'; branch: string }
+  | { kind: 'add-sub-issue' | 'add-blocker'; githubId: number };
+
+/** It belongs in the transaction that decided it, so that neither exists without the other. */
+export async function queueWrite(
+  database: Database,
+  about: Pick<Issue, 'repo_id'> & { id?: number },
+  write: Write,
+): Promise<void> {
+  const values = {
+    repo_id: about.repo_id,
+    issue_id: about.id,
+    write: JSON.stringify(write),
+    attempts: 0,
+    not_before: 0,
+    created_at: Date.now(),
+  };
+  await database
+    .insertInto('colony_outbox')
+    .values({ ...values, status: 'pending' })
+    .execute();
+}

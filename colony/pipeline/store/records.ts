@@ -1,0 +1,67 @@
+import type { Insertable } from 'kysely';
+import type { Database, Issue, Schema } from './schema.ts';
+
+/** What the work on an issue leaves behind. Each function belongs inside the transaction of that work's outcome. */
+
+export const DAY = 86_400_000;
+
+type New<Table extends keyof Schema, Derived extends string> = Omit<Insertable<Schema[Table]>, 'id' | Derived>;
+export type NewFinding = New<'colony_findings', 'repo_id' | 'issue_id' | 'created_at'>;
+
+export async function recordRun(database: Database, issue: Issue, run: New<'colony_runs', 'issue_id'>): Promise<void> {
+  await database
+    .insertInto('colony_runs')
+    .values({ ...run, issue_id: issue.id })
+    .execute();
+  await database
+    .updateTable('colony_issues')
+    .set((column) => ({
+      cost: column('cost', '+', run.cost),
+      run_count: column('run_count', '+', 1),
+      run_duration: column('run_duration', '+', run.duration),
+    }))
+    .where('id', '=', issue.id)
+    .execute();
+  await database
+    .insertInto('colony_costs')
+    .values({ day: Math.floor(run.started_at / DAY), repo_id: issue.repo_id, cost: run.cost })
+    .onConflict((conflict) =>
+      conflict
+        .columns(['day', 'repo_id'])
+        .doUpdateSet((column) => ({ cost: column('colony_costs.cost', '+', run.cost) })),
+    )
+    .execute();
+}
+
+export async function recordFindings(database: Database, issue: Issue, findings: NewFinding[]): Promise<void> {
+  const rows = findings.map((finding) => ({
+    ...finding,
+    repo_id: issue.repo_id,
+    issue_id: issue.id,
+    created_at: Date.now(),
+  }));
+  if (rows.length > 0) await database.insertInto('colony_findings').values(rows).execute();
+}
+
+/** A new review of a pull request resolves what the earlier ones found. */
+export async function recordReview(
+  database: Database,
+  issue: Issue,
+  review: New<'colony_reviews', 'issue_id' | 'repo_id' | 'created_at'>,
+  findings: NewFinding[],
+): Promise<void> {
+  const { pr_number } = review;
+  const values = { ...review, issue_id: issue.id, repo_id: issue.repo_id, created_at: Date.now() };
+  const { id } = await database.insertInto('colony_reviews').values(values).returning('id').executeTakeFirstOrThrow();
+  await database
+    .updateTable('colony_findings')
+    .set({ status: 'resolved' })
+    .where((where) => where.and({ issue_id: issue.id, pr_number, status: 'open' }))
+    .where('review_id', 'is not', null)
+    .execute();
+  await recordFindings(
+    database,
+    issue,
+    findings.map((finding) => ({ ...finding, review_id: id, pr_number })),
+  );
+}

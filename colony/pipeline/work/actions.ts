@@ -1,0 +1,155 @@
+import { UserError } from '../../../system/error-text.ts';
+import { queueWrite } from '../github/writes.ts';
+import type { Database, Issue } from '../store/schema.ts';
+import type { Intent } from '../workflows/definition.ts';
+import {
+  type Action,
+  DEPENDENCY_BLOCKED,
+  PAUSED,
+  PRE_PIPELINE,
+  WAITING_FOR_SUBTASKS,
+  type Workflow,
+} from '../workflows/workflow.ts';
+import { snapshotOf } from '../workflows/workflows.ts';
+import { isOpen, type Move, requeue, transition } from './transition.ts';
+
+/** What an operator can do to an issue, from a tool or from anywhere else. */
+
+interface Situation {
+  database: Database;
+  issue: Issue;
+  workflow: Workflow;
+  action: Action;
+  actor: string;
+}
+
+/** Resolves with the move to make, or with why none is needed. */
+type Plan = (situation: Situation) => Promise<Omit<Move, 'actor'> | string>;
+
+function refuse({ issue, action }: Situation, why: string): never {
+  throw new UserError(`Cannot ${action.name}: #${issue.number} is in ${issue.state}, ${why}.`);
+}
+
+function requireLive(situation: Situation): void {
+  const { issue, workflow } = situation;
+  if (!isOpen(issue)) refuse(situation, `so use ${workflow.action('reopen')?.name ?? 'a new issue'} first`);
+  if (issue.state === PAUSED) refuse(situation, `so use ${workflow.action('resume')?.name} first`);
+}
+
+const retry: Plan = async (situation) => {
+  const { database, issue, workflow, actor } = situation;
+  requireLive(situation);
+  if (issue.state === DEPENDENCY_BLOCKED || issue.state === WAITING_FOR_SUBTASKS)
+    refuse(situation, 'and goes on by itself when the issues that it waits for have finished');
+  if (workflow.state(issue.state).type === 'blocked') return { to: issue.blocked_from_state ?? workflow.initialState };
+  if (!workflow.station(issue.state)) refuse(situation, 'where nothing runs');
+  const open = await database
+    .selectFrom('colony_tasks')
+    .select('status')
+    .where('issue_id', '=', issue.id)
+    .where('status', 'in', ['pending', 'running'])
+    .executeTakeFirst();
+  if (open) return `Its task is already ${open.status}.`;
+  await requeue(database, issue, workflow);
+  await database
+    .insertInto('colony_history')
+    .values({
+      issue_id: issue.id,
+      from_state: issue.state,
+      to_state: issue.state,
+      actor,
+      reason: 'retry',
+      at: Date.now(),
+    })
+    .execute();
+  return `Its ${workflow.station(issue.state)} task is queued again.`;
+};
+
+/** Whether it may go there is up to the workflow's graph. Only an action of the workflow's own making goes by `from`. */
+const declared: Plan = async (situation) => {
+  const { issue, workflow, action } = situation;
+  const to = action.to as string;
+  requireLive(situation);
+  const byFrom = action.intent === undefined && action.from;
+  if (byFrom && !byFrom.includes(issue.state)) refuse(situation, `but it is only available from: ${byFrom.join(', ')}`);
+  if (!byFrom && !workflow.targets(issue.state).includes(to))
+    refuse(situation, `from which its workflow has no transition to ${to}`);
+  return { to };
+};
+
+const PLANS: Record<Intent, Plan> = {
+  retry,
+  reanalyze: declared,
+  async reimplement(situation) {
+    const move = await declared(situation);
+    await queueWrite(situation.database, situation.issue, {
+      kind: 'delete-branch',
+      branch: `colony/issue-${situation.issue.number}`,
+    });
+    return move;
+  },
+  async pause(situation) {
+    if (!isOpen(situation.issue) || situation.issue.state === PRE_PIPELINE) refuse(situation, 'where nothing runs');
+    return situation.issue.state === PAUSED ? 'It was already paused.' : { to: PAUSED };
+  },
+  async resume(situation) {
+    const { issue, workflow } = situation;
+    return issue.state === PAUSED
+      ? { to: issue.paused_from_state ?? workflow.initialState }
+      : refuse(situation, 'and not paused');
+  },
+  async cancel({ database, issue, workflow, action }) {
+    if (!isOpen(issue)) return 'It had already finished.';
+    await queueWrite(database, issue, { kind: 'close-issue', reason: 'not_planned' });
+    return { to: action.to ?? workflow.endState, set: { closure_reason: 'cancelled' } };
+  },
+  async reopen(situation) {
+    const { database, issue, workflow } = situation;
+    if (isOpen(issue)) refuse(situation, `but it is only available from: ${workflow.terminalStates.join(', ')}`);
+    await queueWrite(database, issue, { kind: 'reopen-issue' });
+    return { to: workflow.initialState };
+  },
+};
+
+export interface Acted {
+  action: string;
+  issue: Issue;
+  notes: string[];
+}
+
+/** Inside a transaction, so that a refusal leaves nothing queued. */
+export async function act(database: Database, issue: Issue, name: string, actor: string): Promise<Acted> {
+  const workflow = await snapshotOf(database, issue);
+  const action = workflow.action(name);
+  if (!action) {
+    const { id, version } = workflow.definition.workflow;
+    const advice =
+      name === 'reopen'
+        ? 'It has no terminal state, so file a fresh issue instead.'
+        : `It has: ${workflow.actions.map((one) => one.name).join(', ')}.`;
+    throw new UserError(
+      `The workflow of #${issue.number}, ${id} version ${version}, has no action "${name.slice(0, 100)}". ${advice}`,
+    );
+  }
+  const planned = await (action.intent ? PLANS[action.intent] : declared)({ database, issue, workflow, action, actor });
+  if (typeof planned === 'string') return { action: action.name, issue, notes: [planned] };
+
+  const closesPull = action.side_effects?.includes('close-pr') && issue.pr_number !== null;
+  if (closesPull) await queueWrite(database, issue, { kind: 'close-pull', number: issue.pr_number as number });
+  const set = {
+    ...planned.set,
+    ...((closesPull || action.intent === 'reimplement' || action.intent === 'reopen') && { pr_number: null }),
+  };
+  const isEarly = action.intent === 'retry' && (issue.unblocks_at ?? 0) > Date.now();
+  const notes = [
+    ...(closesPull ? [`Pull request #${issue.pr_number} is closed.`] : []),
+    ...(isEarly
+      ? [`Its quota resets at ${new Date(issue.unblocks_at as number).toISOString()}, so this attempt may fail again.`]
+      : []),
+  ];
+  return {
+    action: action.name,
+    issue: await transition(database, issue, { ...planned, set, actor, reason: action.name }),
+    notes,
+  };
+}

@@ -1,0 +1,159 @@
+import type { Updateable } from 'kysely';
+import { UserError } from '../../../system/error-text.ts';
+import { queueWrite } from '../github/writes.ts';
+import type { Database, Issue, Repo, Schema } from '../store/schema.ts';
+import { DEPENDENCY_BLOCKED, PAUSED, WAITING_FOR_SUBTASKS, type Workflow } from '../workflows/workflow.ts';
+import { snapshotOf } from '../workflows/workflows.ts';
+
+/** Every change of an issue's state is made here, inside the caller's transaction, with all that follows from it. */
+
+export interface Move {
+  to: string;
+  actor: string;
+  reason?: string | undefined;
+  set?: Updateable<Schema['colony_issues']>;
+}
+
+const SYSTEM = 'colony';
+
+export async function findIssue(database: Database, repo: Repo, number: number): Promise<Issue> {
+  const issue = await database
+    .selectFrom('colony_issues')
+    .selectAll()
+    .where((where) => where.and({ repo_id: repo.id, number }))
+    .executeTakeFirst();
+  if (!issue) throw new UserError(`${repo.name}#${number} is not in Colony's pipeline.`);
+  return issue;
+}
+
+export function prerequisitesOf(database: Database, { id }: Pick<Issue, 'id'>): Promise<Issue[]> {
+  const joined = database
+    .selectFrom('colony_dependencies')
+    .innerJoin('colony_issues', 'colony_issues.id', 'depends_on');
+  return joined.selectAll('colony_issues').where('issue_id', '=', id).orderBy('colony_issues.id').execute();
+}
+
+export function subtasksOf(database: Database, { id }: Pick<Issue, 'id'>): Promise<Issue[]> {
+  return database.selectFrom('colony_issues').selectAll().where('epic_id', '=', id).orderBy('id').execute();
+}
+
+export function isOpen({ completed_at }: Pick<Issue, 'completed_at'>): boolean {
+  return completed_at === null;
+}
+
+/** Ends whatever was queued or running, and queues what the issue's state calls for. */
+export async function requeue(database: Database, issue: Issue, workflow: Workflow): Promise<void> {
+  await database
+    .updateTable('colony_tasks')
+    .set({ status: 'cancelled' })
+    .where('issue_id', '=', issue.id)
+    .where('status', 'in', ['pending', 'running', 'dead'])
+    .execute();
+  const type = workflow.station(issue.state);
+  if (!type) return;
+  const task = {
+    issue_id: issue.id,
+    repo_id: issue.repo_id,
+    type,
+    priority: issue.priority,
+    attempts: 0,
+    created_at: Date.now(),
+  };
+  await database
+    .insertInto('colony_tasks')
+    .values({ ...task, status: 'pending' })
+    .execute();
+}
+
+/** A pause changes nothing else, so that resuming finds a block as it was. */
+function bookkeeping(
+  { state, blocked_from_state, closure_reason }: Issue,
+  to: string,
+  workflow: Workflow,
+): Updateable<Schema['colony_issues']> {
+  const { type } = workflow.state(to);
+  if (to === PAUSED) return { paused_from_state: state };
+  const isHeld = type === 'blocked' || type === 'awaiting-human';
+  const wasBlocked = state === PAUSED || workflow.state(state).type === 'blocked';
+  return {
+    paused_from_state: null,
+    blocked_from_state: type !== 'blocked' ? null : wasBlocked ? blocked_from_state : state,
+    ...(!(isHeld && state === PAUSED) && { block_kind: null, block_reason: null, unblocks_at: null }),
+    completed_at: type === 'terminal' ? Date.now() : null,
+    closure_reason: type === 'terminal' ? (closure_reason ?? 'completed') : null,
+  };
+}
+
+export async function transition(database: Database, before: Issue, { to, actor, reason, set }: Move): Promise<Issue> {
+  const workflow = await snapshotOf(database, before);
+  const changes = { ...bookkeeping(before, to, workflow), ...set, state: to, entered_at: Date.now() };
+  const issue = await database
+    .updateTable('colony_issues')
+    .set(changes)
+    .where('id', '=', before.id)
+    .returningAll()
+    .executeTakeFirstOrThrow();
+  await database
+    .insertInto('colony_history')
+    .values({ issue_id: issue.id, from_state: before.state, to_state: to, actor, reason, at: issue.entered_at })
+    .execute();
+  await requeue(database, issue, workflow);
+  await queueWrite(database, issue, { kind: 'mirror-labels' });
+  if (isOpen(before) && !isOpen(issue)) await finished(database, issue);
+  // What it waited for may have finished while it was paused.
+  return to === DEPENDENCY_BLOCKED || to === WAITING_FOR_SUBTASKS ? releaseIfReady(database, issue) : issue;
+}
+
+async function finished(database: Database, { id, epic_id }: Issue): Promise<void> {
+  const dependents = await database
+    .selectFrom('colony_dependencies')
+    .select('issue_id')
+    .where('depends_on', '=', id)
+    .execute();
+  for (const waiting of [...dependents.map(({ issue_id }) => issue_id), ...(epic_id === null ? [] : [epic_id])]) {
+    await releaseIfReady(
+      database,
+      await database.selectFrom('colony_issues').selectAll().where('id', '=', waiting).executeTakeFirstOrThrow(),
+    );
+  }
+}
+
+/** A prerequisite that was cancelled no longer blocks, as on GitHub. The history says so. */
+export async function releaseIfReady(database: Database, issue: Issue): Promise<Issue> {
+  const isEpic = issue.state === WAITING_FOR_SUBTASKS;
+  const awaited = isEpic
+    ? await subtasksOf(database, issue)
+    : issue.state === DEPENDENCY_BLOCKED
+      ? await prerequisitesOf(database, issue)
+      : [];
+  if (awaited.length === 0 || awaited.some(isOpen) || (isEpic && (await hasSubtasksToCome(database, issue))))
+    return issue;
+  const workflow = await snapshotOf(database, issue);
+  const cancelled = awaited
+    .filter(({ closure_reason }) => closure_reason === 'cancelled')
+    .map(({ number }) => `#${number}`);
+  const reason = `Its ${isEpic ? 'subtasks' : 'prerequisites'} have finished.${cancelled.length > 0 ? ` Cancelled: ${cancelled.join(', ')}.` : ''}`;
+  const next = isEpic
+    ? workflow.state(issue.state).on?.subtasks_done
+    : (issue.blocked_from_state ?? workflow.initialState);
+  if (next && !(isEpic && cancelled.length === awaited.length))
+    return transition(database, issue, { to: next, actor: SYSTEM, reason });
+  const closure_reason = cancelled.length === awaited.length ? 'cancelled' : 'completed';
+  await queueWrite(database, issue, {
+    kind: 'close-issue',
+    reason: closure_reason === 'cancelled' ? 'not_planned' : 'completed',
+  });
+  return transition(database, issue, { to: workflow.endState, actor: SYSTEM, reason, set: { closure_reason } });
+}
+
+/** An import that was interrupted has not yet created all of an epic's subtasks. */
+async function hasSubtasksToCome(database: Database, { id }: Issue): Promise<boolean> {
+  const filing = await database.selectFrom('colony_filings').select('key').where('issue_id', '=', id).execute();
+  const pending = await database
+    .selectFrom('colony_outbox')
+    .select('write')
+    .where('status', '=', 'pending')
+    .where('issue_id', 'is', null)
+    .execute();
+  return pending.some(({ write }) => filing.some(({ key }) => (JSON.parse(write) as { epic?: string }).epic === key));
+}
