@@ -1,0 +1,137 @@
+import * as z from 'zod';
+import type { Database, Issue, Repo } from '../store/schema.ts';
+import { findIssue, isOpen, prerequisitesOf, subtasksOf } from '../work/transition.ts';
+import { snapshotOf } from '../workflows/workflows.ts';
+import { bullets, dollars, iso, lines, oneLine, type Report, seconds, span, usd } from './format.ts';
+import { issueSummary, summarize } from './list.ts';
+import { recommend } from './recommend.ts';
+import { allRepos } from '../repositories.ts';
+import { livingWorkers } from './status.ts';
+
+const text = z.string().nullable();
+
+export const diagnosisSchema = z.object({
+  issue: issueSummary,
+  workflow: z.object({ id: z.string(), version: z.int() }),
+  in_state_seconds: z.int(),
+  block: z.object({ kind: text, reason: text, from_state: text, ends_at: text }).nullable(),
+  waiting_for: z.array(z.object({ repo: z.string(), number: z.int(), state: z.string() })),
+  task: z.object({ type: z.string(), status: z.string(), attempts: z.int(), worker_id: text, error: text }).nullable(),
+  history: z.array(z.object({ from: text, to: z.string(), actor: z.string(), reason: text, at: z.string() })),
+  runs: z.array(
+    z.object({
+      station: z.string(),
+      model: text,
+      outcome: z.string(),
+      error: text,
+      cost_usd: z.number(),
+      duration_seconds: z.int(),
+      started_at: z.string(),
+    }),
+  ),
+  constraints: z.array(z.string()),
+  unsent: z.array(z.object({ status: z.string(), error: text })).describe('Changes that GitHub has not taken.'),
+  recommendations: z.array(z.string()),
+});
+
+export type Evidence = Omit<z.output<typeof diagnosisSchema>, 'recommendations'>;
+
+async function awaitedBy(database: Database, issue: Issue): Promise<Evidence['waiting_for']> {
+  const awaited = [...(await prerequisitesOf(database, issue)), ...(await subtasksOf(database, issue))].filter(isOpen);
+  const names = new Map((awaited.length > 0 ? await allRepos(database) : []).map(({ id, name }) => [id, name]));
+  return awaited.map(({ repo_id, number, state }) => ({ repo: names.get(repo_id) as string, number, state }));
+}
+
+function describe({
+  issue,
+  block,
+  in_state_seconds,
+  history,
+  runs,
+  recommendations,
+}: z.output<typeof diagnosisSchema>): string {
+  return lines(
+    `${issue.repo}#${issue.number}: ${oneLine(issue.title)}`,
+    `In ${issue.state} for ${span(in_state_seconds)}. It has cost ${dollars(issue.cost_usd)}.`,
+    block?.reason && `Held because: ${oneLine(block.reason)}`,
+    bullets(
+      'History:',
+      history
+        .slice(-20)
+        .map(
+          ({ at, from, to, actor, reason }) =>
+            `${at} ${from ? `${from} -> ` : ''}${to}, by ${actor}${reason ? `: ${reason}` : ''}`,
+        ),
+    ),
+    bullets(
+      'Runs:',
+      runs
+        .slice(-20)
+        .map(
+          (run) =>
+            `${run.station}: ${run.outcome}, ${span(run.duration_seconds)}, ${dollars(run.cost_usd)}${run.error ? `: ${run.error}` : ''}`,
+        ),
+    ),
+    bullets('What to do:', recommendations),
+  );
+}
+
+export async function diagnose(
+  database: Database,
+  repo: Repo,
+  number: number,
+): Promise<Report<z.output<typeof diagnosisSchema>>> {
+  const issue = await findIssue(database, repo, number);
+  const { id, block_kind, block_reason } = issue;
+  const [workflow, waiting_for, task, history, runs, constraints, unsent, workers] = await Promise.all([
+    snapshotOf(database, issue),
+    awaitedBy(database, issue),
+    database
+      .selectFrom('colony_tasks')
+      .select(['type', 'status', 'attempts', 'worker_id', 'error'])
+      .where('issue_id', '=', id)
+      .where('status', 'in', ['pending', 'running', 'dead'])
+      .executeTakeFirst(),
+    database.selectFrom('colony_history').selectAll().where('issue_id', '=', id).orderBy('id').execute(),
+    database.selectFrom('colony_runs').selectAll().where('issue_id', '=', id).orderBy('id').execute(),
+    database.selectFrom('colony_constraints').select('text').where('issue_id', '=', id).orderBy('id').execute(),
+    database.selectFrom('colony_outbox').select(['status', 'error']).where('issue_id', '=', id).orderBy('id').execute(),
+    livingWorkers(database),
+  ]);
+  const isHeld = block_kind !== null || block_reason !== null || workflow.state(issue.state).type === 'blocked';
+  const evidence: Evidence = {
+    issue: summarize(repo, issue),
+    workflow: { id: workflow.definition.workflow.id, version: workflow.definition.workflow.version },
+    in_state_seconds: seconds(Date.now() - issue.entered_at),
+    block: isHeld
+      ? {
+          kind: block_kind,
+          reason: block_reason,
+          from_state: issue.blocked_from_state,
+          ends_at: iso(issue.unblocks_at),
+        }
+      : null,
+    waiting_for,
+    task: task ?? null,
+    history: history.map(({ from_state, to_state, actor, reason, at }) => ({
+      from: from_state,
+      to: to_state,
+      actor,
+      reason,
+      at: iso(at),
+    })),
+    runs: runs.map(({ station, model, outcome, error, cost, duration, started_at }) => ({
+      station,
+      model,
+      outcome,
+      error,
+      cost_usd: usd(cost),
+      duration_seconds: seconds(duration),
+      started_at: iso(started_at),
+    })),
+    constraints: constraints.map((constraint) => constraint.text),
+    unsent,
+  };
+  const data = { ...evidence, recommendations: recommend(evidence, workflow, workers) };
+  return { data, text: describe(data) };
+}

@@ -1,0 +1,102 @@
+import * as z from 'zod';
+import type { Database, Issue, Repo } from '../store/schema.ts';
+import { bullets, dollars, idsOf, iso, lines, type Report, seconds, span, usd } from './format.ts';
+
+export const issueSummary = z.object({
+  repo: z.string(),
+  tenant_id: z.string(),
+  number: z.int(),
+  title: z.string(),
+  url: z.string(),
+  state: z.string(),
+  assignees: z.array(z.string()),
+  complexity: z.string().nullable(),
+  pr_number: z.int().nullable(),
+  cost_usd: z.number(),
+  cycle_time_seconds: z.int().nullable().describe('From filing to finishing. Null until it finishes.'),
+  created_at: z.string(),
+  closure_reason: z.string().nullable(),
+});
+
+export const listSchema = z.object({ issues: z.array(issueSummary), next_offset: z.int().nullable() });
+
+export interface ListFilters {
+  state?: string | undefined;
+  label?: string | undefined;
+  since?: string | undefined;
+  until?: string | undefined;
+  limit?: number | undefined;
+  offset?: number | undefined;
+}
+
+export function summarize(repo: Repo, issue: Issue): z.output<typeof issueSummary> {
+  const { number, title, url, state, complexity, pr_number, closure_reason, created_at, completed_at } = issue;
+  return {
+    repo: repo.name,
+    tenant_id: repo.tenant,
+    number,
+    title,
+    url,
+    state,
+    assignees: JSON.parse(issue.assignees) as string[],
+    complexity,
+    pr_number,
+    cost_usd: usd(issue.cost),
+    cycle_time_seconds: completed_at === null ? null : seconds(completed_at - created_at),
+    created_at: iso(created_at),
+    closure_reason,
+  };
+}
+
+/** A date alone means that whole day, and a time without a zone is in UTC. */
+function instant(text: string, timeOfDay: string): number {
+  return Date.parse(
+    !text.includes('T') ? `${text}T${timeOfDay}Z` : /(?:Z|[+-]\d\d:\d\d)$/.test(text) ? text : `${text}Z`,
+  );
+}
+
+export async function list(
+  database: Database,
+  repos: Repo[],
+  filters: ListFilters,
+): Promise<Report<z.output<typeof listSchema>>> {
+  const { state, label, since, until, limit = 50, offset = 0 } = filters;
+  let query = database.selectFrom('colony_issues').select('id').where('repo_id', 'in', idsOf(repos));
+  if (state !== undefined) query = query.where('state', '=', state);
+  if (label !== undefined)
+    query = query.where('id', 'in', database.selectFrom('colony_labels').select('issue_id').where('label', '=', label));
+  if (since !== undefined) query = query.where('created_at', '>=', instant(since, '00:00:00'));
+  if (until !== undefined) query = query.where('created_at', '<=', instant(until, '23:59:59.999'));
+  // The page is chosen from the indexes, so that only its own rows are read whole.
+  const page = query
+    .orderBy('created_at', 'desc')
+    .orderBy('id', 'desc')
+    .limit(limit + 1)
+    .offset(offset);
+  const rows = await database
+    .selectFrom('colony_issues')
+    .selectAll()
+    .where('id', 'in', page)
+    .orderBy('created_at', 'desc')
+    .orderBy('id', 'desc')
+    .execute();
+  const issues = rows
+    .slice(0, limit)
+    .map((issue) => summarize(repos.find(({ id }) => id === issue.repo_id) as Repo, issue));
+  const next_offset = rows.length > limit ? offset + limit : null;
+  const described = issues.map(({ repo, number, title, cycle_time_seconds: cycle, assignees, ...issue }) =>
+    [
+      `${repo}#${number} [${issue.state}] ${title}`,
+      dollars(issue.cost_usd),
+      cycle !== null && `took ${span(cycle)}`,
+      assignees.join(', '),
+    ]
+      .filter(Boolean)
+      .join('; '),
+  );
+  const text = lines(
+    bullets('Issues, newest first:', described),
+    next_offset !== null && `There are more, from offset ${next_offset}.`,
+  );
+  return { data: { issues, next_offset }, text: text || 'No issue matches.' };
+}

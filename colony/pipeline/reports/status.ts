@@ -1,0 +1,118 @@
+import * as z from 'zod';
+import type { Colony } from '../colony.ts';
+import { DAY } from '../store/records.ts';
+import type { Database, Repo } from '../store/schema.ts';
+import { dollars, idsOf, iso, lines, type Report, usd } from './format.ts';
+
+/** A worker that has sent no heartbeat for this long counts as gone. */
+const ALIVE_FOR = 120_000;
+
+const counts = z.record(z.string(), z.int());
+
+export const statusSchema = z.object({
+  repos: z.array(z.string()),
+  store: z.string(),
+  sprint_master_seen_at: z.string().nullable(),
+  workers: z.object({ total: z.int(), busy: z.int(), available: z.int() }),
+  queue: counts.describe('Pending tasks by type.'),
+  dead_letters: z.int(),
+  active_issues: counts.describe('Unfinished issues by state.'),
+  cost: z.object({ period_start: z.string(), total_usd: z.number() }).describe('This calendar month, in UTC.'),
+  github_writes: z.object({ pending: z.int(), failed: z.int() }),
+});
+
+export async function livingWorkers(database: Database): Promise<string[]> {
+  const workers = database.selectFrom('colony_workers').select('id').where('role', '=', 'worker');
+  return (await workers.where('seen_at', '>', Date.now() - ALIVE_FOR).execute()).map(({ id }) => id);
+}
+
+function tally(rows: { key: string; count: number }[]): Record<string, number> {
+  return Object.fromEntries(rows.map(({ key, count }) => [key, count]));
+}
+
+function spell(counted: Record<string, number>): string {
+  return (
+    Object.entries(counted)
+      .map(([key, count]) => `${key} ${count}`)
+      .join(', ') || 'none'
+  );
+}
+
+export async function status(
+  { database, store }: Colony,
+  repos: Repo[],
+): Promise<Report<z.output<typeof statusSchema>>> {
+  const ids = idsOf(repos);
+  const count = database.fn.countAll<number>().as('count');
+  const today = new Date();
+  const periodStart = Date.UTC(today.getUTCFullYear(), today.getUTCMonth());
+  const tasks = database.selectFrom('colony_tasks');
+  const [living, running, master, queue, dead, active, cost, writes] = await Promise.all([
+    livingWorkers(database),
+    tasks.select('worker_id').distinct().where('status', '=', 'running').execute(),
+    database
+      .selectFrom('colony_workers')
+      .select('seen_at')
+      .where('role', '=', 'sprint-master')
+      .orderBy('seen_at', 'desc')
+      .limit(1)
+      .executeTakeFirst(),
+    tasks
+      .select(['type as key', count])
+      .where('status', '=', 'pending')
+      .where('repo_id', 'in', ids)
+      .groupBy('type')
+      .orderBy('type')
+      .execute(),
+    tasks.select(count).where('status', '=', 'dead').where('repo_id', 'in', ids).executeTakeFirstOrThrow(),
+    database
+      .selectFrom('colony_issues')
+      .select(['state as key', count])
+      .where('completed_at', 'is', null)
+      .where('repo_id', 'in', ids)
+      .groupBy(['repo_id', 'state'])
+      .execute(),
+    database
+      .selectFrom('colony_costs')
+      .select(({ fn }) => fn.sum<number | null>('cost').as('total'))
+      .where('day', '>=', periodStart / DAY)
+      .where('repo_id', 'in', ids)
+      .executeTakeFirst(),
+    database
+      .selectFrom('colony_outbox')
+      .select(['status as key', count])
+      .where('repo_id', 'in', ids)
+      .groupBy('status')
+      .execute(),
+  ]);
+  // Grouping by repository too follows the index, which spares a sort of every open issue.
+  const byState = new Map<string, number>();
+  for (const row of active) byState.set(row.key, (byState.get(row.key) ?? 0) + row.count);
+  const busy = living.filter((id) => running.some(({ worker_id }) => worker_id === id)).length;
+  const data = {
+    repos: [...new Set(repos.map(({ name }) => name))],
+    store: store.name,
+    sprint_master_seen_at: iso(master?.seen_at),
+    workers: { total: living.length, busy, available: living.length - busy },
+    queue: tally(queue),
+    dead_letters: dead.count,
+    active_issues: Object.fromEntries(byState),
+    cost: { period_start: iso(periodStart), total_usd: usd(cost?.total ?? 0) },
+    github_writes: { pending: 0, failed: 0, ...tally(writes) },
+  };
+  const text = lines(
+    `Repositories: ${data.repos.join(', ') || 'none yet'}`,
+    `Store: ${data.store}`,
+    master
+      ? `Sprint Master: last seen ${data.sprint_master_seen_at}`
+      : 'No Sprint Master has been seen on this store, so nothing works on its queue.',
+    `Workers: ${data.workers.available} available, ${busy} busy`,
+    `Queue: ${spell(data.queue)}`,
+    data.dead_letters > 0 && `Tasks out of retries: ${data.dead_letters}`,
+    `Active issues: ${spell(data.active_issues)}`,
+    `Cost this month: ${dollars(data.cost.total_usd)}`,
+    writes.length > 0 &&
+      `Changes on GitHub: ${data.github_writes.pending} to be sent, ${data.github_writes.failed} refused`,
+  );
+  return { data, text };
+}
