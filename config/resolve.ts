@@ -2,7 +2,8 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { digest } from '../system/digest.ts';
 import type { Environment } from '../system/environment.ts';
-import type { Secrets } from '../system/secrets.ts';
+import { BUILD } from '../system/product.ts';
+import { isSecretName, type Secrets } from '../system/secrets.ts';
 import { withHome } from './locations.ts';
 import { remoteTarget, type RemoteTarget } from './remote-target.ts';
 import { noteArguments, noteValue } from './secret-values.ts';
@@ -23,6 +24,12 @@ export interface LocalTarget {
 export interface BuiltinTarget {
   kind: 'builtin';
   builtin: string;
+  /** All the variables that it may read. */
+  env: Record<string, string>;
+  /** The caller's workspace, unless all workspaces share the server. */
+  cwd: string | undefined;
+  /** Paths in it are absolute. */
+  options: { config?: string | undefined };
 }
 
 /** An entry as it applies to one caller, with its variables expanded. It holds secrets. */
@@ -56,6 +63,21 @@ const BEHAVIOUR: Required<Behaviour> = {
   upgradeSchemas: true,
 };
 
+const COLONY_VARIABLES = /^(?:GITHUB_(?:TOKEN|API_URL|APP_\w+)|MCP_CONFIG_PATH)$/;
+
+/** A `DATABASE_URL` in a shell or an env file is usually an application's, so only the entry's `env` can set one. */
+function builtinEnvironment(entry: Entry, own: Record<string, string>, around: Surroundings): Record<string, string> {
+  const env: Record<string, string> = {};
+  for (const [key, value] of Object.entries(around.env)) {
+    if (!value || !COLONY_VARIABLES.test(key) || entry.env?.[key] === null) continue;
+    if (isSecretName(key)) around.secrets.add(value);
+    env[key] = value;
+  }
+  Object.assign(env, own);
+  if (!entry.env?.DATABASE_URL) delete env.DATABASE_URL;
+  return env;
+}
+
 /** Throws a `UserError` that says why this one server cannot be used. */
 export function resolveServer(name: string, entry: Entry, defaults: Behaviour, around: Surroundings): Server {
   const behaviour = { ...BEHAVIOUR, ...defaults };
@@ -86,6 +108,19 @@ export function resolveServer(name: string, entry: Entry, defaults: Behaviour, a
       identity: digest(target.url),
       fingerprint: digest({ ...target, headersCommand }),
     };
+  }
+  if (entry.builtin !== undefined) {
+    const config = entry.options?.config && resolve(around.base, withHome(expand(entry.options.config, variables)));
+    const target: BuiltinTarget = {
+      kind: 'builtin',
+      builtin: entry.builtin,
+      env: builtinEnvironment(entry, env, around),
+      cwd: behaviour.scope === 'shared' ? undefined : around.workspace,
+      options: { config },
+    };
+    const identity = digest([target.builtin, config ?? null]);
+    // Another build may have other tools, and so gets another catalog.
+    return { name, ...behaviour, target, identity, fingerprint: digest([identity, target.env, BUILD]) };
   }
   const command = withHome(expand(entry.command ?? '', variables));
   const args = (entry.args ?? []).map((argument) => expand(argument, variables));

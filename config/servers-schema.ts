@@ -66,8 +66,14 @@ const oauth = z
     'needs "clientId" and "clientSecret" for this grant',
   );
 
-const LOCAL_KEYS = ['args', 'env', 'cwd'] as const;
-const REMOTE_KEYS = ['headers', 'headersCommand', 'auth', 'oauth'] as const;
+/** An entry has exactly one of these keys, and with it only the keys that it lists. */
+const WAYS = {
+  command: ['args', 'env', 'cwd'],
+  url: ['headers', 'headersCommand', 'auth', 'oauth'],
+  builtin: ['env', 'options'],
+} as const;
+
+export const WAY_KEYS = Object.keys(WAYS) as (keyof typeof WAYS)[];
 
 export const entrySchema = z
   .strictObject({
@@ -99,6 +105,11 @@ export const entrySchema = z
       .describe('Prints a JSON object of headers. It is run again when the server answers 401.'),
     auth: z.literal('oauth').optional().describe('The server needs `gateway authorize`.'),
     oauth: oauth.optional().describe('How to sign in, where the defaults do not do.'),
+    builtin: z.enum(['colony']).optional().describe('A server that comes with the gateway, and runs inside it.'),
+    options: z
+      .strictObject({ config: text.min(1).optional().describe('The colony.config.yaml to use.') })
+      .optional()
+      .describe('Settings of a built-in server.'),
     type: z
       .enum(['http', 'sse', 'stdio', 'streamable-http', 'streamableHttp'])
       .optional()
@@ -109,20 +120,18 @@ export const entrySchema = z
   })
   .superRefine((entry, context) => {
     const fail = (message: string, ...path: string[]): void => context.addIssue({ code: 'custom', message, path });
-    if (entry.command !== undefined && entry.url !== undefined) return fail('has both "command" and "url": keep one');
-    if (entry.command === undefined && entry.url === undefined) {
-      return fail('needs "command" for a local server, or "url" for a remote one');
-    }
-    const isLocal = entry.command !== undefined;
+    const [way, other] = WAY_KEYS.filter((key) => entry[key] !== undefined);
+    if (other) return fail(`has both "${way}" and "${other}": keep one`);
+    if (!way) return fail('needs "command" for a local server, "url" for a remote one, or "builtin"');
     if (entry.headersCommand && (entry.auth || entry.oauth))
       fail('cannot be used together with OAuth', 'headersCommand');
-    for (const key of isLocal ? REMOTE_KEYS : LOCAL_KEYS) {
-      if (key === 'env' && entry.headersCommand) continue;
+    const allowed = new Set<string>([...WAYS[way], ...(entry.headersCommand ? ['env'] : [])]);
+    for (const key of new Set(Object.values(WAYS).flat())) {
       const isSet = entry[key] !== undefined && JSON.stringify(entry[key]).length > 2;
-      if (isSet) fail(`applies only to a server with a "${isLocal ? 'url' : 'command'}"`, key);
+      const owner = WAY_KEYS.find((one) => WAYS[one].some((listed) => listed === key));
+      if (isSet && !allowed.has(key)) fail(`applies only to a server with a "${owner}"`, key);
     }
-    if (entry.type && isLocal !== (entry.type === 'stdio'))
-      fail(`does not fit a ${isLocal ? 'command' : 'url'}`, 'type');
+    if (entry.type && way !== (entry.type === 'stdio' ? 'command' : 'url')) fail(`does not fit a ${way}`, 'type');
   });
 
 const count = z.int().min(1);

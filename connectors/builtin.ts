@@ -1,4 +1,4 @@
-import type { Server } from '../config/resolve.ts';
+import type { BuiltinTarget } from '../config/resolve.ts';
 import { Cancellation } from '../protocol/cancellation.ts';
 import { RpcError } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
@@ -9,7 +9,7 @@ import type { Log } from '../system/log.ts';
 import type { Outgoing, Transport, TransportEvents } from './connector.ts';
 
 /** Loads the built-in server that an entry names. */
-export type LoadBuiltin = (server: Server) => Promise<ToolServer>;
+export type LoadBuiltin = (target: BuiltinTarget) => Promise<ToolServer>;
 
 /** A server in this process. It learns its caller from beside the message, where no client can write. */
 export class BuiltinTransport implements Transport {
@@ -33,6 +33,7 @@ export class BuiltinTransport implements Transport {
 
   async close(): Promise<void> {
     for (const cancellation of this.#running.values()) cancellation.cancel();
+    await this.server.close?.();
   }
 
   async #run(id: number, message: RequestMessage, context: unknown): Promise<void> {

@@ -131,7 +131,7 @@ export class Dialer {
     const { name, target } = server;
     const { children, env, log, loadBuiltin, messageSize } = this.options;
     if (target.kind === 'builtin') {
-      const builtin = await loadBuiltin(server);
+      const builtin = await loadBuiltin(target);
       return (events) => new BuiltinTransport(builtin, events, log.child({ server: name }));
     }
     if (target.kind === 'local')

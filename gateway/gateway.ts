@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { loadOwnEnvironment } from '../config/home-env.ts';
 import { ConfigLoader } from '../config/load.ts';
 import { ensureHome, type Locations } from '../config/locations.ts';
-import { DEFAULT_SETTINGS, type Limits } from '../config/servers-schema.ts';
+import type { BuiltinTarget } from '../config/resolve.ts';
+import { DEFAULT_SETTINGS, type Limits, RESERVED_NAME } from '../config/servers-schema.ts';
 import { Watcher } from '../config/watch.ts';
 import { Dialer } from '../connectors/dialer.ts';
 import { OAUTH_TABLES, OAuthRecords } from '../connectors/oauth/records.ts';
@@ -12,8 +13,10 @@ import { StoredSecrets } from '../connectors/vault/stored-secrets.ts';
 import { Vault, VAULT_TABLES } from '../connectors/vault/vault.ts';
 import { Handlers } from '../policy/handlers.ts';
 import { PolicyLoader } from '../policy/load.ts';
+import type { ToolServer } from '../protocol/tool-server.ts';
 import { Store } from '../store/store.ts';
 import { Children } from '../system/children.ts';
+import type { Environment } from '../system/environment.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { Secrets } from '../system/secrets.ts';
 import { within } from '../system/waiting.ts';
@@ -39,6 +42,7 @@ import { Targets } from './targets.ts';
 import { OwnTargets } from './tools/own-targets.ts';
 import { ownTools } from './tools/own-tools.ts';
 import { VaultWatch } from './vault-watch.ts';
+import type { View } from './view.ts';
 
 export interface GatewayOptions {
   locations: Locations;
@@ -121,7 +125,7 @@ export class Gateway {
         log,
         secrets,
         signIns,
-        loadBuiltin: async () => ownTools(this),
+        loadBuiltin: (target) => this.#loadBuiltin(target, env),
         messageSize: () => limits().messageSize,
       }),
       log,
@@ -211,6 +215,20 @@ export class Gateway {
     this.#handlers.close();
     await this.audit.close();
     await this.store.close();
+  }
+
+  async #loadBuiltin({ builtin, env, cwd, options }: BuiltinTarget, network: Environment): Promise<ToolServer> {
+    if (builtin === RESERVED_NAME) return ownTools(this);
+    const { colonyServer } = await import('../colony/pipeline/server.ts');
+    return colonyServer(
+      {
+        source: { env, cwd, file: options.config, distrustsCwd: true },
+        sharedStore: async () => this.store,
+        network,
+        secrets: this.secrets,
+      },
+      (view) => (view as View).caller.user,
+    );
   }
 
   #reload(): void {

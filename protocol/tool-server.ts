@@ -27,10 +27,22 @@ export interface Tool<Input extends z.ZodType = z.ZodType, Output extends z.ZodT
   run(input: z.output<Input>, request: Request): Promise<{ text: string; data: z.input<Output> }>;
 }
 
+export interface Prompt {
+  name: string;
+  title: string;
+  description: string;
+  arguments: { name: string; description: string; required?: boolean }[];
+  /** The user's message. */
+  text: (values: Record<string, string | undefined>) => string;
+}
+
 export interface ToolServer {
   info: { name: string; version: string };
   instructions?: string;
   tools: Tool[];
+  prompts?: Prompt[];
+  /** Releases whatever its tools have opened. */
+  close?(): Promise<void>;
 }
 
 export function tool<Input extends z.ZodType, Output extends z.ZodType>(definition: Tool<Input, Output>): Tool {
@@ -81,15 +93,27 @@ async function callTool({ tools }: ToolServer, params: Json, request: Request): 
   }
 }
 
+function getPrompt({ prompts }: ToolServer, params: Json): Reply {
+  const found = prompts?.find(({ name }) => name === params.string('name'));
+  if (!found) throw new RpcError(RpcCode.invalidParams, `Unknown prompt: ${params.string('name')}`);
+  const values = Object.fromEntries(
+    found.arguments.map(({ name }) => [name, params.object('arguments')?.string(name)]),
+  );
+  const missing = found.arguments.find(({ name, required }) => required && !values[name]);
+  if (missing) throw new RpcError(RpcCode.invalidParams, `The prompt needs the argument "${missing.name}".`);
+  const content = { type: 'text', text: found.text(values) };
+  return success({ description: found.description, messages: [{ role: 'user', content }] });
+}
+
 export async function answer(server: ToolServer, method: string, params: Json, request: Request): Promise<Reply> {
-  const { info, instructions, tools } = server;
+  const { info, instructions, tools, prompts } = server;
   switch (method) {
     case 'server/discover':
       return toModern(
         method,
         success({
           supportedVersions: [MODERN_VERSION],
-          capabilities: { tools: {} },
+          capabilities: { tools: {}, prompts: prompts && {} },
           instructions,
           _meta: { [Meta.serverInfo]: info },
         }),
@@ -98,6 +122,10 @@ export async function answer(server: ToolServer, method: string, params: Json, r
       return toModern(method, { result: Json.of({ tools: tools.map(definitionOf) }) });
     case 'tools/call':
       return toModern(method, await callTool(server, params, request));
+    case 'prompts/list':
+      return toModern(method, success({ prompts: (prompts ?? []).map(({ text: _text, ...listed }) => listed) }));
+    case 'prompts/get':
+      return toModern(method, getPrompt(server, params));
     default:
       throw new RpcError(RpcCode.methodNotFound, `Method not found: ${method}`);
   }

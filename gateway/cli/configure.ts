@@ -65,17 +65,17 @@ export function list(options: CommonOptions): number {
     source,
     file: place.file,
     state: unusable?.kind ?? 'enabled',
-    ...secrets.redactAll({ command: entry?.command, args: entry?.args, url: entry?.url }),
+    ...secrets.redactAll({ command: entry?.command, args: entry?.args, url: entry?.url, builtin: entry?.builtin }),
   }));
   if (options.json) printJson(rows);
   else if (rows.length > 0) {
     printTable(
       ['SERVER', 'SOURCE', 'STATE', 'RUNS'],
-      rows.map(({ name, source, state, command, args = [], url }) => [
+      rows.map(({ name, source, state, command, args = [], url, builtin }) => [
         name,
         source,
         state,
-        url ?? (command && [command, ...args].join(' ')),
+        builtin ? `${builtin} (built in)` : (url ?? (command && [command, ...args].join(' '))),
       ]),
     );
   } else if (config.faults.length === 0) say('No servers. Add one with `gateway add`.');

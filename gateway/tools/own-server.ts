@@ -13,7 +13,7 @@ export const CONFIG_TOOLS: readonly string[] = ['add_server', 'remove_server'];
 
 export const OWN_SERVER: Server = {
   name: RESERVED_NAME,
-  target: { kind: 'builtin', builtin: RESERVED_NAME },
+  target: { kind: 'builtin', builtin: RESERVED_NAME, env: {}, cwd: undefined, options: {} },
   // Another build may have other tools, and so gets another catalog.
   identity: BUILD,
   fingerprint: BUILD,

@@ -1,0 +1,59 @@
+import type { Dispatcher } from 'undici';
+import type { Store } from '../../store/store.ts';
+import type { Environment } from '../../system/environment.ts';
+import { UserError } from '../../system/error-text.ts';
+import type { Secrets } from '../../system/secrets.ts';
+import { Colony } from './colony.ts';
+import type { ConfigSource } from './config.ts';
+
+/** What the process that Colony runs in gives it. */
+export interface ColonyHost {
+  source: ConfigSource;
+  sharedStore: () => Promise<Store>;
+  /** Holds the proxy and CA settings. */
+  network: Environment;
+  /** Is told of the credentials that the config turns out to hold. */
+  secrets: Secrets;
+}
+
+/** A Colony that opens at its first use. A failure is forgotten, so a mended config works at the next call. */
+export class LazyColony {
+  #opening: Promise<Colony> | undefined;
+  #dispatcher: Dispatcher | undefined;
+  #isClosed = false;
+
+  constructor(
+    private readonly host: ColonyHost,
+    private readonly onOpen?: (colony: Colony) => void,
+  ) {}
+
+  async open(): Promise<Colony> {
+    if (this.#isClosed) throw new UserError('Colony is stopping. Make the call again.');
+    return (this.#opening ??= this.#open().catch((error: unknown) => {
+      this.#opening = undefined;
+      throw error;
+    }));
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await (await this.#opening?.catch(() => undefined))?.close();
+    await this.#dispatcher?.destroy();
+  }
+
+  async #open(): Promise<Colony> {
+    const { source, sharedStore, secrets } = this.host;
+    const colony = await Colony.open({ ...source, sharedStore, fetch: this.#fetch as typeof globalThis.fetch });
+    for (const secret of [colony.config.github.token, colony.config.databaseUrl]) if (secret) secrets.add(secret);
+    this.onOpen?.(colony);
+    return colony;
+  }
+
+  readonly #fetch = async (url: string, init?: object): Promise<unknown> => {
+    const [{ fetch }, { createDispatcher }] = await Promise.all([
+      import('undici'),
+      import('../../connectors/network.ts'),
+    ]);
+    return fetch(url, { ...init, dispatcher: (this.#dispatcher ??= createDispatcher(this.host.network)) });
+  };
+}
