@@ -73,7 +73,7 @@ export class Colony {
       .where('repo_id', 'in', ids)
       .orderBy('id');
     const failedBefore = new Set((await left.where('status', '=', 'failed').execute()).map(({ id }) => id));
-    await this.outbox.flush(PATIENCE, onSent);
+    await this.outbox.flush(ids, PATIENCE, onSent);
     const rows = (await left.execute()).filter(({ id }) => !failedBefore.has(id));
     const pending = rows.filter(({ status }) => status === 'pending');
     const refusals = new Set(

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Database, Issue, OutboxRow, Repo } from '../store/schema.ts';
 import { admit, entranceFor, labelsFor, markerOf } from '../work/intake.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
-import { type GitHub, type GitHubIssue, issueSchema } from './github.ts';
+import { type GitHub, GitHubError, type GitHubIssue, issueSchema } from './github.ts';
 import type { NewIssue, Write } from './writes.ts';
 
 /** What to record, in the transaction that takes the write out of the outbox. */
@@ -39,7 +39,10 @@ async function mirrorLabels({ database, github, repo }: Delivery, issue: Issue):
   const path = `/issues/${issue.number}`;
   const { labels, assignees } = issueSchema.parse(await github.request(repo.name, `GET ${path}`));
   const wanted = workflow.label(issue.state);
-  const spent = issue.state === workflow.initialState ? [] : [workflow.definition.intake.trigger_label];
+  const spent = [
+    ...(issue.state === workflow.initialState ? [] : [workflow.definition.intake.trigger_label]),
+    ...(issue.block_kind === 'needs-human' ? [] : ['colony:needs-human']),
+  ];
   const stale = labels.filter((label) => label !== wanted && [...workflow.stateLabels, ...spent].includes(label));
   if (!labels.includes(wanted)) await github.request(repo.name, `POST ${path}/labels`, { labels: [wanted] });
   for (const name of stale) await github.unless([404], repo.name, `DELETE ${path}/labels/{name}`, { name });
@@ -58,12 +61,34 @@ async function mirrorLabels({ database, github, repo }: Delivery, issue: Issue):
   };
 }
 
-async function createBranch({ github, repo }: Delivery, branch: string): Promise<unknown> {
+/** GitHub answers 422 both when a thing is already so and when it cannot be, and only looking tells which. */
+async function ensure(attempt: Promise<unknown>, isSo: () => Promise<unknown>): Promise<void> {
+  try {
+    await attempt;
+  } catch (error) {
+    if (!(error instanceof GitHubError && error.status === 422 && (await isSo()))) throw error;
+  }
+}
+
+/** An issue has at most one page of either kind of link. */
+function link({ github, repo }: Delivery, path: string, field: string, githubId: number): Promise<void> {
+  return ensure(github.request(repo.name, `POST ${path}`, { [field]: githubId }), async () => {
+    const linked = await github.request(repo.name, `GET ${path}`, { per_page: 100 });
+    return z
+      .array(issueSchema)
+      .parse(linked)
+      .some(({ id }) => id === githubId);
+  });
+}
+
+async function createBranch({ github, repo }: Delivery, branch: string): Promise<void> {
   const { default_branch: base } = await github.repository(repo.name);
   const head = z
     .object({ object: z.object({ sha: z.string() }) })
     .parse(await github.request(repo.name, 'GET /git/ref/{+ref}', { ref: `heads/${base}` }));
-  return github.unless([422], repo.name, 'POST /git/refs', { ref: `refs/heads/${branch}`, sha: head.object.sha });
+  await ensure(github.request(repo.name, 'POST /git/refs', { ref: `refs/heads/${branch}`, sha: head.object.sha }), () =>
+    github.unless([404], repo.name, `GET /git/ref/heads/${branch}`),
+  );
 }
 
 /** A 422 below says that it is already so. */
@@ -95,10 +120,10 @@ export async function deliver(delivery: Delivery, write: Write): Promise<Receipt
       await github.unless([404, 422], repo.name, `DELETE /git/refs/heads/${write.branch}`);
       break;
     case 'add-sub-issue':
-      await github.unless([422], repo.name, `POST ${path}/sub_issues`, { sub_issue_id: write.githubId });
+      await link(delivery, `${path}/sub_issues`, 'sub_issue_id', write.githubId);
       break;
     case 'add-blocker':
-      await github.unless([422], repo.name, `POST ${path}/dependencies/blocked_by`, { issue_id: write.githubId });
+      await link(delivery, `${path}/dependencies/blocked_by`, 'issue_id', write.githubId);
   }
   return undefined;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Store } from '../../../store/store.ts';
 import { errorText } from '../../../system/error-text.ts';
-import { Turns } from '../../../system/waiting.ts';
+import { Turns, within } from '../../../system/waiting.ts';
 import type { Database, OutboxRow, Repo, Schema } from '../store/schema.ts';
 import { MissingPrerequisite } from '../work/intake.ts';
 import { deliver } from './deliver.ts';
@@ -37,19 +37,31 @@ export class Outbox {
 
   /** Keeps trying in the background, beginning with whatever an earlier process left. */
   start(): void {
-    void this.flush(0).finally(() => {
+    void this.#drain(0).finally(() => {
       if (!this.#isClosed) this.#timer = setTimeout(() => this.start(), RETRY_EVERY).unref();
     });
   }
 
-  /** Sends all that it can, waiting out pauses that end within `patience`. Never rejects: what is left says why. */
-  async flush(patience: number, onSent?: () => void): Promise<void> {
-    const deadline = Date.now() + patience;
+  /**
+   * Sends all that is due, since a change in one repository may release an issue in another, but waits out pauses only
+   * for these repositories. It returns within `patience`, and what is then under way goes on unwatched.
+   */
+  async flush(repoIds: number[], patience: number, onSent?: () => void): Promise<void> {
+    let watcher = onSent;
+    await within(
+      patience,
+      this.#drain(Date.now() + patience, repoIds, () => watcher?.()),
+    );
+    watcher = undefined;
+  }
+
+  /** Sends all that it can, waiting out pauses that end by the deadline. Never rejects: what is left says why. */
+  async #drain(deadline: number, repoIds: number[] = [], onSent?: () => void): Promise<void> {
     while (!this.#isClosed && this.options.github.credentials) {
-      const next = await this.#turns.run(() => this.#step()).catch(() => Infinity);
+      const next = await this.#turns.run(() => this.#step(repoIds)).catch(() => Infinity);
       if (next === 'sent') onSent?.();
-      else if (next <= deadline) await sleep(Math.min(next - Date.now(), 1000));
-      else return;
+      else if (next > deadline) return;
+      else await sleep(Math.max(0, Math.min(next - Date.now(), 1000)));
     }
   }
 
@@ -77,21 +89,24 @@ export class Outbox {
     return rows.flatMap((row) => repos.filter(({ id }) => id === row.repo_id).map((repo) => ({ row, repo })));
   }
 
-  /** Resolves with when there will next be something to do, unless it did something. */
-  async #step(): Promise<'sent' | number> {
+  /** Resolves with when to go on, unless GitHub took a write of these repositories'. */
+  async #step(repoIds: number[]): Promise<'sent' | number> {
     if (this.#isClosed || (await this.#heads()).length === 0) return Infinity;
     return this.options.store.exclusively('colony-outbox', async () => {
       const heads = await this.#heads();
       this.#sentAt = this.#sentAt.filter((time) => time > Date.now() - 60_000);
-      if (this.#sentAt.length >= WRITES_A_MINUTE) return (this.#sentAt[0] as number) + 60_000;
-      const due = heads.find(({ row }) => row.not_before <= Date.now());
-      if (!due) return Math.min(...heads.map(({ row }) => row.not_before));
-      await this.#send(due.row, due.repo);
-      return 'sent';
+      const paced = this.#sentAt.length >= WRITES_A_MINUTE ? (this.#sentAt[0] as number) + 60_000 : 0;
+      // Only a new issue's row has no issue yet.
+      const dueAt = ({ issue_id, not_before }: OutboxRow): number =>
+        Math.max(not_before, issue_id === null ? paced : 0);
+      const due = heads.find(({ row }) => dueAt(row) <= Date.now());
+      const awaited = heads.filter(({ repo }) => repoIds.includes(repo.id));
+      if (!due) return Math.min(...awaited.map(({ row }) => dueAt(row)));
+      return (await this.#send(due.row, due.repo)) && awaited.includes(due) ? 'sent' : 0;
     });
   }
 
-  async #send(row: OutboxRow, repo: Repo): Promise<void> {
+  async #send(row: OutboxRow, repo: Repo): Promise<boolean> {
     const { store, github } = this.options;
     const write = JSON.parse(row.write) as Write;
     // The attempt is on disk before it is made, so that after a crash the next one knows to look first.
@@ -107,8 +122,10 @@ export class Outbox {
         await receipt?.(transaction);
         await transaction.deleteFrom('colony_outbox').where('id', '=', row.id).execute();
       });
+      return true;
     } catch (error) {
       await store.serially<Schema, void>('colony', (transaction) => recordFailure(transaction, row, write, error));
+      return false;
     }
   }
 }
@@ -117,7 +134,8 @@ async function recordFailure(database: Database, row: OutboxRow, write: Write, f
   const error = errorText(fault).slice(0, 1000);
   const isFinal = (fault instanceof GitHubError || fault instanceof MissingPrerequisite) && fault.isFinal;
   const retryAt = fault instanceof GitHubError ? fault.retryAt : undefined;
-  const not_before = retryAt ?? Date.now() + Math.min(500 * 2 ** row.attempts, LONGEST_BACKOFF);
+  // By our clock a stated time may have passed already, and the backoff keeps that from becoming a tight loop.
+  const not_before = Math.max(retryAt ?? 0, Date.now() + Math.min(500 * 2 ** row.attempts, LONGEST_BACKOFF));
   await database
     .updateTable('colony_outbox')
     .set({ error, not_before, status: isFinal ? 'failed' : 'pending' })
@@ -127,9 +145,9 @@ async function recordFailure(database: Database, row: OutboxRow, write: Write, f
   if (retryAt)
     await database
       .updateTable('colony_outbox')
-      .set({ not_before })
+      .set({ not_before: retryAt })
       .where('status', '=', 'pending')
-      .where('not_before', '<', not_before)
+      .where('not_before', '<', retryAt)
       .execute();
   if (isFinal && write.kind === 'create-issue')
     await database.updateTable('colony_filings').set({ error }).where('key', '=', write.key).execute();

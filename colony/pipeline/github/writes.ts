@@ -1,4 +1,4 @@
-import type { Complexity, Database, Issue } from '../store/schema.ts';
+import type { Complexity, Database, Issue, OutboxRow } from '../store/schema.ts';
 
 /** An issue to create, and how it then enters the pipeline. Other issues are named by the keys of their filings. */
 export interface NewIssue {
@@ -29,6 +29,7 @@ export async function queueWrite(
   database: Database,
   about: Pick<Issue, 'repo_id'> & { id?: number },
   write: Write,
+  earlier?: Pick<OutboxRow, 'attempts' | 'created_at'>,
 ): Promise<void> {
   const values = {
     repo_id: about.repo_id,
@@ -37,6 +38,7 @@ export async function queueWrite(
     attempts: 0,
     not_before: 0,
     created_at: Date.now(),
+    ...earlier,
   };
   await database
     .insertInto('colony_outbox')

@@ -94,9 +94,10 @@ const PLANS: Record<Intent, Plan> = {
   },
   async resume(situation) {
     const { issue, workflow } = situation;
-    return issue.state === PAUSED
-      ? { to: issue.paused_from_state ?? workflow.initialState }
-      : refuse(situation, 'and not paused');
+    if (issue.state !== PAUSED) refuse(situation, 'and not paused');
+    // Resuming is how a person says that they have acted.
+    const set = issue.block_kind === 'needs-human' ? { block_kind: null, block_reason: null } : {};
+    return { to: issue.paused_from_state ?? workflow.initialState, set };
   },
   async cancel({ database, issue, workflow, action }) {
     if (!isOpen(issue)) return 'It had already finished.';

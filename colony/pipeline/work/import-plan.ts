@@ -129,6 +129,8 @@ async function promiseAll(colony: Colony, database: Database, items: Item[], act
       epic: task && epic?.key,
     });
   }
+  if (epic && !epic.existed && items.every(({ task, existed }) => !task || existed))
+    throw new UserError('Every task already has an issue, so the epic would be empty. Nothing was created.');
 }
 
 async function outcomeOf(
@@ -192,5 +194,10 @@ export async function importPlan(
   }
   const outcomes: Imported[] = [];
   for (const item of items) outcomes.push(await outcomeOf(database, item, isDry));
+  const epic = outcomes.find(({ task }) => !task);
+  for (const { task, repo, issue } of epic ? outcomes : []) {
+    if (task && issue && issue.epic_id !== epic?.issue?.id)
+      warnings.push(`${repo.name}#${issue.number} existed before the epic, and is not one of its subtasks.`);
+  }
   return { items: outcomes, warnings };
 }

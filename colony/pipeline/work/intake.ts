@@ -34,8 +34,13 @@ export function markerOf(key: string): string {
   return `<!-- colony:filing:${key} -->`;
 }
 
+/** Postgres takes no NUL in text, and an issue that could not be recorded would hold up its repository's outbox. */
+function storable(text: string): string {
+  return text.replaceAll('\0', '\uFFFD');
+}
+
 export function titleKey(title: string): string {
-  return title.normalize('NFKC').trim().replace(/\s+/g, ' ').toLowerCase();
+  return storable(title).normalize('NFKC').trim().replace(/\s+/g, ' ').toLowerCase();
 }
 
 export function issueOfFiling(database: Database, key: string): Promise<Issue | undefined> {
@@ -49,12 +54,14 @@ export async function promiseIssue(database: Database, repo: Repo, write: NewIss
     .insertInto('colony_filings')
     .values({ key: write.key, repo_id: repo.id, title_key: titleKey(write.title) });
   await filing.onConflict((conflict) => conflict.column('key').doUpdateSet({ error: null })).execute();
-  await database
+  const refused = await database
     .deleteFrom('colony_outbox')
     .where('status', '=', 'failed')
     .where('write', 'like', `%"key":"${write.key}"%`)
-    .execute();
-  await queueWrite(database, { repo_id: repo.id }, write);
+    .returning('created_at')
+    .executeTakeFirst();
+  // The refusal may have followed an attempt whose answer was lost, so this one too must look before it creates.
+  await queueWrite(database, { repo_id: repo.id }, write, refused && { ...refused, attempts: 1 });
 }
 
 export async function entranceFor(
@@ -102,8 +109,8 @@ async function insertIssue(
     number: found.number,
     github_id: found.id,
     url: found.html_url,
-    title: found.title,
-    body: found.body ?? '',
+    title: storable(found.title),
+    body: storable(found.body ?? ''),
     assignees: JSON.stringify(found.assignees ?? []),
   };
   const values = {
@@ -118,7 +125,7 @@ async function insertIssue(
     ...first,
   };
   const issue = await database.insertInto('colony_issues').values(values).returningAll().executeTakeFirstOrThrow();
-  for (const label of new Set(found.labels))
+  for (const label of new Set(found.labels.map(storable)))
     await database.insertInto('colony_labels').values({ issue_id: issue.id, label }).execute();
   await database
     .insertInto('colony_history')
@@ -149,7 +156,7 @@ export async function admit(database: Database, repo: Repo, created: GitHubIssue
   const first = {
     state,
     workflow_row: workflow.row,
-    body: write.body,
+    body: storable(write.body),
     complexity: write.complexity ?? null,
     epic_id: epic?.id ?? null,
     base_branch: epic?.repo_id === repo.id ? `epic/${epic.number}` : null,
