@@ -8,6 +8,7 @@ import { Watcher } from '../config/watch.ts';
 import { Dialer } from '../connectors/dialer.ts';
 import { OAUTH_TABLES, OAuthRecords } from '../connectors/oauth/records.ts';
 import { SignIns } from '../connectors/oauth/sign-ins.ts';
+import { OutboundFetch } from '../connectors/outbound-fetch.ts';
 import { Pool } from '../connectors/pool.ts';
 import { StoredSecrets } from '../connectors/vault/stored-secrets.ts';
 import { Vault, VAULT_TABLES } from '../connectors/vault/vault.ts';
@@ -16,7 +17,6 @@ import { PolicyLoader } from '../policy/load.ts';
 import type { ToolServer } from '../protocol/tool-server.ts';
 import { Store } from '../store/store.ts';
 import { Children } from '../system/children.ts';
-import type { Environment } from '../system/environment.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { Secrets } from '../system/secrets.ts';
 import { within } from '../system/waiting.ts';
@@ -83,6 +83,7 @@ export class Gateway {
   readonly dispatcher: Dispatcher;
   readonly #stopListeners = new Set<() => void>();
   readonly #handlers: Handlers;
+  readonly #outbound: OutboundFetch;
   readonly #reaping: Promise<unknown>;
 
   static async open(options: GatewayOptions): Promise<Gateway> {
@@ -110,6 +111,7 @@ export class Gateway {
     });
     this.locations = locations;
     this.log = log;
+    this.#outbound = new OutboundFetch(env);
 
     const children = new Children(join(locations.run, 'children'));
     this.#reaping = children.reapLeftovers().then((groups) => {
@@ -125,7 +127,7 @@ export class Gateway {
         log,
         secrets,
         signIns,
-        loadBuiltin: (target) => this.#loadBuiltin(target, env),
+        loadBuiltin: (target) => this.#loadBuiltin(target),
         messageSize: () => limits().messageSize,
       }),
       log,
@@ -207,7 +209,7 @@ export class Gateway {
     await within(patience, this.dispatcher.drain());
     this.catalogs.configure([]);
     await Promise.all([this.pool.close(), this.authorizations.close(), this.#reaping]);
-    await this.signIns.close();
+    await Promise.all([this.signIns.close(), this.#outbound.close()]);
   }
 
   async close(): Promise<void> {
@@ -217,14 +219,14 @@ export class Gateway {
     await this.store.close();
   }
 
-  async #loadBuiltin({ builtin, env, cwd, options }: BuiltinTarget, network: Environment): Promise<ToolServer> {
+  async #loadBuiltin({ builtin, env, cwd, options }: BuiltinTarget): Promise<ToolServer> {
     if (builtin === RESERVED_NAME) return ownTools(this);
     const { colonyServer } = await import('../colony/pipeline/server.ts');
     return colonyServer(
       {
         source: { env, cwd, file: options.config, distrustsCwd: true },
         sharedStore: async () => this.store,
-        network,
+        fetch: this.#outbound.fetch,
         secrets: this.secrets,
       },
       (view) => (view as View).caller.user,

@@ -20,7 +20,12 @@ const INLINED = ['commander', 'cross-spawn', 'dotenv', 'jsonc-parser', 'kysely',
 
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({
-  entryPoints: ['gateway/cli/gateway.ts', 'gateway/json-schemas.ts', 'policy/handler-worker.ts'],
+  entryPoints: [
+    'gateway/cli/gateway.ts',
+    'gateway/cli/colony/colony.ts',
+    'gateway/json-schemas.ts',
+    'policy/handler-worker.ts',
+  ],
   entryNames: '[name]',
   outdir: 'dist',
   bundle: true,

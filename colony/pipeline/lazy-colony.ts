@@ -1,6 +1,4 @@
-import type { Dispatcher } from 'undici';
 import type { Store } from '../../store/store.ts';
-import type { Environment } from '../../system/environment.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Secrets } from '../../system/secrets.ts';
 import { Colony } from './colony.ts';
@@ -10,8 +8,8 @@ import type { ConfigSource } from './config.ts';
 export interface ColonyHost {
   source: ConfigSource;
   sharedStore: () => Promise<Store>;
-  /** Holds the proxy and CA settings. */
-  network: Environment;
+  /** One that honours the proxy and CA settings. */
+  fetch: typeof globalThis.fetch;
   /** Is told of the credentials that the config turns out to hold. */
   secrets: Secrets;
 }
@@ -19,7 +17,6 @@ export interface ColonyHost {
 /** A Colony that opens at its first use. A failure is forgotten, so a mended config works at the next call. */
 export class LazyColony {
   #opening: Promise<Colony> | undefined;
-  #dispatcher: Dispatcher | undefined;
   #isClosed = false;
 
   constructor(
@@ -38,22 +35,13 @@ export class LazyColony {
   async close(): Promise<void> {
     this.#isClosed = true;
     await (await this.#opening?.catch(() => undefined))?.close();
-    await this.#dispatcher?.destroy();
   }
 
   async #open(): Promise<Colony> {
-    const { source, sharedStore, secrets } = this.host;
-    const colony = await Colony.open({ ...source, sharedStore, fetch: this.#fetch as typeof globalThis.fetch });
+    const { source, sharedStore, fetch, secrets } = this.host;
+    const colony = await Colony.open({ ...source, sharedStore, fetch });
     for (const secret of [colony.config.github.token, colony.config.databaseUrl]) if (secret) secrets.add(secret);
     this.onOpen?.(colony);
     return colony;
   }
-
-  readonly #fetch = async (url: string, init?: object): Promise<unknown> => {
-    const [{ fetch }, { createDispatcher }] = await Promise.all([
-      import('undici'),
-      import('../../connectors/network.ts'),
-    ]);
-    return fetch(url, { ...init, dispatcher: (this.#dispatcher ??= createDispatcher(this.host.network)) });
-  };
 }

@@ -1,28 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from 'commander';
-import { errorCode, UserError } from '../../system/error-text.ts';
 import { createProgram } from './program.ts';
-import { say, UsageError } from './terminal.ts';
+import { runProgram } from './run-program.ts';
 
-function exitCodeFor(error: unknown): number {
-  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-  const isExplained = error instanceof UsageError || error instanceof UserError || errorCode(error)?.startsWith('E');
-  say(isExplained ? (error as Error).message : String((error as Error).stack ?? error));
-  return error instanceof UsageError ? 2 : 1;
-}
-
-// A reader that has had enough, such as `head`, is no failure. A command that serves must go on to end its servers.
-const serves = process.argv.some((word) => ['stdio', 'serve', 'background'].includes(word));
-process.stdout.on('error', () => serves || process.exit());
-process.stderr.on('error', () => {});
-
-await createProgram()
-  .parseAsync()
-  .catch((error: unknown) => (process.exitCode = exitCodeFor(error)));
-
-// Nothing that a server or a handler left open may keep us, but what we printed must be out first.
-if (serves) setTimeout(() => process.exit(), 1000);
-await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((written) => stream.write('', written))),
-);
-process.exit();
+await runProgram(createProgram(), ['stdio', 'serve', 'background']);

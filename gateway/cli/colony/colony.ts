@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { runProgram } from '../run-program.ts';
+import { createProgram } from './program.ts';
+
+await runProgram(createProgram(), ['mcp']);

@@ -1,0 +1,56 @@
+import { loadOwnEnvironment } from '../../../config/home-env.ts';
+import { ensureHome, type Locations } from '../../../config/locations.ts';
+import { contextOf } from '../context.ts';
+import { OutboundFetch } from '../../../connectors/outbound-fetch.ts';
+import { Store } from '../../../store/store.ts';
+import { Secrets } from '../../../system/secrets.ts';
+import type { Colony } from '../../../colony/pipeline/colony.ts';
+import type { ConfigSource } from '../../../colony/pipeline/config.ts';
+import { type ColonyHost, LazyColony } from '../../../colony/pipeline/lazy-colony.ts';
+
+export interface CommonOptions {
+  config?: string;
+  json?: boolean;
+}
+
+/** What a gateway would give Colony, for a process that has none. It has the same home, and so the same store. */
+export class Standalone implements ColonyHost {
+  readonly locations: Locations;
+  readonly user: string;
+  readonly source: ConfigSource;
+  readonly fetch: typeof globalThis.fetch;
+  readonly secrets = new Secrets();
+  readonly #outbound: OutboundFetch;
+  #store: Store | undefined;
+
+  constructor({ config }: CommonOptions) {
+    const { locations, caller } = contextOf({});
+    this.locations = locations;
+    this.user = caller.user;
+    const env = loadOwnEnvironment(locations);
+    this.#outbound = new OutboundFetch(env);
+    this.fetch = this.#outbound.fetch;
+    this.source = { env, cwd: process.cwd(), file: config };
+  }
+
+  readonly sharedStore = async (): Promise<Store> => {
+    ensureHome(this.locations);
+    return (this.#store ??= await Store.open(this.locations.database, []));
+  };
+
+  async close(): Promise<void> {
+    await this.#outbound.close();
+    await this.#store?.close();
+  }
+}
+
+export async function withColony<T>(options: CommonOptions, work: (colony: Colony) => Promise<T>): Promise<T> {
+  const host = new Standalone(options);
+  const colony = new LazyColony(host);
+  try {
+    return await work(await colony.open());
+  } finally {
+    await colony.close();
+    await host.close();
+  }
+}
