@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import * as z from 'zod';
 import type { Complexity, Database, Repo } from '../store/schema.ts';
 import { bullets, dollars, given, lines, type Report, seconds, span, usd } from './format.ts';
@@ -49,13 +50,13 @@ export async function estimate(
   // An issue that is under way has only part of its cost. One that a failure stopped has an outcome.
   const rows = await database
     .selectFrom('colony_issues')
-    .select(({ fn, lit }) => [
+    .select(({ fn }) => [
       'number',
       'title',
       'cost',
       'run_duration',
       'closure_reason',
-      fn<string>('substr', ['body', lit(1), lit(4000)]).as('body'),
+      fn<string>('substr', ['body', sql.lit(1), sql.lit(4000)]).as('body'),
     ])
     .where((where) => where.and(given({ repo_id: repo.id, complexity })))
     .where('run_count', '>', 0)
