@@ -61,7 +61,12 @@ export async function list(
   filters: ListFilters,
 ): Promise<Report<z.output<typeof listSchema>>> {
   const { state, label, since, until, limit = 50, offset = 0 } = filters;
-  let query = database.selectFrom('colony_issues').select('id').where('repo_id', 'in', idsOf(repos));
+  const ids = idsOf(repos);
+  const stored = await database.selectFrom('colony_repos').select('id').execute();
+  let query = database.selectFrom('colony_issues').select('id');
+  // A filter that excludes nothing would still cost a sort of every issue before the offset.
+  // With a label it stays, since SQLite would otherwise read and sort every issue that has the label.
+  if (label !== undefined || stored.some(({ id }) => !ids.includes(id))) query = query.where('repo_id', 'in', ids);
   if (state !== undefined) query = query.where('state', '=', state);
   if (label !== undefined)
     query = query.where('id', 'in', database.selectFrom('colony_labels').select('issue_id').where('label', '=', label));
@@ -80,9 +85,10 @@ export async function list(
     .orderBy('created_at', 'desc')
     .orderBy('id', 'desc')
     .execute();
+  // Another process may have added a repository since the filter was left out.
   const issues = rows
     .slice(0, limit)
-    .map((issue) => summarize(repos.find(({ id }) => id === issue.repo_id) as Repo, issue));
+    .flatMap((issue) => repos.filter(({ id }) => id === issue.repo_id).map((repo) => summarize(repo, issue)));
   const next_offset = rows.length > limit ? offset + limit : null;
   const described = issues.map(({ repo, number, title, cycle_time_seconds: cycle, assignees, ...issue }) =>
     [
