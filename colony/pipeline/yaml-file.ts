@@ -1,26 +1,36 @@
-import { isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml';
+import { isMap, isNode, isScalar, LineCounter, parseDocument, type YAMLError } from 'yaml';
 import type { Document, Path } from '../../config/document.ts';
 import { BrokenFile, type Place, startOf } from '../../config/problems.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import { isRecord } from '../../protocol/json.ts';
 import { errorText, UserError } from '../../system/error-text.ts';
 
+/** Text copied from a web page has no-break spaces where YAML needs plain ones. Those between words are left alone. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/[ \u00A0]+/g, (spaces, at: number) => {
+    const isSyntax = /[\n:,[{-]/.test(text[at - 1] ?? '\n') || /[\n#\]}]/.test(text[at + spaces.length] ?? '\n');
+    return isSyntax ? ' '.repeat(spaces.length) : spaces;
+  });
+}
+
+/** The parser's own message may quote the text, which may be a password. */
+function explain({ code }: YAMLError, text: string): string {
+  if (code === 'TAB_AS_INDENT') return 'YAML cannot be indented with tabs. Use spaces.';
+  if (text.trimStart().startsWith('```')) return 'The YAML is inside a Markdown code fence. Remove the ``` lines.';
+  return `This is not valid YAML (${code.toLowerCase().replaceAll('_', ' ')}).`;
+}
+
 /** YAML as the same kind of document as the gateway's own files, so that faults are placed and worded alike. */
 export function parseYaml(source: string, file: string): Document {
   const lineCounter = new LineCounter();
-  const text = source.replace(/\r\n?/g, '\n').replace(/^[ \u00A0]+/gm, (indent) => ' '.repeat(indent.length));
+  const text = withPlainSpaces(source.replace(/\r\n?/g, '\n'));
   const parsed = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const placeOf = (offset: number): Place => {
     const { line, col } = lineCounter.linePos(offset);
     return { file, line, column: col };
   };
   const [error] = parsed.errors;
-  // The parser's own message may quote the text, which may be a password.
-  if (error)
-    throw BrokenFile.at(
-      placeOf(error.pos[0]),
-      `This is not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`,
-    );
+  if (error) throw BrokenFile.at(placeOf(error.pos[0]), explain(error, text));
   let value: unknown;
   try {
     value = parsed.toJS() ?? {};
