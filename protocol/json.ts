@@ -83,19 +83,15 @@ export class Json {
 
   /** A copy of this object with members set, or removed where the change is `undefined`. */
   with(changes: JsonRecord): Json {
+    const keys = Object.keys(changes);
+    if (keys.every((key) => changes[key] === undefined && !this.members.has(key))) return this;
     const members = new Map<string, Json>();
-    let changed = false;
     for (const [key, member] of this.members) members.set(key, member);
-    for (const key of Object.keys(changes)) {
+    for (const key of keys) {
       const change = changes[key];
-      if (change === undefined) {
-        changed = members.delete(key) || changed;
-      } else {
-        members.set(key, Json.of(change));
-        changed = true;
-      }
+      if (change === undefined) members.delete(key);
+      else members.set(key, Json.of(change));
     }
-    if (!changed) return this;
     let text = '';
     for (const [key, member] of members) text += `${text === '' ? '' : ','}${JSON.stringify(key)}:${member.text}`;
     const copy = new Json(`{${text}}`);

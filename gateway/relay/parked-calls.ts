@@ -5,6 +5,7 @@ import { GatewayError } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import { inputRequired, type Question, questionFor } from '../../protocol/questions.ts';
 import type { Reply } from '../../protocol/replies.ts';
+import { extended } from '../../system/extended.ts';
 import { type Deferred, deferred, formatDuration } from '../../system/waiting.ts';
 import { invalidState, type RequestState } from './request-states.ts';
 
@@ -39,12 +40,13 @@ class ParkedCall {
 
   start(call: Call, send: (call: Call) => Promise<Outcome>): Promise<Outcome> {
     const round = this.round(call);
-    const work = send({
-      ...call,
-      cancellation: this.cancellation,
-      notify: (method, params) => this.#notify(method, params),
-      ask: (method, params, withdrawal) => this.#ask({ method, params }, withdrawal),
-    });
+    const work = send(
+      extended(call, {
+        cancellation: this.cancellation,
+        notify: (method, params) => this.#notify(method, params),
+        ask: (method, params, withdrawal) => this.#ask({ method, params }, withdrawal),
+      }),
+    );
     const finish = (): void => {
       this.#finished = work;
       this.#endRound();

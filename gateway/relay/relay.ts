@@ -16,6 +16,7 @@ import {
   withAttribution,
 } from '../../protocol/questions.ts';
 import { errorCodeOf, type Reply } from '../../protocol/replies.ts';
+import { extended } from '../../system/extended.ts';
 import type { Catalogs } from '../catalog/catalogs.ts';
 import { withQualifiedContents } from '../catalog/resource-routes.ts';
 import type { Target } from '../targets.ts';
@@ -47,12 +48,8 @@ export class Relay {
     if (state?.urls) checkOpened(call, target);
     const params = state ? target.params.with({ requestState: state.server }) : target.params;
     const mirrored = target.route?.mirrored;
-    const outgoing = {
-      ...call,
-      params,
-      context: view,
-      headers: mirrored?.length ? argumentHeaders(mirrored, params) : undefined,
-    };
+    const headers = mirrored?.length ? argumentHeaders(mirrored, params) : undefined;
+    const outgoing = extended(call, { params, context: view, headers });
     const mayPark = !call.ask && canBeAsked(call) && this.pool.history(target.placement).verdict?.era !== 'modern';
     return mayPark
       ? this.parked.run(outgoing, (askable) => this.#send(view, askable, target))
