@@ -21,7 +21,9 @@ const KINDS: Record<string, string> = {
 
 /** Says what is expected and never what was found, which may be a secret. */
 function wording(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code === 'invalid_type') return `must be ${KINDS[issue.expected] ?? issue.expected}`;
+  if (issue.code === 'invalid_type') {
+    return `${issue.input === undefined ? 'is missing, and ' : ''}must be ${KINDS[issue.expected] ?? issue.expected}`;
+  }
   if (issue.code === 'invalid_value') return `must be ${issue.values.map((one) => JSON.stringify(one)).join(' or ')}`;
   if (issue.code === 'too_big') return `must be at most ${issue.maximum}`;
   if (issue.code !== 'too_small') return undefined;

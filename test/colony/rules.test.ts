@@ -117,3 +117,10 @@ describe('a workflow', () => {
     );
   });
 });
+
+test('YAML as people paste it is read, or its fault is named', () => {
+  expect(parseYaml('a:\r\n\u00A0\u00A0b:\u00A0one\u00A0two\r\n', 'f').value).toEqual({ a: { b: 'one\u00A0two' } });
+  expect(() => parseYaml('a:\n\tb: 1', 'f')).toThrow('tabs');
+  expect(() => parseYaml('```yaml\na: 1\n```', 'f')).toThrow('code fence');
+  expect(() => parseDefinition(parseYaml('schema_version: 1', 'f'))).toThrow('"workflow" is missing');
+});
