@@ -3,14 +3,19 @@ import { duration, period } from '../../../config/units.ts';
 
 const command = z.tuple([z.string().min(1)], z.string(), 'must be a list: the program, then its arguments');
 
-const tier = z.strictObject({ model: z.string().regex(/^\w/, 'must be the name of a model').optional(), budget: z.number().positive().optional() });
+const tier = z.strictObject({
+  model: z.string().regex(/^\w/, 'must be the name of a model').optional(),
+  budget: z.number().positive().optional(),
+});
 
 const agent = z
   .strictObject({
     command: command.optional(),
     preset: z.enum(['claude-code', 'codex']).optional(),
     /** Names of variables that it gets beside the basic ones. */
-    env: z.array(z.string()).default([]),
+    env: z
+      .array(z.string().regex(/^(?!GITHUB_|GH_|DATABASE_URL$)/i, "cannot pass Colony's own credentials to the agent"))
+      .default([]),
     tiers: z.strictObject({ small: tier.optional(), medium: tier.optional(), large: tier.optional() }).default({}),
   })
   .refine(({ command: given, preset }) => given ?? preset, 'needs a "command" or a "preset"');

@@ -1,0 +1,134 @@
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { withFileLock } from '../../../store/file-lock.ts';
+import { digest } from '../../../system/digest.ts';
+import { UserError } from '../../../system/error-text.ts';
+import { complaint, type Programs, type Ran } from './programs.ts';
+
+export interface Remote {
+  url: string;
+  token(): Promise<string>;
+}
+
+/** Git for Windows takes this name too. */
+const NOTHING = '/dev/null';
+
+const SETTINGS = {
+  'core.hooksPath': NOTHING,
+  'core.fsmonitor': 'false',
+  'core.attributesFile': NOTHING,
+  'core.excludesFile': NOTHING,
+  'gc.auto': '0',
+  'maintenance.auto': 'false',
+  'user.name': 'Colony',
+  'user.email': 'colony@users.noreply.invalid',
+};
+
+/**
+ * One task's copy of a repository. The agent gets a worktree with a `.git` of its own, which is never read again.
+ * Commits are made and pushed from another, whose config is written anew before each use.
+ */
+export class Checkout {
+  readonly tree: string;
+  readonly #own: string;
+  #parents: string[] = [];
+  /** Files that merging the base left with conflict markers. */
+  conflicts: string[] = [];
+
+  constructor(
+    private readonly programs: Programs,
+    private readonly remote: Remote,
+    private readonly folder: string,
+  ) {
+    this.tree = join(folder, 'tree');
+    this.#own = join(folder, 'own.git');
+  }
+
+  /** Checks `branch` out, fetching through a cache in `caches`. Resolves with its commit. */
+  async open(caches: string, branch: string, base: string): Promise<string> {
+    const cache = join(caches, `${digest(this.remote.url).slice(0, 24)}.git`);
+    const refs = [...new Set([branch, base])].map((name) => `+refs/heads/${name}:refs/heads/${name}`);
+    mkdirSync(caches, { recursive: true, mode: 0o700 });
+    await withFileLock(`${cache}.lock`, async () => {
+      this.#reset(cache);
+      await this.#git(
+        ['--git-dir', cache, 'fetch', '--no-tags', '--', this.remote.url, ...refs],
+        await this.#credentials(),
+      );
+      await this.#git(['clone', '--bare', '--', cache, this.#own]);
+      await this.#git(['clone', '--branch', branch, '--', cache, this.tree]);
+    });
+    const head = await this.#git(['--git-dir', this.#own, 'rev-parse', `refs/heads/${branch}`]);
+    this.#parents = [head];
+    return head;
+  }
+
+  /** Brings the base in, before the agent has been in the worktree. It is left any conflicts to resolve. */
+  async mergeBase(base: string): Promise<void> {
+    const tip = await this.#git(['--git-dir', this.#own, 'rev-parse', `refs/heads/${base}`]);
+    if ((await this.#try(['-C', this.tree, 'merge-base', '--is-ancestor', tip, 'HEAD'])).code === 0) return;
+    const merged = await this.#try(['-C', this.tree, 'merge', '--no-edit', tip]);
+    this.conflicts = (await this.#git(['-C', this.tree, 'diff', '-z', '--name-only', '--diff-filter=U']))
+      .split('\0')
+      .filter(Boolean);
+    if (merged.code !== 0 && this.conflicts.length === 0) throw new UserError(complaint('git merge', merged));
+    this.#parents.push(tip);
+  }
+
+  /** Commits the worktree as it stands. Resolves with nothing if it has not changed. */
+  async commit(message: string): Promise<string | undefined> {
+    this.#reset(this.#own);
+    const own = ['-C', this.tree, '--git-dir', this.#own, '--work-tree', this.tree];
+    const head = this.#parents[0] as string;
+    await this.#git([...own, 'read-tree', ...this.#parents]);
+    await this.#git([...own, 'add', '--all']);
+    const tree = await this.#git([...own, 'write-tree']);
+    if (this.#parents.length === 1 && tree === (await this.#git([...own, 'rev-parse', `${head}^{tree}`])))
+      return undefined;
+    const marked =
+      this.conflicts.length > 0 &&
+      (await this.#try([...own, '--literal-pathspecs', 'grep', '-l', '^<<<<<<< ', tree, '--', ...this.conflicts]))
+        .code === 0;
+    if (marked) throw new UserError(`The agent left conflict markers in: ${this.conflicts.join(', ')}.`);
+    return this.#git([...own, 'commit-tree', tree, ...this.#parents.flatMap((parent) => ['-p', parent])], {}, message);
+  }
+
+  async push(commit: string, branch: string, replaces: boolean): Promise<void> {
+    this.#reset(this.#own);
+    await this.#git(
+      ['--git-dir', this.#own, 'push', '--', this.remote.url, `${replaces ? '+' : ''}${commit}:refs/heads/${branch}`],
+      await this.#credentials(),
+    );
+  }
+
+  /** Makes this a bare repository with no settings, keeping its objects and refs. */
+  #reset(repository: string): void {
+    for (const name of ['objects', 'refs']) mkdirSync(join(repository, name), { recursive: true });
+    for (const name of ['config', 'HEAD', 'commondir']) rmSync(join(repository, name), { force: true });
+    const fileMode = process.platform !== 'win32';
+    writeFileSync(join(repository, 'config'), `[core]\n\tbare = true\n\tfileMode = ${fileMode}\n`);
+    writeFileSync(join(repository, 'HEAD'), 'ref: refs/heads/unborn\n');
+  }
+
+  /** In the environment of the one process that needs them, so that they are in no file and no argument. */
+  async #credentials(): Promise<Record<string, string>> {
+    const basic = Buffer.from(`x-access-token:${await this.remote.token()}`).toString('base64');
+    return {
+      GIT_CONFIG_COUNT: '1',
+      GIT_CONFIG_KEY_0: 'http.extraHeader',
+      GIT_CONFIG_VALUE_0: `Authorization: Basic ${basic}`,
+    };
+  }
+
+  #try(args: string[], env: Record<string, string> = {}, input = ''): Promise<Ran> {
+    const settings = Object.entries(SETTINGS).flatMap(([key, value]) => ['-c', `${key}=${value}`]);
+    const sealed = { GIT_CONFIG_GLOBAL: NOTHING, GIT_CONFIG_NOSYSTEM: '1', GIT_TERMINAL_PROMPT: '0', ...env };
+    return this.programs.run(['git', ...settings, ...args], { cwd: this.folder, env: sealed, input });
+  }
+
+  async #git(args: string[], env?: Record<string, string>, input?: string): Promise<string> {
+    const ran = await this.#try(args, env, input);
+    if (ran.code !== 0) throw new UserError(complaint('git', ran));
+    return ran.stdout.trim();
+  }
+}

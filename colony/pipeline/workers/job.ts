@@ -1,0 +1,127 @@
+import { readVariable, type Environment } from '../../../system/environment.ts';
+import { UserError } from '../../../system/error-text.ts';
+import type { Secrets } from '../../../system/secrets.ts';
+import type { Colony } from '../colony.ts';
+import type { Issue, Repo } from '../store/schema.ts';
+import { subtasksOf } from '../work/transition.ts';
+import { type Answer, lastObjectIn, parseAnswer, type Thinking } from './answer.ts';
+import { Checkout } from './checkout.ts';
+import { PRESETS } from './presets.ts';
+import { complaint, type Programs } from './programs.ts';
+import { promptFor } from './prompt.ts';
+import type { AgentSettings, Command } from './settings.ts';
+import type { Task } from './tasks.ts';
+
+/** How long to wait for a quota whose agent names no time. */
+const UNSTATED_RESET = 3_600_000;
+
+export class OutOfQuota extends UserError {
+  constructor(readonly resetsAt: number) {
+    super(`The agent is out of quota until ${new Date(resetsAt).toISOString()}.`);
+  }
+}
+
+export interface Surroundings {
+  programs: Programs;
+  env: Environment;
+  secrets: Secrets;
+  /** This job's own, which is removed after it. */
+  folder: string;
+  caches: string;
+}
+
+export interface Branches {
+  head: string;
+  base: string;
+  isEpic: boolean;
+}
+
+/** One attempt at one task, and what a station can do in it. */
+export class Job {
+  /** Set once the agent has been called, whatever becomes of the task. */
+  model: string | null = null;
+  answer: Answer | undefined;
+
+  constructor(
+    readonly colony: Colony,
+    readonly repo: Repo,
+    readonly issue: Issue,
+    readonly task: Task,
+    private readonly around: Surroundings,
+  ) {}
+
+  async branches(): Promise<Branches> {
+    const { colony, issue, repo } = this;
+    const isEpic = (await subtasksOf(colony.database, issue)).length > 0;
+    const base = issue.base_branch ?? (await colony.github.repository(repo.name)).default_branch;
+    return { head: isEpic ? `epic/${issue.number}` : `colony/issue-${issue.number}`, base, isEpic };
+  }
+
+  /** Of the default branch, unless another is named. */
+  async checkOut(branch?: string, base?: string): Promise<{ checkout: Checkout; commit: string }> {
+    const { github } = this.colony;
+    const { programs, folder, caches, secrets } = this.around;
+    const { clone_url: url, default_branch } = await github.repository(this.repo.name);
+    if (!url) throw new UserError(`GitHub gives no address to clone ${this.repo.name} from.`);
+    const token = async (): Promise<string> => {
+      const value = await github.token(this.repo.name);
+      secrets.track(`github ${this.repo.name}`, [value]);
+      return value;
+    };
+    const checkout = new Checkout(programs, { url, token }, folder);
+    const start = branch ?? default_branch;
+    return { checkout, commit: await checkout.open(caches, start, base ?? start) };
+  }
+
+  /** Resolves with what the first failing check said. */
+  async runChecks({ tree }: Checkout): Promise<string | undefined> {
+    for (const command of this.colony.config.workers.checks) {
+      const ran = await this.around.programs.run(command, { cwd: tree, env: { CI: 'true' } });
+      if (ran.code !== 0)
+        return this.around.secrets.redact(complaint(`The check "${command.join(' ')}"`, ran)).replaceAll('\0', '');
+    }
+    return undefined;
+  }
+
+  async ask(station: Thinking, { tree }: Checkout, notes = ''): Promise<Answer> {
+    const { colony, issue, repo, task } = this;
+    const { programs, secrets } = this.around;
+    const agent = colony.config.workers.agent as AgentSettings;
+    const preset = agent.preset && PRESETS[agent.preset];
+    const size = issue.size_override ?? issue.complexity ?? 'medium';
+    const tier = { ...preset?.tiers[size], ...agent.tiers[size] };
+    const passed = [...agent.env, ...(preset?.env ?? [])].map(
+      (name) => [name, readVariable(this.around.env, name)] as const,
+    );
+    for (const [name, value] of passed) if (value && /KEY|TOKEN|SECRET|PASS/i.test(name)) secrets.add(value);
+    const own = {
+      COLONY_STATION: station,
+      COLONY_ISSUE: issue.number,
+      COLONY_REPO: repo.name,
+      COLONY_TIER: size,
+      COLONY_MODEL: tier.model,
+      COLONY_BUDGET_USD: tier.budget,
+    };
+    const env = Object.fromEntries(
+      [...passed, ...Object.entries(own)].flatMap(([name, value]) =>
+        value === undefined ? [] : [[name, String(value)]],
+      ),
+    );
+    const command: Command = [
+      ...(agent.command ?? ([preset?.program] as Command)),
+      ...(preset?.args(station, tier) ?? []),
+    ];
+    const earlier = task.error ? `\nThe last attempt failed: ${task.error}` : '';
+    const input = await promptFor(colony, repo, issue, station, notes + earlier);
+
+    this.model = tier.model ?? null;
+    const ran = await programs.run(command, { cwd: tree, env, input });
+    const given = preset ? preset.read(ran) : ran.code === 0 ? (lastObjectIn(ran.stdout) ?? {}) : undefined;
+    if (given === undefined) throw new UserError(complaint('The agent', ran));
+    const answer = (this.answer = secrets.redactAll(parseAnswer(station, given)));
+    if (answer.outcome === 'failed') throw new UserError(answer.summary || 'The agent failed, and did not say why.');
+    if (answer.outcome === 'quota')
+      throw new OutOfQuota(answer.resets_at ? Date.parse(answer.resets_at) : Date.now() + UNSTATED_RESET);
+    return answer;
+  }
+}

@@ -1,0 +1,80 @@
+import * as z from 'zod';
+import { jsonSchemaAt, lastObjectIn, type Thinking } from './answer.ts';
+import type { Ran } from './programs.ts';
+import type { AgentSettings, Tier } from './settings.ts';
+
+/** How to call a known agent, and how to read what it prints. Neither loads any of the user's MCP servers. */
+export interface Preset {
+  program: string;
+  /** The variables by which it signs in. */
+  env: string[];
+  tiers: AgentSettings['tiers'];
+  args(station: Thinking, tier: Tier): string[];
+  /** Gives nothing if the program failed without an answer. */
+  read(ran: Ran): unknown;
+}
+
+const OUT_OF_QUOTA = /usage limit|rate limit|hit your limit|limit reached/i;
+
+function option(name: string, value: string | number | undefined): string[] {
+  return value === undefined ? [] : [name, String(value)];
+}
+
+const envelope = z.object({
+  is_error: z.boolean().optional(),
+  subtype: z.string().optional(),
+  result: z.string().default(''),
+  structured_output: z.looseObject({}).optional(),
+  total_cost_usd: z.number().optional(),
+});
+
+export const PRESETS: Record<NonNullable<AgentSettings['preset']>, Preset> = {
+  'claude-code': {
+    program: 'claude',
+    env: ['ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN', 'CLAUDE_CONFIG_DIR'],
+    tiers: {
+      small: { model: 'sonnet', budget: 2 },
+      medium: { model: 'sonnet', budget: 5 },
+      large: { model: 'opus', budget: 15 },
+    },
+    args: (station, { model, budget }) =>
+      [
+        ['--print', '--output-format', 'json', '--json-schema', jsonSchemaAt(station)],
+        ['--strict-mcp-config', '--setting-sources', '', '--no-session-persistence'],
+        station === 'develop'
+          ? ['--permission-mode', 'acceptEdits', '--allowedTools', 'Bash']
+          : ['--permission-mode', 'dontAsk'],
+        option('--model', model),
+        option('--max-budget-usd', budget),
+      ].flat(),
+    read({ stdout }) {
+      const { data } = envelope.safeParse(lastObjectIn(stdout));
+      if (!data) return undefined;
+      const failure = {
+        outcome: OUT_OF_QUOTA.test(data.result) ? 'quota' : 'failed',
+        summary: (data.result || data.subtype)?.slice(0, 3000),
+      };
+      return { ...((!data.is_error && data.structured_output) || failure), cost_usd: data.total_cost_usd };
+    },
+  },
+  codex: {
+    program: 'codex',
+    env: ['CODEX_API_KEY', 'OPENAI_API_KEY', 'CODEX_HOME'],
+    tiers: {},
+    args: (station, { model }) => [
+      'exec',
+      '--ignore-user-config',
+      '--ephemeral',
+      '--sandbox',
+      station === 'develop' ? 'workspace-write' : 'read-only',
+      ...option('--model', model),
+      '-',
+    ],
+    read({ code, stdout, stderr }) {
+      // It reports no cost, and a model's own guess at one is worth nothing.
+      if (code === 0) return { ...(lastObjectIn(stdout) as object | undefined), cost_usd: undefined };
+      const summary = stderr.slice(-500);
+      return OUT_OF_QUOTA.test(summary) ? { outcome: 'quota', summary } : undefined;
+    },
+  },
+};

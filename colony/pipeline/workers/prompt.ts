@@ -1,0 +1,68 @@
+import type { Colony } from '../colony.ts';
+import { lines } from '../reports/format.ts';
+import { type Retrieval, retrieve } from '../reports/retrieve.ts';
+import type { Issue, Repo } from '../store/schema.ts';
+import { CONVENTIONS_PATH } from '../work/scope.ts';
+import { jsonSchemaAt, type Thinking } from './answer.ts';
+
+const ROLES: Record<Thinking, { agent: Retrieval['agent']; brief: string }> = {
+  analyze: {
+    agent: 'analyzer',
+    brief:
+      'Study the issue and the code, and change nothing. Answer "ready" with a complexity and, as the summary, a plan for the developer; "unclear" with your questions as the summary; or "too_large" if it needs several pull requests.',
+  },
+  plan: {
+    agent: 'planner',
+    brief:
+      'Split the issue into tasks of one pull request each, and change nothing. Answer "decomposed" with the tasks: a key without spaces, a title of at most 72 characters, a body with acceptance criteria, and the keys that it depends on. Answer "ready" if it needs no splitting.',
+  },
+  develop: {
+    agent: 'developer',
+    brief:
+      'Implement the issue in this folder, with tests. Leave your edits in the files: Colony commits and pushes them. Answer "developed", with a summary for the pull request.',
+  },
+  review: {
+    agent: 'reviewer',
+    brief:
+      'Review the change on this branch against the issue, and change nothing. Answer "approved", "changes_requested" with findings that say what to change, or "escalated" if a person must judge. Give your confidence.',
+  },
+  retrospect: {
+    agent: 'retrospector',
+    brief:
+      'This issue is finished. From its history and the code, put in "learned" whatever would help with later issues and is not known yet. Change nothing, and answer "done".',
+  },
+};
+
+function section(heading: string, text: string | null | undefined): string {
+  return text?.trim() ? `\n## ${heading}\n\n${text.trim()}` : '';
+}
+
+/** The issue's text is the one that was frozen in the store, never what GitHub has now. */
+export async function promptFor(
+  { database, github }: Colony,
+  repo: Repo,
+  issue: Issue,
+  station: Thinking,
+  notes: string,
+): Promise<string> {
+  const { agent, brief } = ROLES[station];
+  const [conventions, constraints, known] = await Promise.all([
+    github.file(repo.name, CONVENTIONS_PATH),
+    database.selectFrom('colony_constraints').select('text').where('issue_id', '=', issue.id).orderBy('id').execute(),
+    retrieve(database, repo, { agent, issue: issue.number }),
+  ]);
+  return lines(
+    `You are the ${agent} for issue #${issue.number} of ${repo.name}. ${brief} Answer "failed" if you cannot do that.`,
+    section('Issue', `${issue.title}\n\n${issue.body}`),
+    section("The repository's conventions", conventions),
+    section('Standing constraints', constraints.map(({ text }, at) => `${at + 1}. ${text}`).join('\n')),
+    section('Analysis', station === 'analyze' ? '' : issue.analysis),
+    section('Feedback to act on', issue.feedback),
+    section('What is known of this repository', known.data.markdown),
+    section('This run', notes),
+    section(
+      'Your answer',
+      `End with one JSON object of this schema, starting on a new line:\n\n${jsonSchemaAt(station)}`,
+    ),
+  );
+}

@@ -1,0 +1,109 @@
+import { errorText } from '../../../system/error-text.ts';
+import { GitHubError } from '../github/github.ts';
+import { recordFindings, recordRun } from '../store/records.ts';
+import type { Database, Issue } from '../store/schema.ts';
+import { isOpen, transition } from '../work/transition.ts';
+import { snapshotOf } from '../workflows/workflows.ts';
+import type { Answer } from './answer.ts';
+import { type Job, OutOfQuota } from './job.ts';
+import type { Verdict } from './stations.ts';
+import { block, fail, issueOf, release, renew, WORKER } from './tasks.ts';
+
+/** How an attempt ended. `stopped` is for one that was taken from its worker, or whose worker is leaving. */
+export type Ending = { verdict: Verdict } | { fault: unknown; error: string } | 'stopped';
+
+/** An agent's lessons are candidates until a person approves them. One that is known already, or was dismissed, is left as it is. */
+async function recordLessons(
+  database: Database,
+  issue: Issue,
+  source: string,
+  lessons: Answer['learned'],
+): Promise<void> {
+  for (const { tags, ...lesson } of lessons) {
+    const same = { repo_id: issue.repo_id, kind: lesson.kind, title: lesson.title };
+    if (
+      await database
+        .selectFrom('colony_intelligence')
+        .select('id')
+        .where((where) => where.and(same))
+        .executeTakeFirst()
+    )
+      continue;
+    const origin = {
+      issue_id: issue.id,
+      source,
+      evidence: JSON.stringify([issue.url]),
+      tags: JSON.stringify(tags),
+      updated_at: Date.now(),
+    };
+    await database
+      .insertInto('colony_intelligence')
+      .values({ ...lesson, ...same, ...origin, status: 'candidate' })
+      .execute();
+  }
+}
+
+async function advance(
+  database: Database,
+  { task, answer, colony }: Job,
+  { outcome, preferred, set, record }: Verdict,
+): Promise<void> {
+  const issue = await issueOf(database, task);
+  const { on = {} } = (await snapshotOf(database, issue)).state(issue.state);
+  const to = on[preferred ?? outcome] ?? on[outcome];
+  if (!to && isOpen(issue)) {
+    const error = `Its workflow does not say where the outcome "${outcome}" leads from ${issue.state}.`;
+    return fail(database, task, error, { ...colony.config.workers, retries: 0 });
+  }
+  await record?.(database);
+  if (answer) await recordLessons(database, issue, task.type, answer.learned);
+  // A review records its findings itself.
+  if (answer && task.type !== 'review') {
+    await recordFindings(
+      database,
+      issue,
+      answer.findings.map((finding) => ({ ...finding, source: task.type, status: 'open', pr_number: issue.pr_number })),
+    );
+  }
+  await database
+    .updateTable('colony_tasks')
+    .set({ status: 'done', lease_until: null })
+    .where('id', '=', task.id)
+    .execute();
+  if (to) await transition(database, issue, { to, actor: WORKER, reason: outcome, set: set ?? {} });
+}
+
+/** One transaction: the run's cost always, and its result only if the task is still this attempt's. */
+export function settle(job: Job, ending: Ending, started_at: number): Promise<void> {
+  const { colony, issue, task, model, answer } = job;
+  const settings = colony.config.workers;
+  return colony.change(async (database) => {
+    const isHeld = await renew(database, task, settings);
+    const told =
+      ending === 'stopped'
+        ? { outcome: ending }
+        : 'verdict' in ending
+          ? { outcome: ending.verdict.outcome }
+          : { outcome: ending.fault instanceof OutOfQuota ? 'quota' : 'failed', error: ending.error };
+    await recordRun(database, issue, {
+      station: task.type,
+      model,
+      ...told,
+      cost: answer?.cost_usd ?? 0,
+      duration: Date.now() - started_at,
+      started_at,
+    });
+    if (!isHeld) return;
+    if (ending === 'stopped') return release(database, task, 0);
+    if ('verdict' in ending) return advance(database, job, ending.verdict);
+    const { fault, error } = ending;
+    if (fault instanceof GitHubError && fault.retryAt) return release(database, task, fault.retryAt);
+    if (!(fault instanceof OutOfQuota)) return fail(database, task, error, settings);
+    const isBlocked = await block(database, task, {
+      block_kind: 'quota',
+      block_reason: errorText(fault),
+      unblocks_at: fault.resetsAt,
+    });
+    if (!isBlocked) await release(database, task, fault.resetsAt);
+  });
+}

@@ -1,0 +1,193 @@
+import { digest } from '../../../system/digest.ts';
+import { UserError } from '../../../system/error-text.ts';
+import { queueWrite } from '../github/writes.ts';
+import { diagnose } from '../reports/diagnose.ts';
+import { bullets, lines } from '../reports/format.ts';
+import { recordReview } from '../store/records.ts';
+import type { Database } from '../store/schema.ts';
+import { promiseIssue, titleKey } from '../work/intake.ts';
+import { checkPlan } from '../work/plan.ts';
+import type { Move } from '../work/transition.ts';
+import type { Answer } from './answer.ts';
+import type { Job } from './job.ts';
+import { quoted } from './markdown.ts';
+import { ensurePull, pullOf } from './pulls.ts';
+import { WORKER } from './tasks.ts';
+
+/** A station does its slow work outside any transaction, and returns what is to be recorded if it still holds the task. */
+export interface Verdict {
+  outcome: string;
+  /** Taken instead, where the workflow routes it. */
+  preferred?: string | undefined;
+  set?: Move['set'];
+  record?: (transaction: Database) => Promise<unknown>;
+}
+
+type Station = (job: Job) => Promise<Verdict>;
+
+function comment(transaction: Database, { issue, task }: Job, body: string, number = issue.number): Promise<void> {
+  return queueWrite(transaction, issue, { kind: 'comment', number, key: `task-${task.id}-${task.created_at}`, body });
+}
+
+const analyze: Station = async (job) => {
+  const { checkout } = await job.checkOut(job.issue.base_branch ?? undefined);
+  const { outcome, summary, complexity = job.issue.complexity } = await job.ask('analyze', checkout);
+  const heading =
+    outcome === 'unclear'
+      ? 'Colony has questions. Answer them in the issue, then have it analyzed again.'
+      : "Colony's analysis:";
+  return {
+    outcome,
+    set: { complexity, analysis: summary },
+    record: (transaction) => comment(transaction, job, `${heading}\n\n${quoted(summary)}`),
+  };
+};
+
+const plan: Station = async (job) => {
+  const { issue, repo, task } = job;
+  const { outcome, tasks = [] } = await job.ask('plan', (await job.checkOut(issue.base_branch ?? undefined)).checkout);
+  if (outcome !== 'decomposed') return { outcome };
+  if (tasks.length === 0) throw new UserError('The agent decomposed the issue into no tasks.');
+  const ordered = checkPlan(tasks, repo.name, true);
+  const keyOf = (...name: string[]): string =>
+    digest(['subtask', repo.name, issue.number, task.id, task.created_at, ...name]).slice(0, 32);
+  const epic = keyOf();
+  const record = async (transaction: Database): Promise<void> => {
+    await transaction
+      .insertInto('colony_filings')
+      .values({ key: epic, repo_id: repo.id, title_key: titleKey(issue.title), issue_id: issue.id })
+      .execute();
+    await queueWrite(transaction, issue, { kind: 'create-branch', branch: `epic/${issue.number}` });
+    for (const { key, title, body = '', dependsOn = [], needsHuman } of ordered) {
+      const links = {
+        epic,
+        dependsOn: dependsOn.map((other) => keyOf(other)),
+        role: needsHuman ? ('needs-human' as const) : undefined,
+      };
+      await promiseIssue(transaction, repo, {
+        kind: 'create-issue',
+        key: keyOf(key),
+        title,
+        body,
+        labels: [],
+        actor: WORKER,
+        ...links,
+      });
+    }
+  };
+  return { outcome, record };
+};
+
+/** Until a pull request is on record the branch holds nothing worth keeping, so each attempt starts from the base. */
+const develop: Station = async (job) => {
+  const { issue } = job;
+  const branches = await job.branches();
+  const { head, base, isEpic } = branches;
+  const continues = isEpic || issue.pr_number !== null;
+  const { checkout } = await job.checkOut(continues ? head : base, base);
+  if (continues) await checkout.mergeBase(base);
+  const notes = lines(
+    continues && `This branch has earlier work on the issue. Its base is origin/${base}.`,
+    bullets('Merging the base left conflicts to resolve in:', checkout.conflicts),
+    bullets(
+      'These checks must pass:',
+      job.colony.config.workers.checks.map((check) => check.join(' ')),
+    ),
+  );
+  const { outcome, summary } = await job.ask('develop', checkout, notes);
+  const commit = await checkout.commit(`${issue.title}\n\nFor #${issue.number}.\n`);
+  if (commit) await checkout.push(commit, head, !continues);
+  else if (!continues) throw new UserError('The agent changed no file.');
+  const pr_number = await ensurePull(job, branches, summary);
+  // Feedback is for one run. Any that came during this one is kept for the next.
+  const record = (transaction: Database): Promise<unknown> =>
+    transaction
+      .updateTable('colony_issues')
+      .set({ feedback: null })
+      .where('id', '=', issue.id)
+      .where('feedback', '=', issue.feedback ?? '')
+      .execute();
+  return { outcome, set: { pr_number }, record };
+};
+
+const VERDICTS = { approved: 'approve', changes_requested: 'request_changes', escalated: 'escalate' } as const;
+const HEADINGS = {
+  approved: 'Colony approves',
+  changes_requested: 'Colony asks for changes to',
+  escalated: 'Colony leaves it to a person to judge',
+};
+
+/** The checks run here, on the very commit that may be merged. If one fails, no agent is paid to say so. */
+const review: Station = async (job) => {
+  const { colony, issue, repo } = job;
+  const { auto_merge, max_review_rounds } = colony.config.workers;
+  const branches = await job.branches();
+  const pr_number = issue.pr_number ?? (await ensurePull(job, branches, ''));
+  const { checkout, commit } = await job.checkOut(branches.head, branches.base);
+  const failure = await job.runChecks(checkout);
+  const answer: Pick<Answer, 'outcome' | 'summary' | 'findings' | 'confidence'> = failure
+    ? {
+        outcome: 'changes_requested',
+        summary: 'A check fails.',
+        confidence: 1,
+        findings: [{ category: 'checks', severity: 'high', title: 'A check fails', detail: failure }],
+      }
+    : await job.ask('review', checkout, `The change is \`git diff origin/${branches.base}...HEAD\`.`);
+  const { summary, findings, confidence = 0.5 } = answer;
+  const earlier = await colony.database
+    .selectFrom('colony_reviews')
+    .select('id')
+    .where((where) => where.and({ repo_id: repo.id, pr_number, verdict: 'request_changes' }))
+    .execute();
+  const isStuck = answer.outcome === 'changes_requested' && earlier.length >= max_review_rounds;
+  const outcome = (isStuck ? 'escalated' : answer.outcome) as keyof typeof VERDICTS;
+  const said = lines(
+    summary,
+    findings.map(
+      ({ severity, title, detail, file, line }) =>
+        `- [${severity}] ${title}${file ? ` (${file}${line ? `:${line}` : ''})` : ''}: ${detail}`,
+    ),
+  );
+  return {
+    outcome,
+    preferred: outcome === 'approved' && auto_merge ? 'auto_merge' : undefined,
+    set: {
+      pr_number,
+      head_sha: commit,
+      ...(outcome === 'changes_requested' && { feedback: lines(issue.feedback, said) }),
+    },
+    async record(transaction) {
+      const rows = findings.map((finding) => ({ ...finding, source: 'reviewer', status: 'open' }));
+      await recordReview(transaction, issue, { pr_number, verdict: VERDICTS[outcome], confidence, summary }, rows);
+      await comment(transaction, job, `${HEADINGS[outcome]} ${commit}.\n\n${quoted(said)}`, pr_number);
+    },
+  };
+};
+
+/** Only the commit that was reviewed is merged. */
+const merge: Station = async (job) => {
+  const { colony, issue, repo } = job;
+  if (issue.pr_number === null) throw new UserError('It has no pull request to merge.');
+  const { head } = await job.branches();
+  const pull = await pullOf(job, issue.pr_number);
+  if (!pull.merged) {
+    if (pull.state !== 'open') throw new UserError(`Pull request #${pull.number} was closed without merging.`);
+    if (pull.head.sha !== issue.head_sha) return { outcome: 'stale' };
+    if (pull.mergeable === false)
+      return { outcome: 'conflict', set: { feedback: 'The pull request conflicts with its base.' } };
+    if (!(await colony.github.unless([409], repo.name, `PUT /pulls/${pull.number}/merge`, { sha: issue.head_sha })))
+      return { outcome: 'stale' };
+  }
+  const record = async (transaction: Database): Promise<void> => {
+    await queueWrite(transaction, issue, { kind: 'close-issue', reason: 'completed' });
+    await queueWrite(transaction, issue, { kind: 'delete-branch', branch: head });
+  };
+  return { outcome: 'merged', record };
+};
+
+const retrospect: Station = async (job) => {
+  const { text } = await diagnose(job.colony.database, job.repo, job.issue.number);
+  return { outcome: (await job.ask('retrospect', (await job.checkOut()).checkout, text)).outcome };
+};
+
+export const STATIONS: Record<string, Station> = { analyze, plan, develop, review, merge, retrospect };

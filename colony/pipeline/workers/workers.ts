@@ -1,0 +1,156 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Children } from '../../../system/children.ts';
+import type { Environment } from '../../../system/environment.ts';
+import { errorCode, errorText, UserError } from '../../../system/error-text.ts';
+import type { Log } from '../../../system/log.ts';
+import type { Secrets } from '../../../system/secrets.ts';
+import type { Colony } from '../colony.ts';
+import type { Repo } from '../store/schema.ts';
+import { Job } from './job.ts';
+import { Programs } from './programs.ts';
+import { type Ending, settle } from './settle.ts';
+import { STATIONS } from './stations.ts';
+import { claim, issueOf, nextTask, renew, type Task } from './tasks.ts';
+
+export interface WorkersOptions {
+  /** For checkouts and their caches. */
+  folder: string;
+  env: Environment;
+  secrets: Secrets;
+  log: Log;
+}
+
+/** A pause or a cancellation is noticed within this time. */
+const LONGEST_BEAT = 2000;
+
+function isGone(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return errorCode(error) === 'ESRCH';
+  }
+}
+
+/** This process's workers. Each takes one task at a time. */
+export class Workers {
+  readonly #stopping = new AbortController();
+  readonly #children: Children;
+  readonly #jobs: string;
+  #running: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly colony: Colony,
+    private readonly options: WorkersOptions,
+  ) {
+    this.#children = new Children(join(options.folder, 'children'));
+    this.#jobs = join(options.folder, 'jobs');
+  }
+
+  start(): void {
+    const ids = Array.from(
+      { length: this.colony.config.workers.count },
+      () => `worker-${process.pid}-${randomBytes(4).toString('hex')}`,
+    );
+    this.#running = Promise.all([this.#sweep().catch(this.#report), ...ids.map((id) => this.#work(id))]);
+  }
+
+  /** Running agents are ended, and their tasks go back to the queue. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await this.#running;
+  }
+
+  readonly #report = (error: unknown): void =>
+    this.options.log.error({ err: error }, 'A worker met a fault, and goes on.');
+
+  /** Clears up after workers that were killed. */
+  async #sweep(): Promise<void> {
+    await this.#children.reapLeftovers();
+    for (const name of await readdir(this.#jobs).catch(() => [])) {
+      if (isGone(Number.parseInt(name))) await rm(join(this.#jobs, name), { recursive: true, force: true });
+    }
+  }
+
+  async #beat(id: string): Promise<void> {
+    const seen_at = Date.now();
+    const row = this.colony.database
+      .insertInto('colony_workers')
+      .values({ id, role: 'worker', started_at: seen_at, seen_at });
+    await row.onConflict((conflict) => conflict.column('id').doUpdateSet({ seen_at })).execute();
+  }
+
+  async #work(id: string): Promise<void> {
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      const found = await this.#takeOne(id).catch(this.#report);
+      if (!found) await sleep(this.colony.config.workers.poll_interval, undefined, { signal }).catch(() => {});
+    }
+    await this.colony.database.deleteFrom('colony_workers').where('id', '=', id).execute().catch(this.#report);
+  }
+
+  async #takeOne(id: string): Promise<boolean> {
+    const { colony } = this;
+    await this.#beat(id);
+    const repos = await colony.repos({});
+    if (!(await nextTask(colony.database, repos))) return false;
+    const task = await colony.change((transaction) => claim(transaction, repos, id, colony.config.workers));
+    const send = (): void =>
+      void colony.outbox.flush(
+        repos.map((repo) => repo.id),
+        0,
+      );
+    send();
+    if (task) await this.#run(id, task, repos.find((repo) => repo.id === task.repo_id) as Repo);
+    send();
+    return task !== undefined;
+  }
+
+  async #run(id: string, task: Task, repo: Repo): Promise<void> {
+    const { colony } = this;
+    const { env, secrets, log } = this.options;
+    const settings = colony.config.workers;
+    const issue = await issueOf(colony.database, task);
+    await mkdir(this.#jobs, { recursive: true, mode: 0o700 });
+    const folder = await mkdtemp(join(this.#jobs, `${process.pid}-`));
+
+    const lost = new AbortController();
+    const stop = (): void => lost.abort();
+    this.#stopping.signal.addEventListener('abort', stop);
+    if (this.#stopping.signal.aborted) stop();
+    // If the store cannot be reached for a whole lease, another worker may have the task.
+    const lapse = setTimeout(stop, settings.lease);
+    const beat = async (): Promise<unknown> =>
+      (await renew(colony.database, task, settings)) ? (lapse.refresh(), this.#beat(id)) : stop();
+    const heart = setInterval(() => void beat().catch(this.#report), Math.min(settings.lease / 4, LONGEST_BEAT));
+
+    const programs = new Programs(this.#children, env, lost.signal, settings.timeout);
+    const job = new Job(colony, repo, issue, task, {
+      programs,
+      env,
+      secrets,
+      folder,
+      caches: join(this.options.folder, 'repos'),
+    });
+    const started = Date.now();
+    try {
+      const station =
+        STATIONS[task.type] ?? (() => Promise.reject(new UserError(`This release has no station "${task.type}".`)));
+      const ending = await station(job).then(
+        (verdict): Ending => ({ verdict }),
+        (fault: unknown): Ending =>
+          lost.signal.aborted ? 'stopped' : { fault, error: secrets.redact(errorText(fault)).replaceAll('\0', '') },
+      );
+      await settle(job, ending, started);
+      const result = ending === 'stopped' ? ending : 'verdict' in ending ? ending.verdict.outcome : ending.error;
+      log.info({ repo: repo.name, issue: issue.number, station: task.type, result }, 'A task ended.');
+    } finally {
+      clearInterval(heart);
+      clearTimeout(lapse);
+      this.#stopping.signal.removeEventListener('abort', stop);
+      await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+    }
+  }
+}
