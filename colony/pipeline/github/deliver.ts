@@ -3,7 +3,7 @@ import type { Database, Issue, OutboxRow, Repo } from '../store/schema.ts';
 import { admit, entranceFor, labelsFor, markerOf } from '../work/intake.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import { type GitHub, GitHubError, type GitHubIssue, issueSchema } from './github.ts';
-import type { NewIssue, Write } from './writes.ts';
+import type { NewComment, NewIssue, Write } from './writes.ts';
 
 /** What to record, in the transaction that takes the write out of the outbox. */
 export type Receipt = ((transaction: Database) => Promise<unknown>) | undefined;
@@ -31,6 +31,37 @@ async function createIssue({ database, github, repo, row }: Delivery, write: New
   const created: GitHubIssue =
     earlier ?? issueSchema.parse(await github.request(repo.name, 'POST /issues', parameters));
   return (transaction) => admit(transaction, repo, created, write);
+}
+
+/** GitHub takes 65,536 characters, and the mark needs some. */
+const LONGEST_COMMENT = 65_000;
+const PAGE = 100;
+
+/** The mark counts only at the very end, where a reply that quotes the comment does not have it. */
+async function hasComment({ github, repo, row }: Delivery, write: NewComment, mark: string): Promise<boolean> {
+  const since = write.isShared ? {} : { since: new Date(row.created_at - CLOCK_SLACK).toISOString() };
+  for (let page = 1; ; page++) {
+    const comments = z
+      .array(z.object({ body: z.string().nullish() }))
+      .parse(
+        await github.request(repo.name, `GET /issues/${write.number}/comments`, { ...since, per_page: PAGE, page }),
+      );
+    if (comments.some(({ body }) => body?.trimEnd().endsWith(`\n${mark}`))) return true;
+    if (comments.length < PAGE) return false;
+  }
+}
+
+async function comment(delivery: Delivery, write: NewComment): Promise<undefined> {
+  const { github, repo, row } = delivery;
+  const mark = `<!-- colony:comment:${write.key} -->`;
+  if ((row.attempts > 0 || write.isShared) && (await hasComment(delivery, write, mark))) return;
+  const text = write.body.length > LONGEST_COMMENT ? `${write.body.slice(0, LONGEST_COMMENT)}…` : write.body;
+  await github.request(repo.name, `POST /issues/${write.number}/comments`, { body: `${text}\n\n${mark}` });
+}
+
+/** The comment may have been deleted since. */
+async function react({ github, repo }: Delivery, commentId: number, content: string): Promise<undefined> {
+  await github.unless([404], repo.name, `POST /issues/comments/${commentId}/reactions`, { content });
 }
 
 /** It mirrors the state as it is now, and leaves every other label alone. */
@@ -94,6 +125,8 @@ async function createBranch({ github, repo }: Delivery, branch: string): Promise
 /** A 422 below says that it is already so. */
 export async function deliver(delivery: Delivery, write: Write): Promise<Receipt> {
   if (write.kind === 'create-issue') return createIssue(delivery, write);
+  if (write.kind === 'comment') return comment(delivery, write);
+  if (write.kind === 'react') return react(delivery, write.commentId, write.content);
   const { database, github, repo, row } = delivery;
   const issue = await database
     .selectFrom('colony_issues')

@@ -14,13 +14,25 @@ export interface NewIssue {
   role?: 'epic' | 'needs-human' | undefined;
 }
 
+/** Posted once for its key. The issue or pull request need not be in the pipeline. */
+export interface NewComment {
+  kind: 'comment';
+  number: number;
+  key: string;
+  body: string;
+  /** Other writes may have had this key, so it is looked for among all of the issue's comments. */
+  isShared?: boolean;
+}
+
 /** A change on GitHub that has been decided. Each can be carried out twice without harm. */
 export type Write =
   | NewIssue
+  | NewComment
+  | { kind: 'react'; commentId: number; content: '+1' | '-1' }
   | { kind: 'mirror-labels' }
   | { kind: 'close-issue'; reason: 'completed' | 'not_planned' }
   | { kind: 'reopen-issue' }
-  | { kind: 'close-pull'; number: number }
+  | { kind: 'close-pull' | 'draft-pull'; number: number }
   | { kind: 'create-branch' | 'delete-branch'; branch: string }
   | { kind: 'add-sub-issue' | 'add-blocker'; githubId: number };
 

@@ -20,7 +20,7 @@ const FIRST: Record<string, Layout> = {
     unique: 'tenant_id workflow_id version',
   },
   issues: {
-    text: 'url title body assignees state paused_from_state? blocked_from_state? block_kind? block_reason? closure_reason? complexity? base_branch?',
+    text: 'url title body assignees state paused_from_state? blocked_from_state? block_kind? block_reason? closure_reason? complexity? size_override? analysis? feedback? head_sha? base_branch?',
     integer:
       'repo_id number github_id workflow_row unblocks_at? priority pr_number? epic_id? track_id? run_count run_duration created_at entered_at completed_at?',
     real: 'cost',
@@ -39,7 +39,7 @@ const FIRST: Record<string, Layout> = {
   history: { text: 'from_state? to_state actor reason?', integer: 'issue_id at', indexes: ['issue_id'] },
   tasks: {
     text: 'type status worker_id? error?',
-    integer: 'issue_id repo_id priority attempts created_at',
+    integer: 'issue_id repo_id priority attempts lease_until? not_before? created_at',
     indexes: ['issue_id', 'status type repo_id'],
   },
   workers: { text: 'id role', integer: 'started_at seen_at', key: 'id' },
@@ -71,6 +71,8 @@ const FIRST: Record<string, Layout> = {
   },
   tracks: { text: 'name description', integer: 'repo_id cooldown enabled', unique: 'repo_id name' },
   filings: { text: 'key title_key error?', integer: 'repo_id issue_id?', key: 'key', indexes: ['repo_id title_key'] },
+  cursors: { text: 'key value', key: 'key' },
+  commands: { integer: 'repo_id comment_id', key: 'repo_id comment_id' },
   outbox: {
     text: 'write status error?',
     integer: 'repo_id issue_id? attempts not_before created_at',

@@ -49,6 +49,14 @@ export interface Schema {
     unblocks_at: Maybe<number>;
     closure_reason: Maybe<'completed' | 'cancelled'>;
     complexity: Maybe<Complexity>;
+    /** An operator's choice, which beats `complexity`. */
+    size_override: Maybe<Complexity>;
+    analysis: Maybe<string>;
+    /** For the next run only. */
+    feedback: Maybe<string>;
+    /** The commit last reviewed. */
+    head_sha: Maybe<string>;
+    /** A higher number runs first. */
     priority: number;
     pr_number: Maybe<number>;
     base_branch: Maybe<string>;
@@ -79,6 +87,8 @@ export interface Schema {
     priority: number;
     attempts: number;
     worker_id: Maybe<string>;
+    lease_until: Maybe<number>;
+    not_before: Maybe<number>;
     error: Maybe<string>;
     created_at: number;
   }>;
@@ -139,6 +149,9 @@ export interface Schema {
   colony_tracks: Row<{ repo_id: number; name: string; description: string; cooldown: number; enabled: number }>;
   /** An issue that is to exist once. Its key is also written in its body, by which it is found after a crash. */
   colony_filings: { key: string; repo_id: number; title_key: string; issue_id: Maybe<number>; error: Maybe<string> };
+  colony_cursors: { key: string; value: string };
+  /** The comments whose commands have been dealt with. */
+  colony_commands: { repo_id: number; comment_id: number };
   colony_outbox: Row<{
     repo_id: number;
     issue_id: Maybe<number>;
