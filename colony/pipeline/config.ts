@@ -8,6 +8,7 @@ import { period } from '../../config/units.ts';
 import { validate } from '../../config/validate.ts';
 import type { Environment } from '../../system/environment.ts';
 import { UserError } from '../../system/error-text.ts';
+import { workersSchema } from './workers/settings.ts';
 import { DEFAULT_WORKFLOW_ID } from './workflows/default.ts';
 import { readYaml } from './yaml-file.ts';
 
@@ -40,7 +41,32 @@ const holdings = {
   workflows: z.array(z.string()).default([]),
 };
 
+const sprintMaster = z.strictObject({
+  /** A bare number is seconds. */
+  poll_interval: z
+    .preprocess((given) => (typeof given === 'number' ? `${given}s` : given), period)
+    .refine((interval) => interval >= 5000, 'must be at least 5s')
+    .prefault('30s'),
+  webhook: z
+    .strictObject({
+      port: z.int().min(0).max(65_535),
+      host: z.string().default('127.0.0.1'),
+      secret: z.string().min(1),
+    })
+    .optional(),
+});
+
 const schema = z.strictObject({
+  commands: z
+    .strictObject({
+      root: z
+        .string()
+        .regex(/^\/?[\w-]+:?$/, 'must be one word, such as colony')
+        .default('colony'),
+    })
+    .prefault({}),
+  agents: z.strictObject({ sprint_master: sprintMaster.prefault({}) }).prefault({}),
+  workers: workersSchema,
   database: z.strictObject({ url: z.string().optional() }).optional(),
   github: z
     .strictObject({
@@ -62,7 +88,7 @@ const schema = z.strictObject({
 
 export type Tenant = z.output<typeof schema>['tenants'][number];
 
-export interface ColonyConfig {
+export interface ColonyConfig extends Pick<z.output<typeof schema>, 'commands' | 'agents' | 'workers'> {
   file: string | undefined;
   databaseUrl: string | undefined;
   github: { apiUrl: string; token: string | undefined; app: NonNullable<z.output<typeof schema>['github']>['app'] };
@@ -82,7 +108,7 @@ export interface ConfigSource {
 }
 
 /** A whole value may name a variable. Nothing is pieced together, so a file cannot work a secret into an address. */
-function valueOf(written: string | undefined, env: Environment): string | undefined {
+export function valueOf(written: string | undefined, env: Environment): string | undefined {
   const name = /^\$\{(\w+)\}$/.exec(written ?? '')?.[1];
   if (name === undefined || env[name]) return name === undefined ? written || undefined : env[name];
   throw new UserError(`Colony's config names the variable ${name}, which is not set.`);
@@ -103,10 +129,10 @@ export function loadConfig({
     ? validate(schema, document)
     : { value: schema.parse({}), errors: [], unknownKeys: [] };
   if (!value) throw new BrokenFile(errors);
-  const { database, github, tenants, ...own } = value;
+  const { database, github, tenants, commands, agents, workers, ...own } = value;
   // Whoever chooses the store writes the outbox, which is sent to GitHub with the person's credentials.
   if (document && distrustsCwd && !given && file === local && (database?.url ?? github?.app)) {
-    const advice = 'To allow that, name this file in the entry: "options": { "config": "…" }.';
+    const advice = 'To allow that, name this file with --config, or in the entry: "options": { "config": "…" }.';
     throw BrokenFile.at(
       document.locate([database?.url ? 'database' : 'github']),
       `A file found in the workspace cannot choose the database or a key. ${advice}`,
@@ -126,6 +152,9 @@ export function loadConfig({
       : undefined);
   return {
     file,
+    commands: { root: commands.root.replace(/^\/|:$/g, '') },
+    agents,
+    workers,
     databaseUrl: valueOf(database?.url, env) ?? (env.DATABASE_URL || undefined),
     github: {
       apiUrl: (env.GITHUB_API_URL || 'https://api.github.com').replace(/\/+$/, ''),

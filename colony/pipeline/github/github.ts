@@ -22,12 +22,15 @@ export const issueSchema = z.object({
   labels: z.array(z.union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)])),
   assignees: z.array(z.object({ login: z.string() }).transform(({ login }) => login)).nullish(),
   pull_request: z.unknown().optional(),
+  state: z.string().optional(),
+  state_reason: z.string().nullish(),
 });
 
 export type GitHubIssue = z.output<typeof issueSchema>;
 
 const repoSchema = z.object({
   default_branch: z.string(),
+  clone_url: z.string().default(''),
   archived: z.boolean().optional(),
   has_issues: z.boolean().optional(),
   permissions: z.object({ push: z.boolean().optional() }).optional(),
@@ -125,6 +128,54 @@ export class GitHub {
     } catch (error) {
       if (error instanceof GitHubError && error.isFinal && statuses.includes(error.status as number)) return undefined;
       throw error;
+    }
+  }
+
+  async graphql(repo: string, query: string, variables: Record<string, unknown> = {}): Promise<unknown> {
+    try {
+      return await (await this.#client(repo)).graphql(query, variables);
+    } catch (error) {
+      // GraphQL refuses with a 200 and a list of errors.
+      const { errors } = error as { errors?: { type?: string }[] };
+      if (!errors) throw explain(error, repo);
+      const retryAt = errors.some(({ type }) => type === 'RATE_LIMITED') ? Date.now() + UNSTATED_WAIT : undefined;
+      throw new GitHubError(`GitHub refused for ${repo}: ${errorText(error).slice(0, 300)}`, 422, retryAt);
+    }
+  }
+
+  /** For git. An App's lasts an hour at most, so ask each time. */
+  async token(repo: string): Promise<string> {
+    this.requireCredentials();
+    try {
+      const client = await this.#client(repo);
+      return z.object({ token: z.string() }).parse(await client.auth({ type: 'installation' })).token;
+    } catch (error) {
+      throw explain(error, repo);
+    }
+  }
+
+  /** One page of a list, or nothing if it is as it was when it had this `etag`, which costs none of the rate limit. */
+  async page(
+    repo: string,
+    path: string,
+    parameters: Record<string, unknown>,
+    etag?: string,
+  ): Promise<{ items: unknown[]; etag: string | undefined; hasMore: boolean } | undefined> {
+    try {
+      const client = await this.#client(repo);
+      const { data, headers } = await client.request(`GET /repos/${repo}${path}`, {
+        per_page: 100,
+        ...parameters,
+        headers: etag ? { 'if-none-match': etag } : {},
+      });
+      return {
+        items: z.array(z.unknown()).parse(data),
+        etag: headers.etag,
+        hasMore: /rel="next"/.test(headers.link ?? ''),
+      };
+    } catch (error) {
+      if ((error as { status?: number }).status === 304) return undefined;
+      throw explain(error, repo);
     }
   }
 

@@ -10,7 +10,7 @@ import {
   type Workflow,
 } from '../workflows/workflow.ts';
 import { currentWorkflow } from '../workflows/workflows.ts';
-import { isOpen, requeue } from './transition.ts';
+import { isOpen, requeue, transition } from './transition.ts';
 
 /** How an issue comes into the pipeline: its filing is promised, GitHub creates it, and it is admitted. */
 
@@ -134,7 +134,11 @@ async function insertIssue(
   return issue;
 }
 
-function tracked(database: Database, repo: Repo, { number }: GitHubIssue): Promise<Issue | undefined> {
+export function tracked(
+  database: Database,
+  repo: Repo,
+  { number }: Pick<GitHubIssue, 'number'>,
+): Promise<Issue | undefined> {
   return database
     .selectFrom('colony_issues')
     .selectAll()
@@ -147,8 +151,28 @@ export async function adopt(database: Database, repo: Repo, found: GitHubIssue, 
   const first = { state: PRE_PIPELINE, workflow_row: (await currentWorkflow(database, repo)).row };
   return (
     (await tracked(database, repo, found)) ??
-    insertIssue(database, repo, found, first, actor, 'It was already on GitHub when a plan named it.')
+    insertIssue(database, repo, found, first, actor, 'It was already on GitHub.')
   );
+}
+
+/**
+ * Starts work on an issue that is untracked or `pre-pipeline`, and leaves any other as it is. Agents are given the text
+ * as it is now, which `actor` vouches for, whatever its author makes of it later.
+ */
+export async function enqueue(database: Database, repo: Repo, found: GitHubIssue, actor: string): Promise<Issue> {
+  const known = await tracked(database, repo, found);
+  if (known && known.state !== PRE_PIPELINE) return known;
+  const workflow = await currentWorkflow(database, repo);
+  const reason = 'Enqueued.';
+  if (known) {
+    const set = { title: storable(found.title), body: storable(found.body ?? ''), workflow_row: workflow.row };
+    return transition(database, { ...known, ...set }, { to: workflow.initialState, actor, reason, set });
+  }
+  const first = { state: workflow.initialState, workflow_row: workflow.row };
+  const issue = await insertIssue(database, repo, found, first, actor, reason);
+  await requeue(database, issue, workflow);
+  await queueWrite(database, issue, { kind: 'mirror-labels' });
+  return issue;
 }
 
 export async function admit(database: Database, repo: Repo, created: GitHubIssue, write: NewIssue): Promise<void> {

@@ -50,7 +50,10 @@ export async function requeue(database: Database, issue: Issue, workflow: Workfl
     .where('status', 'in', ['pending', 'running', 'dead'])
     .execute();
   const type = workflow.station(issue.state);
-  if (!type) return;
+  if (type) await queueTask(database, issue, type);
+}
+
+async function queueTask(database: Database, issue: Issue, type: string): Promise<void> {
   const task = {
     issue_id: issue.id,
     repo_id: issue.repo_id,
@@ -104,7 +107,9 @@ export async function transition(database: Database, before: Issue, { to, actor,
   return to === DEPENDENCY_BLOCKED || to === WAITING_FOR_SUBTASKS ? releaseIfReady(database, issue) : issue;
 }
 
-async function finished(database: Database, { id, epic_id }: Issue): Promise<void> {
+async function finished(database: Database, issue: Issue): Promise<void> {
+  const { id, epic_id } = issue;
+  if (issue.run_count > 0 && issue.closure_reason === 'completed') await queueTask(database, issue, 'retrospect');
   const dependents = await database
     .selectFrom('colony_dependencies')
     .select('issue_id')
@@ -146,14 +151,9 @@ export async function releaseIfReady(database: Database, issue: Issue): Promise<
   return transition(database, issue, { to: workflow.endState, actor: SYSTEM, reason, set: { closure_reason } });
 }
 
-/** An import that was interrupted has not yet created all of an epic's subtasks. */
+/** A subtask that GitHub has not yet created, or has refused, is still owed: importing the plan again retries it. */
 async function hasSubtasksToCome(database: Database, { id }: Issue): Promise<boolean> {
   const filing = await database.selectFrom('colony_filings').select('key').where('issue_id', '=', id).execute();
-  const pending = await database
-    .selectFrom('colony_outbox')
-    .select('write')
-    .where('status', '=', 'pending')
-    .where('issue_id', 'is', null)
-    .execute();
-  return pending.some(({ write }) => filing.some(({ key }) => (JSON.parse(write) as { epic?: string }).epic === key));
+  const owed = await database.selectFrom('colony_outbox').select('write').where('issue_id', 'is', null).execute();
+  return owed.some(({ write }) => filing.some(({ key }) => (JSON.parse(write) as { epic?: string }).epic === key));
 }
