@@ -1,12 +1,15 @@
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { listen } from '../scripted-remote.ts';
 import { Refusal, refuse } from './answers.ts';
+import { commentRoutes, showComment } from './comments.ts';
 import { credentials } from './credentials.ts';
 import { issueRoutes } from './issues.ts';
 import { openApiCheck } from './openapi.ts';
+import { graphql, merge, pullRoutes } from './pulls.ts';
 import { repositoryRoutes } from './repositories.ts';
-import { State } from './state.ts';
+import { sha, State, timestamp } from './state.ts';
 
 /** In a route's key, `{name}` is one segment and `{+name}` is the rest of the path. */
 function compile(routes, takesToken) {
@@ -29,6 +32,14 @@ function send(response, { status, headers, body }) {
   response.end(Buffer.isBuffer(body) ? body : JSON.stringify(body));
 }
 
+/** Gives a successful read its ETag, and empties it for a caller who has that already. */
+function conditional({ method, headers }, answer) {
+  if (method !== 'GET' || answer.status !== 200) return answer;
+  const etag = `W/"${sha(JSON.stringify(answer.body))}"`;
+  if (headers['if-none-match'] === etag) return { status: 304, headers: { etag } };
+  return { ...answer, headers: { ...answer.headers, etag } };
+}
+
 const matches = (request, method, path) =>
   request.method === method && (typeof path === 'string' ? request.path === path : path.test(request.path));
 
@@ -37,9 +48,15 @@ const matches = (request, method, path) =>
  * for, or that departs from the OpenAPI description, is kept in `problems` and fails the test when that ends.
  */
 export async function fakeGitHub(box) {
-  const state = new State();
+  const state = new State(join(box.root, 'github'));
   const { token, tokens, app, authorize, routes: appRoutes } = credentials(state);
-  const routes = [...compile(appRoutes, false), ...compile({ ...repositoryRoutes, ...issueRoutes }, true)];
+  const routes = [
+    ...compile(
+      { ...appRoutes, 'POST /graphql': (call) => graphql(call, (repo) => authorize(call.headers, repo)) },
+      false,
+    ),
+    ...compile({ ...repositoryRoutes, ...commentRoutes, ...issueRoutes, ...pullRoutes }, true),
+  ];
   const check = await openApiCheck();
   const [requests, faults, problems] = [[], [], []];
 
@@ -48,7 +65,7 @@ export async function fakeGitHub(box) {
     const route = routes.find(({ pattern }) => pattern.test(line));
     try {
       if (!route) throw new Error('the fake has no such route');
-      const groups = Object.entries(route.pattern.exec(line).groups);
+      const groups = Object.entries(route.pattern.exec(line).groups ?? {});
       const params = Object.fromEntries(groups.map(([name, value]) => [name, decodeURIComponent(value)]));
       const repo = state.repo(`${params.owner}/${params.repo}`);
       if (!headers['user-agent']) refuse(403, 'Please make sure your request has a User-Agent header');
@@ -76,7 +93,7 @@ export async function fakeGitHub(box) {
 
     const index = faults.findIndex((fault) => matches(request, fault.method, fault.path) && fault.skip-- <= 0);
     const fault = index === -1 ? undefined : faults.splice(index, 1)[0];
-    const answer = fault?.answer ?? act(request, target);
+    const answer = fault?.answer ?? conditional(request, act(request, target));
     request.status = answer.status;
     if (fault?.lose) fault.lose(response);
     else send(response, answer);
@@ -115,6 +132,15 @@ export async function fakeGitHub(box) {
     addIssue: (name, fields) => state.addIssue(name, fields),
     addPull: (name, fields) => state.addPull(name, fields),
     addComment: (issue, body, user) => state.addComment(issue, body, user),
+    editComment: (comment, body) => Object.assign(comment, { body, updated_at: timestamp() }),
+    /** A comment as the API and webhooks give it. */
+    showComment: (name, comment) => showComment({ repo: state.repo(name), url: new URL(url) }, comment),
+    addReview: (pull, fields) => state.addReview(pull, fields),
+    setPermission: (name, login, role) => void (state.repo(name).permissions[login] = role),
+    addLabel: (issue, label, user) => state.setLabels(issue, [...new Set([...issue.labels, label])], user),
+    close: (issue, options) => state.close(issue, options),
+    reopen: (issue, user) => state.reopen(issue, user),
+    merge: (pull, options) => merge(state, pull, options),
 
     rateLimit(method, path, { retryAfter = 1, status = 403, skip = 0 } = {}) {
       const { answer } = new Refusal(status, 'You have exceeded a secondary rate limit.');

@@ -1,13 +1,13 @@
 import { created, found, invalid, limitLength, ok, paged, refuse, required } from './answers.ts';
-import { LOGIN, sha, timestamp } from './state.ts';
+import { LOGIN, showUser, timestamp } from './state.ts';
 
 const ISSUES = '/repos/{owner}/{repo}/issues';
 const ISSUE = `${ISSUES}/{number}`;
 
-const webUrl = (issue) => `https://github.com/${issue.repo}/${issue.pullId ? 'pull' : 'issues'}/${issue.number}`;
+export const webUrl = (issue) => `https://github.com/${issue.repo}/${issue.pullId ? 'pull' : 'issues'}/${issue.number}`;
 const showLabels = (issue) => issue.labels.map((name) => ({ name, color: 'ededed', default: false }));
 const sameName = (one, other) => one.toLowerCase() === other.toLowerCase();
-const commentsOf = (repo, issue) => repo.comments.filter((comment) => comment.issue === issue.number);
+export const commentsOf = (repo, issue) => repo.comments.filter((comment) => comment.issue === issue.number);
 
 export function showIssue({ state, url }, issue) {
   const { id, number, title, body, state_reason, created_at, updated_at, closed_at } = issue;
@@ -19,7 +19,7 @@ export function showIssue({ state, url }, issue) {
     body,
     state: issue.state,
     state_reason,
-    user: { login: issue.user },
+    user: showUser(issue.user),
     labels: showLabels(issue),
     comments: commentsOf(state.repo(issue.repo), issue).length,
     url: `${repository_url}/issues/${number}`,
@@ -28,39 +28,37 @@ export function showIssue({ state, url }, issue) {
     created_at,
     updated_at,
     closed_at,
-    ...(issue.pullId && { pull_request: { url: `${repository_url}/pulls/${number}`, html_url: webUrl(issue) } }),
+    ...(issue.pullId && {
+      pull_request: {
+        url: `${repository_url}/pulls/${number}`,
+        html_url: webUrl(issue),
+        merged_at: issue.merged ? (closed_at ?? updated_at) : null,
+      },
+    }),
   };
 }
 
-function showComment(issue, { id, body, user, created_at, updated_at }) {
-  return { id, body, user: { login: user }, html_url: `${webUrl(issue)}#issuecomment-${id}`, created_at, updated_at };
-}
-
-function showPull(call, pull) {
+function showEvent(call, { issue, actor, label, ...event }) {
+  const subject = issueOf({ ...call, params: { number: String(issue) } });
   return {
-    ...showIssue(call, pull),
-    id: pull.pullId,
-    url: `${call.url.origin}/repos/${pull.repo}/pulls/${pull.number}`,
-    pull_request: undefined,
-    draft: pull.draft,
-    merged: pull.merged,
-    merged_at: pull.merged ? (pull.closed_at ?? pull.updated_at) : null,
-    head: { ref: pull.head, sha: pull.sha },
-    base: { ref: pull.base, sha: call.repo.refs.get(`refs/heads/${pull.base}`) ?? sha(pull.base) },
+    ...event,
+    actor: showUser(actor),
+    ...(label && { label: { name: label, color: 'ededed' } }),
+    ...(!call.params.number && { issue: showIssue(call, subject) }),
   };
 }
 
-const numbered = (items, { params }) => found(items.find(({ number }) => String(number) === params.number));
-const issueOf = (call) => numbered([...call.repo.issues, ...call.repo.pulls], call);
+export const numbered = (items, { params }) => found(items.find(({ number }) => String(number) === params.number));
+export const issueOf = (call) => numbered([...call.repo.issues, ...call.repo.pulls], call);
 
-function updatedSince({ url }, items) {
+export function updatedSince({ url }, items) {
   const since = url.searchParams.get('since');
   if (since === null) return items;
   if (Number.isNaN(Date.parse(since))) invalid('Issue', 'since', 'invalid');
   return items.filter((item) => Date.parse(item.updated_at) >= Date.parse(since));
 }
 
-function choice(value, field, choices) {
+export function choice(value, field, choices) {
   if (value !== undefined && value !== null && !choices.includes(value)) invalid('Issue', field, 'invalid');
   return value ?? choices[0];
 }
@@ -77,7 +75,7 @@ function labelNames(labels) {
 }
 
 /** The text and labels that a request sets. Without push access its labels are dropped, and nothing says so. */
-function edits({ repo, body: { title, body, labels } }) {
+export function edits({ repo, body: { title, body, labels } }) {
   if (title !== undefined && !String(title ?? '').trim()) invalid('Issue', 'title', 'missing_field');
   limitLength('Issue', 'title', title, 256);
   limitLength('Issue', 'body', body, 65_536);
@@ -88,20 +86,17 @@ function edits({ repo, body: { title, body, labels } }) {
   };
 }
 
-function update(call, issue) {
+export function update(call, issue) {
   const { state = issue.state, state_reason } = call.body;
   if (!call.repo.push && issue.user !== LOGIN) refuse(403, 'Must have admin rights to Repository.');
   choice(state, 'state', ['open', 'closed']);
   const reason = choice(state_reason, 'state_reason', ['completed', 'not_planned', 'duplicate', 'reopened']);
   if (issue.merged && state === 'open') invalid('PullRequest', 'state', 'custom', 'state cannot be changed.');
-  Object.assign(issue, edits(call), { updated_at: timestamp() });
+  const { labels, ...text } = edits(call);
+  Object.assign(issue, text, { updated_at: timestamp() });
+  if (labels) call.state.setLabels(issue, labels);
   if (state === issue.state) return issue;
-  const closing = state === 'closed';
-  return Object.assign(issue, {
-    state,
-    state_reason: closing ? reason : 'reopened',
-    closed_at: closing ? issue.updated_at : null,
-  });
+  return state === 'closed' ? call.state.close(issue, { reason }) : call.state.reopen(issue);
 }
 
 function pushedIssue(call) {
@@ -110,9 +105,7 @@ function pushedIssue(call) {
   return issue;
 }
 
-function relabel(issue, labels) {
-  return ok(showLabels(Object.assign(issue, { labels, updated_at: timestamp() })));
-}
+const relabel = ({ state }, issue, labels) => ok(showLabels(state.setLabels(issue, labels)));
 
 const linked = (call, relation) =>
   paged(
@@ -143,6 +136,12 @@ export const issueRoutes = {
     return paged(url, issues);
   },
 
+  [`GET ${ISSUES}/events`]: (call) =>
+    paged(
+      call.url,
+      call.repo.events.toReversed().map((event) => showEvent(call, event)),
+    ),
+
   [`GET ${ISSUE}`]: (call) => ok(showIssue(call, issueOf(call))),
   [`PATCH ${ISSUE}`]: (call) => ok(showIssue(call, update(call, issueOf(call)))),
 
@@ -150,28 +149,20 @@ export const issueRoutes = {
     const issue = pushedIssue(call);
     const names = labelNames(call.body.labels ?? call.body);
     if (names.length === 0) invalid('Label', 'name', 'missing_field');
-    return relabel(issue, labelNames([...issue.labels, ...names]));
+    return relabel(call, issue, labelNames([...issue.labels, ...names]));
   },
 
   [`DELETE ${ISSUE}/labels/{name}`](call) {
     const issue = pushedIssue(call);
     const kept = issue.labels.filter((name) => !sameName(name, call.params.name));
     if (kept.length === issue.labels.length) refuse(404, 'Label does not exist');
-    return relabel(issue, kept);
+    return relabel(call, issue, kept);
   },
 
-  [`POST ${ISSUE}/comments`](call) {
-    const issue = issueOf(call);
-    const body = required(call.body, 'body', 'string');
-    if (!body.trim()) invalid('IssueComment', 'body', 'unprocessable', 'Body cannot be blank');
-    limitLength('IssueComment', 'body', body, 65_536);
-    return created(showComment(issue, call.state.addComment(issue, body)));
-  },
-
-  [`GET ${ISSUE}/comments`](call) {
-    const issue = issueOf(call);
-    const comments = updatedSince(call, commentsOf(call.repo, issue)).map((comment) => showComment(issue, comment));
-    return paged(call.url, comments);
+  [`GET ${ISSUE}/events`](call) {
+    const { number } = issueOf(call);
+    const events = call.repo.events.filter(({ issue }) => issue === number).map((event) => showEvent(call, event));
+    return paged(call.url, events);
   },
 
   [`GET ${ISSUE}/sub_issues`]: (call) => linked(call, 'subIssues'),
@@ -205,15 +196,5 @@ export const issueRoutes = {
     if (issue.blockedBy.length >= 50) reject('Issue cannot be blocked by more than 50 issues');
     issue.blockedBy.push(blocker.id);
     return created(showIssue(call, issue));
-  },
-
-  'GET /repos/{owner}/{repo}/pulls/{number}': (call) => ok(showPull(call, numbered(call.repo.pulls, call))),
-  'PATCH /repos/{owner}/{repo}/pulls/{number}'(call) {
-    const pull = numbered(call.repo.pulls, call);
-    const { title, body, state, base } = call.body;
-    if (base !== undefined && !call.repo.refs.has(`refs/heads/${base}`)) invalid('PullRequest', 'base', 'invalid');
-    update({ ...call, body: { title, body, state } }, pull);
-    pull.base = base ?? pull.base;
-    return ok(showPull(call, pull));
   },
 };

@@ -53,6 +53,7 @@ async function load(file) {
   };
 
   return ({ method, path, query, body }) => {
+    if (path === '/graphql') return [];
     const operation = operations.find((candidate) => candidate.method === method && candidate.pattern.test(path));
     if (!operation) return ['no such operation'];
     const problems = Object.entries(query).flatMap(([name, value]) => {
