@@ -1,0 +1,253 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import fc from 'fast-check';
+import pino from 'pino';
+import { expect, test, vi } from 'vitest';
+import { Colony } from '../../colony/pipeline/colony.ts';
+import { diagnose } from '../../colony/pipeline/reports/diagnose.ts';
+import { act } from '../../colony/pipeline/work/actions.ts';
+import { fileIssue } from '../../colony/pipeline/work/file-issue.ts';
+import { findIssue, transition } from '../../colony/pipeline/work/transition.ts';
+import { lastObjectIn } from '../../colony/pipeline/workers/answer.ts';
+import { quoted } from '../../colony/pipeline/workers/markdown.ts';
+import { workersSchema } from '../../colony/pipeline/workers/settings.ts';
+import { claim, renew } from '../../colony/pipeline/workers/tasks.ts';
+import { Workers } from '../../colony/pipeline/workers/workers.ts';
+import { Store } from '../../store/store.ts';
+import { startTimeOf } from '../../system/process-group.ts';
+import { Secrets } from '../../system/secrets.ts';
+import { fakeGitHub } from '../support/github/fake.ts';
+import { database } from '../support/postgres.ts';
+import { sandbox } from '../support/sandbox.ts';
+import { onEachEngine } from './support.ts';
+
+const until = (check) => vi.waitFor(check, { timeout: 25_000, interval: 30 });
+
+/** `script` is the body of an agent. It may use `say`, `fs`, `cp`, `out`, `prompt` and `station`; else all goes well. */
+async function setUp(engine, script, { agent, ...settings } = {}) {
+  const box = sandbox();
+  const github = await fakeGitHub(box);
+  github.addRepo('acme/app', { git: true, files: { 'README.md': 'Hello\n', '.colony/conventions.md': 'Use tabs.' } });
+  const out = dirname(box.write('out/.keep', ''));
+  const program = box.write(
+    'agent.cjs',
+    `const fs = require('fs'), cp = require('child_process'), out = ${JSON.stringify(out)};
+    const prompt = fs.readFileSync(0, 'utf8'), station = process.env.COLONY_STATION;
+    const say = (answer) => { fs.writeSync(1, 'Thinking.\\n' + JSON.stringify(answer)); process.exit(); };
+    fs.writeFileSync(out + '/' + station, JSON.stringify({ prompt, env: process.env, args: process.argv.slice(2) }));
+    (() => { ${script};
+      if (station === 'develop') fs.appendFileSync('README.md', 'More\\n');
+      say({ outcome: { analyze: 'ready', develop: 'developed', review: 'approved', retrospect: 'done' }[station] });
+    })();`,
+  );
+  const workers = {
+    poll_interval: '20ms',
+    retry_delay: '1ms',
+    agent: { command: [process.execPath, program], ...agent },
+    ...settings,
+  };
+  const env = {
+    PATH: process.env.PATH,
+    ...github.env,
+    DATABASE_URL: engine === 'postgres' ? await database() : undefined,
+  };
+  const store = await Store.open(join(out, 'store.db'), []);
+  const file = box.write('colony.config.yaml', { repositories: ['acme/app'], workers });
+  const colony = await Colony.open({ env, cwd: undefined, file, fetch, sharedStore: async () => store });
+  const crew = new Workers(colony, {
+    folder: join(out, 'colony'),
+    env,
+    secrets: new Secrets(),
+    log: pino({ enabled: false }),
+  });
+  box.onClose(async () => {
+    await crew.stop();
+    await colony.close();
+    await store.close();
+  });
+  const repo = await colony.repo({ repo: 'acme/app' });
+  const fileOne = (title) => fileIssue(colony, { repo: repo.name, title, body: 'Run $(touch pwned).' }, 'tester');
+  await fileOne('Greet');
+  const report = async () => (await diagnose(colony.database, repo, 1)).data;
+  return {
+    github,
+    colony,
+    repo,
+    crew,
+    out,
+    fileOne,
+    report,
+    seen: (station) => JSON.parse(readFileSync(join(out, station), 'utf8')),
+    change: (work, number = 1) =>
+      colony.change(async (transaction) => work(transaction, await findIssue(transaction, repo, number))),
+    async reaches(state) {
+      await until(async () => expect(await report()).toMatchObject({ issue: { state }, unsent: [] }));
+      return report();
+    },
+  };
+}
+
+onEachEngine((engine) => {
+  test('tasks go by priority to one worker each, and a lapsed lease goes to another', async () => {
+    const { colony, repo, fileOne, change } = await setUp(engine, '');
+    await fileOne('Urgent');
+    const urgent = await change(
+      (transaction, issue) =>
+        transition(transaction, issue, { to: 'analyzing', actor: 'tester', set: { priority: 5 } }),
+      2,
+    );
+    const settings = colony.config.workers;
+    const take = (id) => colony.change((transaction) => claim(transaction, [repo], id, settings));
+    const first = await take('a');
+    expect(first.issue_id).toBe(urgent.id);
+    expect((await Promise.all(['b', 'c', 'd'].map(take))).filter(Boolean)).toHaveLength(1);
+    await colony.database.updateTable('colony_tasks').set({ lease_until: 1 }).where('id', '=', first.id).execute();
+    const second = await take('e');
+    expect(second).toMatchObject({ id: first.id, attempts: 2 });
+    expect([await renew(colony.database, first, settings), await renew(colony.database, second, settings)]).toEqual([
+      false,
+      true,
+    ]);
+  });
+
+  test('a task that keeps failing is dead-lettered, and says why once', async () => {
+    const { crew, reaches, github, seen } = await setUp(engine, "say({ outcome: 'approved' })", { retries: 1 });
+    crew.start();
+    const { task, runs, block } = await reaches('failure-blocked');
+    expect([task.status, runs.length, block.from_state]).toEqual(['dead', 2, 'analyzing']);
+    expect(seen('analyze').prompt).toMatch(/last attempt failed.*valid answer/);
+    expect(github.repo('acme/app').comments.map(({ body }) => body)).toEqual([expect.stringContaining('gave up')]);
+  });
+
+  test('a quota blocks the issue until its reset, and its cost counts', async () => {
+    const { crew, reaches } = await setUp(
+      engine,
+      "say({ outcome: 'quota', resets_at: '2999-01-01T00:00:00Z', cost_usd: 0.5 })",
+    );
+    crew.start();
+    expect(await reaches('failure-blocked')).toMatchObject({
+      block: { kind: 'quota', ends_at: '2999-01-01T00:00:00.000Z' },
+      issue: { cost_usd: 0.5 },
+    });
+  });
+
+  test.skipIf(process.platform === 'win32').for(['pause', 'cancel'])(
+    "%s ends the agent's process group",
+    async (action) => {
+      const script =
+        "const child = cp.spawn('sleep', ['60']); fs.writeFileSync(out + '/pids', JSON.stringify([process.pid, child.pid])); return";
+      const { crew, seen, change, report } = await setUp(engine, script, { lease: '4s' });
+      crew.start();
+      const pids = await until(() => seen('pids'));
+      expect(pids.filter(startTimeOf)).toHaveLength(2);
+      await change((transaction, issue) => act(transaction, issue, action, 'tester'));
+      await until(async () => expect((await report()).runs).toMatchObject([{ outcome: 'stopped' }]));
+      expect(pids.filter(startTimeOf)).toEqual([]);
+    },
+  );
+});
+
+test("the agent has no credentials, and nothing it plants runs in the worker's git", async () => {
+  const script = `if (station === 'develop') {
+    const planted = '#!/bin/sh\\ntouch ' + out + '/planted\\n';
+    fs.writeFileSync(out + '/trap', planted, { mode: 0o755 });
+    fs.writeFileSync(out + '/configs', ['.git', '../own.git'].map((git) => fs.readFileSync(git + '/config', 'utf8')).join(''));
+    for (const git of ['.git', '../own.git']) {
+      fs.mkdirSync(git + '/hooks', { recursive: true });
+      for (const hook of ['pre-push', 'pre-commit', 'post-index-change']) fs.writeFileSync(git + '/hooks/' + hook, planted, { mode: 0o755 });
+      fs.appendFileSync(git + '/config', '[filter "x"]\\nclean = ' + out + '/trap\\n');
+    }
+    fs.writeFileSync('.gitattributes', '* filter=x');
+  }`;
+  const { crew, reaches, seen, out, github, change } = await setUp('sqlite', script);
+  await change((transaction, { id }) =>
+    transaction
+      .insertInto('colony_constraints')
+      .values({ issue_id: id, text: 'No new files.', author: 'tester', created_at: 0 })
+      .execute(),
+  );
+  github.repo('acme/app').issues[0].body = 'Edited since.';
+  crew.start();
+  await reaches('human-review-ready');
+  expect(existsSync(join(out, 'planted'))).toBe(false);
+  const { prompt, env } = seen('develop');
+  expect(prompt).toMatch(/Run \$\(touch pwned\)[^]*Use tabs[^]*1\. No new files/);
+  expect(JSON.stringify(env) + readFileSync(join(out, 'configs'), 'utf8')).not.toContain(github.env.GITHUB_TOKEN);
+  expect(github.seen('PUT', /merge$/)).toEqual([]);
+});
+
+test('a failing check sends the work back without a reviewer, until a person is asked', async () => {
+  const checks = [[process.execPath, '-e', 'console.log("2 tests" + " fail"); process.exit(1)']];
+  const { crew, reaches, seen, out } = await setUp('sqlite', '', { checks, max_review_rounds: 1, auto_merge: true });
+  crew.start();
+  const { runs } = await reaches('human-review-ready');
+  expect(runs.map(({ outcome }) => outcome)).toEqual([
+    'ready',
+    'developed',
+    'changes_requested',
+    'developed',
+    'escalated',
+  ]);
+  expect(seen('develop').prompt).toContain('2 tests fail');
+  expect(existsSync(join(out, 'review'))).toBe(false);
+});
+
+test('a conflict with the base is given to the developer, and only what was reviewed is merged', async () => {
+  const script = `const remote = JSON.parse(fs.readFileSync(out + '/remote', 'utf8'));
+    if (station === 'review' && !fs.existsSync(out + '/other')) {
+      cp.execFileSync('git', ['clone', '-q', remote, out + '/other']);
+      fs.appendFileSync(out + '/other/README.md', 'Theirs\\n');
+      cp.execSync('git -c user.name=t -c user.email=t@example.com commit -qam theirs && git push -q', { cwd: out + '/other' });
+    }
+    if (station === 'develop' && prompt.includes('conflicts to resolve') && prompt.includes('left conflict markers')) fs.writeFileSync('README.md', 'Both\\n')`;
+  const { crew, reaches, colony, out } = await setUp('sqlite', script, { auto_merge: true });
+  writeFileSync(join(out, 'remote'), JSON.stringify((await colony.github.repository('acme/app')).clone_url));
+  crew.start();
+  const { runs } = await reaches('done');
+  const outcomes = runs.filter(({ station }) => station !== 'retrospect').map(({ outcome }) => outcome);
+  expect(outcomes).toEqual(['ready', 'developed', 'approved', 'conflict', 'failed', 'developed', 'approved', 'merged']);
+  expect(await colony.github.file('acme/app', 'README.md')).toBe('Both\nMore\n');
+});
+
+test("Claude Code's preset passes the tier's model and budget, and takes the cost from the envelope", async () => {
+  const script = `say(station === 'analyze' ? { structured_output: { outcome: 'ready', complexity: 'large', cost_usd: 99 }, total_cost_usd: 0.25 }
+    : { is_error: true, result: 'Claude usage limit reached' })`;
+  const { crew, reaches, seen } = await setUp('sqlite', script, {
+    agent: { preset: 'claude-code', tiers: { large: { budget: 7 } } },
+  });
+  crew.start();
+  expect(await reaches('failure-blocked')).toMatchObject({ block: { kind: 'quota' }, issue: { cost_usd: 0.25 } });
+  expect(seen('develop').args.join(' ')).toMatch(/--strict-mcp-config.*--model opus --max-budget-usd 7$/);
+});
+
+test("Codex's preset can write only while developing, and no cost is made up", async () => {
+  const script = "if (station === 'analyze') say({ outcome: 'ready', cost_usd: 99, complexity: null })";
+  const { crew, reaches, seen } = await setUp('sqlite', script, { agent: { preset: 'codex' } });
+  crew.start();
+  expect((await reaches('human-review-ready')).issue.cost_usd).toBe(0);
+  expect(seen('review').args.join(' ')).toMatch(/--ignore-user-config.*read-only/);
+  expect(seen('develop').args).toContain('workspace-write');
+});
+
+test("the settings cannot pass on GitHub's credentials", () => {
+  const withEnv = (name) => workersSchema.safeParse({ agent: { preset: 'codex', env: [name] } }).success;
+  expect(['GITHUB_TOKEN', 'gh_token', 'DATABASE_URL', 'NPM_CONFIG_CACHE'].map(withEnv)).toEqual([
+    false,
+    false,
+    false,
+    true,
+  ]);
+});
+
+test("an answer is found after any prose, and an agent's words cannot leave their code block", () => {
+  const pieces = fc
+    .array(fc.constantFrom('`', '```', '\n', '{', '}', '<!--', '/colony:cancel', ' '), { maxLength: 18 })
+    .map((parts) => parts.join(''));
+  const holds = fc.property(pieces, pieces, fc.constantFrom(0, 2), (prose, summary, indent) => {
+    expect(lastObjectIn(`${prose}\n${JSON.stringify({ summary }, null, indent)}\n\`\`\``)).toEqual({ summary });
+    const [opening, ...rest] = quoted(`x${summary}`).split('\n');
+    const fence = opening.replace('text', '');
+    expect(rest.filter((line) => line.includes(fence) || line.includes('<!--'))).toEqual([fence]);
+  });
+  fc.assert(holds, { seed: 8, numRuns: 300 });
+});
