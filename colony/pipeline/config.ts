@@ -4,7 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { withHome } from '../../config/locations.ts';
 import { BrokenFile, type Problem } from '../../config/problems.ts';
-import { period } from '../../config/units.ts';
+import { duration, period } from '../../config/units.ts';
 import { validate } from '../../config/validate.ts';
 import type { Environment } from '../../system/environment.ts';
 import { UserError } from '../../system/error-text.ts';
@@ -44,7 +44,7 @@ const holdings = {
 const sprintMaster = z.strictObject({
   /** A bare number is seconds. */
   poll_interval: z
-    .preprocess((given) => (typeof given === 'number' ? `${given}s` : given), period)
+    .preprocess((given) => (typeof given === 'number' ? `${given}s` : given), duration)
     .refine((interval) => interval >= 5000, 'must be at least 5s')
     .prefault('30s'),
   webhook: z

@@ -30,6 +30,8 @@ export interface Entrance {
   epic: Issue | undefined;
 }
 
+export type TrackIssue = NewIssue & { track?: number };
+
 export function markerOf(key: string): string {
   return `<!-- colony:filing:${key} -->`;
 }
@@ -46,6 +48,12 @@ export function titleKey(title: string): string {
 export function issueOfFiling(database: Database, key: string): Promise<Issue | undefined> {
   const joined = database.selectFrom('colony_filings').innerJoin('colony_issues', 'colony_issues.id', 'issue_id');
   return joined.selectAll('colony_issues').where('key', '=', key).executeTakeFirst();
+}
+
+/** Colony created it and has yet to admit it, with the epic and the prerequisites that only its filing knows. */
+export async function isBeingFiled(database: Database, { body }: GitHubIssue): Promise<boolean> {
+  const open = database.selectFrom('colony_filings').select('key').where('issue_id', 'is', null);
+  return (await open.where('error', 'is', null).execute()).some(({ key }) => body?.includes(markerOf(key)));
 }
 
 /** Promises the issue. One whose creation was refused before is tried anew. */
@@ -175,7 +183,7 @@ export async function enqueue(database: Database, repo: Repo, found: GitHubIssue
   return issue;
 }
 
-export async function admit(database: Database, repo: Repo, created: GitHubIssue, write: NewIssue): Promise<void> {
+export async function admit(database: Database, repo: Repo, created: GitHubIssue, write: TrackIssue): Promise<void> {
   const { workflow, state, prerequisites, epic } = await entranceFor(database, repo, write);
   const first = {
     state,
@@ -183,6 +191,7 @@ export async function admit(database: Database, repo: Repo, created: GitHubIssue
     body: storable(write.body),
     complexity: write.complexity ?? null,
     epic_id: epic?.id ?? null,
+    track_id: write.track ?? null,
     base_branch: epic?.repo_id === repo.id ? `epic/${epic.number}` : null,
     ...(write.role === 'needs-human' && {
       paused_from_state: prerequisites.length > 0 ? DEPENDENCY_BLOCKED : workflow.initialState,

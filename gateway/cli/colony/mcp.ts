@@ -1,30 +1,22 @@
 import { once } from 'node:events';
-import { dirname, join } from 'node:path';
 import type { Server } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
-import { DEFAULT_SETTINGS } from '../../../config/servers-schema.ts';
 import { untilInterrupted } from '../store-access.ts';
 import { UsageError } from '../terminal.ts';
-import { createLog } from '../../../system/log.ts';
 import { colonyServer } from '../../../colony/pipeline/server.ts';
 import { serveHttp } from './http.ts';
 import { sdkServer } from './sdk-server.ts';
 import { type CommonOptions, Standalone } from './standalone.ts';
 
 export async function mcp(options: CommonOptions): Promise<void> {
-  const host = new Standalone(options);
+  // Editors start this in whatever repository is open.
+  const host = new Standalone(options, { distrustsCwd: true });
   const { env } = host.source;
   const transport = env.MCP_TRANSPORT?.toLowerCase() || 'stdio';
   if (transport !== 'stdio' && transport !== 'http') throw new UsageError('MCP_TRANSPORT must be stdio or http.');
   const isHttp = transport === 'http';
   if (env.MCP_AUTH_TOKEN) host.secrets.add(env.MCP_AUTH_TOKEN);
-  const log = createLog({
-    file: join(dirname(host.locations.log), 'colony.log'),
-    level: env.MCP_LOG_LEVEL?.toLowerCase() || 'info',
-    maxBytes: () => DEFAULT_SETTINGS.limits.logSize,
-    toStderr: true,
-    secrets: host.secrets,
-  });
+  const log = host.createLog();
 
   // Everyone shares the one token, so a caller over HTTP has no name.
   const served = colonyServer(host, () => (isHttp ? 'mcp' : host.user));

@@ -1,6 +1,7 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { PRODUCT } from '../../../system/product.ts';
 import { DEFAULT_TENANT } from '../../../colony/pipeline/config.ts';
+import { INTELLIGENCE_STATUSES } from '../../../colony/pipeline/store/schema.ts';
 
 /** Every command and its options. The code behind each is loaded only when it is run. */
 
@@ -31,12 +32,25 @@ export function createProgram(): Command {
     'serve the tools over stdio, or HTTP with MCP_TRANSPORT=http',
     async () => (await import('./mcp.ts')).mcp,
   );
+  add(program, 'run', 'run the Sprint Master and the workers', async () => (await import('./run.ts')).run)
+    .addOption(new Option('--sprint-master', 'run only the Sprint Master').conflicts('workers'))
+    .option('--workers', 'run only the workers');
   for (const [name, usage, description] of [
     ['status', 'status [repo]', 'show workers, the queue, issues and cost'],
     ['why', 'why <issue>', 'explain the state of an issue, given as owner/name#42'],
     ['check', 'check', 'check the config, the store and the credentials'],
   ] as const)
     add(program, usage, description, async () => (await import('./reports.ts'))[name]).option('--json', 'print JSON');
+
+  const intelligence = program.command('intelligence').description('review what the agents have learned');
+  add(intelligence, 'list [repo]', 'show the items', async () => (await import('./intelligence.ts')).list)
+    .addOption(new Option('--status <status>', 'only those in this status').choices(INTELLIGENCE_STATUSES))
+    .option('--json', 'print JSON');
+  for (const [name, description] of [
+    ['approve', 'have agents rely on an item'],
+    ['dismiss', 'keep an item from agents'],
+  ] as const)
+    add(intelligence, `${name} <id>`, description, async () => (await import('./intelligence.ts'))[name]);
 
   const workflow = program.command('workflow').description('check and publish workflows');
   add(workflow, 'validate <file>', 'check a workflow file', async () => (await import('./workflow.ts')).validate);

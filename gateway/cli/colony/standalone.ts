@@ -1,8 +1,11 @@
+import { dirname, join } from 'node:path';
 import { loadOwnEnvironment } from '../../../config/home-env.ts';
 import { ensureHome, type Locations } from '../../../config/locations.ts';
+import { DEFAULT_SETTINGS } from '../../../config/servers-schema.ts';
 import { contextOf } from '../context.ts';
 import { OutboundFetch } from '../../../connectors/outbound-fetch.ts';
 import { Store } from '../../../store/store.ts';
+import { createLog, type Log } from '../../../system/log.ts';
 import { Secrets } from '../../../system/secrets.ts';
 import type { Colony } from '../../../colony/pipeline/colony.ts';
 import type { ConfigSource } from '../../../colony/pipeline/config.ts';
@@ -23,14 +26,14 @@ export class Standalone implements ColonyHost {
   readonly #outbound: OutboundFetch;
   #store: Store | undefined;
 
-  constructor({ config }: CommonOptions) {
+  constructor({ config }: CommonOptions, { distrustsCwd = false } = {}) {
     const { locations, caller } = contextOf({});
     this.locations = locations;
     this.user = caller.user;
     const env = loadOwnEnvironment(locations);
     this.#outbound = new OutboundFetch(env);
     this.fetch = this.#outbound.fetch;
-    this.source = { env, cwd: process.cwd(), file: config };
+    this.source = { env, cwd: process.cwd(), file: config, distrustsCwd };
   }
 
   readonly sharedStore = async (): Promise<Store> => {
@@ -38,17 +41,30 @@ export class Standalone implements ColonyHost {
     return (this.#store ??= await Store.open(this.locations.database, []));
   };
 
+  createLog(): Log {
+    return createLog({
+      file: join(dirname(this.locations.log), 'colony.log'),
+      level: this.source.env.MCP_LOG_LEVEL?.toLowerCase() || 'info',
+      maxBytes: () => DEFAULT_SETTINGS.limits.logSize,
+      toStderr: true,
+      secrets: this.secrets,
+    });
+  }
+
   async close(): Promise<void> {
     await this.#outbound.close();
     await this.#store?.close();
   }
 }
 
-export async function withColony<T>(options: CommonOptions, work: (colony: Colony) => Promise<T>): Promise<T> {
+export async function withColony<T>(
+  options: CommonOptions,
+  work: (colony: Colony, host: Standalone) => Promise<T>,
+): Promise<T> {
   const host = new Standalone(options);
   const colony = new LazyColony(host);
   try {
-    return await work(await colony.open());
+    return await work(await colony.open(), host);
   } finally {
     await colony.close();
     await host.close();

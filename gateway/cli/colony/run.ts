@@ -1,0 +1,49 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { formatProblem } from '../../../config/problems.ts';
+import { untilInterrupted } from '../store-access.ts';
+import { print, say } from '../terminal.ts';
+import { UserError } from '../../../system/error-text.ts';
+import { valueOf } from '../../../colony/pipeline/config.ts';
+import { SprintMaster } from '../../../colony/pipeline/master/sprint-master.ts';
+import { listenForWebhooks } from '../../../colony/pipeline/master/webhooks.ts';
+import { Workers } from '../../../colony/pipeline/workers/workers.ts';
+import { type CommonOptions, withColony } from './standalone.ts';
+
+const NO_AGENT = 'No agent is configured, so no worker runs. Set workers.agent in colony.config.yaml.';
+
+export function run(options: CommonOptions & { sprintMaster?: boolean; workers?: boolean }): Promise<void> {
+  const interrupted = once(untilInterrupted(), 'abort');
+  return withColony(options, async (colony, host) => {
+    const { config } = colony;
+    const { secrets, source, locations } = host;
+    const { env } = source;
+    if (options.workers && !config.workers.agent) throw new UserError(NO_AGENT);
+    colony.github.requireCredentials();
+    for (const problem of config.ignored) say(`${formatProblem(problem)} It is ignored.`);
+    const log = host.createLog();
+    const master = options.workers ? undefined : new SprintMaster(colony, log);
+    const workers =
+      options.sprintMaster || !config.workers.agent
+        ? undefined
+        : new Workers(colony, { folder: join(locations.home, 'colony'), env, secrets, log });
+
+    const { webhook } = config.agents.sprint_master;
+    let listener;
+    if (master && webhook) {
+      const secret = valueOf(webhook.secret, env) as string;
+      secrets.add(secret);
+      listener = await listenForWebhooks({ ...webhook, secret }, () => master.wake());
+      print(listener.url);
+    }
+    colony.outbox.start();
+    master?.start();
+    workers?.start();
+    if (!options.sprintMaster && !workers) say(NO_AGENT);
+    log.info({ sprintMaster: Boolean(master), workers: workers ? config.workers.count : 0 }, 'Colony is running.');
+
+    await interrupted;
+    listener?.close();
+    await Promise.all([master?.stop(), workers?.stop()]);
+  });
+}
