@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import type { Database, Issue, OutboxRow, Repo } from '../store/schema.ts';
-import { admit, entranceFor, labelsFor, markerOf } from '../work/intake.ts';
+import { act } from '../work/actions.ts';
+import { admit, entranceFor, issueOfFiling, labelsFor, markerOf } from '../work/intake.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import { type GitHub, GitHubError, type GitHubIssue, issueSchema } from './github.ts';
-import type { NewComment, NewIssue, Write } from './writes.ts';
+import { commentMark, type NewComment, type NewIssue, type Write } from './writes.ts';
 
 /** What to record, in the transaction that takes the write out of the outbox. */
 export type Receipt = ((transaction: Database) => Promise<unknown>) | undefined;
@@ -30,7 +31,13 @@ async function createIssue({ database, github, repo, row }: Delivery, write: New
   const parameters = { title: write.title, body: `${write.body}\n\n${marker}`.trimStart(), labels };
   const created: GitHubIssue =
     earlier ?? issueSchema.parse(await github.request(repo.name, 'POST /issues', parameters));
-  return (transaction) => admit(transaction, repo, created, write);
+  return async (transaction) => {
+    await admit(transaction, repo, created, write);
+    // Its epic may have been cancelled while it waited here.
+    const epic = write.epic === undefined ? undefined : await issueOfFiling(transaction, write.epic);
+    const subtask = epic?.closure_reason === 'cancelled' && (await issueOfFiling(transaction, write.key));
+    if (subtask) await act(transaction, subtask, 'cancel', write.actor);
+  };
 }
 
 /** GitHub takes 65,536 characters, and the mark needs some. */
@@ -53,7 +60,7 @@ async function hasComment({ github, repo, row }: Delivery, write: NewComment, ma
 
 async function comment(delivery: Delivery, write: NewComment): Promise<undefined> {
   const { github, repo, row } = delivery;
-  const mark = `<!-- colony:comment:${write.key} -->`;
+  const mark = commentMark(write.key);
   if ((row.attempts > 0 || write.isShared) && (await hasComment(delivery, write, mark))) return;
   const text = write.body.length > LONGEST_COMMENT ? `${write.body.slice(0, LONGEST_COMMENT)}…` : write.body;
   await github.request(repo.name, `POST /issues/${write.number}/comments`, { body: `${text}\n\n${mark}` });
@@ -122,6 +129,18 @@ async function createBranch({ github, repo }: Delivery, branch: string): Promise
   );
 }
 
+async function draftPull({ github, repo }: Delivery, number: number): Promise<void> {
+  const pull = z
+    .object({ node_id: z.string(), state: z.string(), draft: z.boolean().optional() })
+    .parse(await github.request(repo.name, `GET /pulls/${number}`));
+  if (pull.draft || pull.state !== 'open') return;
+  await github.graphql(
+    repo.name,
+    'mutation($id: ID!) { convertPullRequestToDraft(input: { pullRequestId: $id }) { clientMutationId } }',
+    { id: pull.node_id },
+  );
+}
+
 /** A 422 below says that it is already so. */
 export async function deliver(delivery: Delivery, write: Write): Promise<Receipt> {
   if (write.kind === 'create-issue') return createIssue(delivery, write);
@@ -145,6 +164,15 @@ export async function deliver(delivery: Delivery, write: Write): Promise<Receipt
       break;
     case 'close-pull':
       await github.unless([422], repo.name, `PATCH /pulls/${write.number}`, { state: 'closed' });
+      break;
+    case 'draft-pull':
+      await draftPull(delivery, write.number);
+      break;
+    case 'add-label':
+      await github.request(repo.name, `POST ${path}/labels`, { labels: [write.label] });
+      break;
+    case 'remove-label':
+      await github.unless([404], repo.name, `DELETE ${path}/labels/{name}`, { name: write.label });
       break;
     case 'create-branch':
       await createBranch(delivery, write.branch);

@@ -32,9 +32,19 @@ export type Write =
   | { kind: 'mirror-labels' }
   | { kind: 'close-issue'; reason: 'completed' | 'not_planned' }
   | { kind: 'reopen-issue' }
+  | { kind: 'add-label' | 'remove-label'; label: string }
   | { kind: 'close-pull' | 'draft-pull'; number: number }
   | { kind: 'create-branch' | 'delete-branch'; branch: string }
   | { kind: 'add-sub-issue' | 'add-blocker'; githubId: number };
+
+export function commentMark(key: string): string {
+  return `<!-- colony:comment:${key} -->`;
+}
+
+/** With a personal token Colony posts as a maintainer, so only the mark tells its comments from theirs. */
+export function isOwnComment(body: string): boolean {
+  return /\n<!-- colony:comment:\S+ -->$/.test(body.trimEnd());
+}
 
 /** It belongs in the transaction that decided it, so that neither exists without the other. */
 export async function queueWrite(

@@ -3,10 +3,11 @@ import { type Tool, tool } from '../../../protocol/tool-server.ts';
 import { repoName } from '../config.ts';
 import { bullets, lines } from '../reports/format.ts';
 import { COMPLEXITIES } from '../store/schema.ts';
-import { act } from '../work/actions.ts';
+import { act, isRerun } from '../work/actions.ts';
 import { fileIssue } from '../work/file-issue.ts';
 import { type Imported, importPlan } from '../work/import-plan.ts';
 import { LONGEST_TITLE } from '../work/plan.ts';
+import { currentText } from '../work/issue-text.ts';
 import { findIssue } from '../work/transition.ts';
 import { inRepo, type Open, positive } from './common.ts';
 
@@ -96,9 +97,15 @@ function actTool(open: Open, actorOf: ActorOf): Tool {
       const colony = await open();
       colony.github.requireCredentials();
       const repo = await colony.repo(request);
+      const known = await findIssue(colony.database, repo, request.issue_number);
+      const reruns = await isRerun(colony.database, known, request.action);
+      const text = reruns ? await currentText(colony.github, repo, known.number) : undefined;
       const { issue, action, notes, previous_state } = await colony.change(async (transaction) => {
         const before = await findIssue(transaction, repo, request.issue_number);
-        return { previous_state: before.state, ...(await act(transaction, before, request.action, actorOf(context))) };
+        return {
+          previous_state: before.state,
+          ...(await act(transaction, before, request.action, actorOf(context), { text })),
+        };
       });
       const unsent = await colony.send([repo]);
       const moved =

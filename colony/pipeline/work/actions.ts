@@ -1,6 +1,6 @@
 import { UserError } from '../../../system/error-text.ts';
 import { queueWrite } from '../github/writes.ts';
-import type { Database, Issue } from '../store/schema.ts';
+import type { Complexity, Database, Issue } from '../store/schema.ts';
 import type { Intent } from '../workflows/definition.ts';
 import {
   type Action,
@@ -11,11 +11,21 @@ import {
   type Workflow,
 } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
-import { isOpen, type Move, requeue, transition } from './transition.ts';
+import type { IssueText } from './issue-text.ts';
+import { isOpen, type Move, requeue, subtasksOf, transition } from './transition.ts';
 
 /** What an operator can do to an issue, from a tool or from anywhere else. */
 
-interface Situation {
+export interface Circumstances {
+  /** How the operator would ask for an action, for advice. */
+  spell?: (action: string) => string;
+  /** The issue as GitHub has it now, which a re-run freezes. */
+  text?: IssueText | undefined;
+  /** The tier for a retry. */
+  size?: Complexity | undefined;
+}
+
+export interface Situation extends Circumstances {
   database: Database;
   issue: Issue;
   workflow: Workflow;
@@ -23,17 +33,31 @@ interface Situation {
   actor: string;
 }
 
+/** The actions that have agents work on the issue afresh, and what each discards. */
+const RERUNS: Partial<Record<Intent, Move['set']>> = {
+  retry: {},
+  reanalyze: { analysis: null },
+  reimplement: { pr_number: null, head_sha: null, feedback: null },
+  reopen: { pr_number: null, head_sha: null, feedback: null },
+};
+
+export async function isRerun(database: Database, issue: Issue, name: string): Promise<boolean> {
+  const intent = (await snapshotOf(database, issue)).action(name)?.intent;
+  return intent !== undefined && intent in RERUNS;
+}
+
 /** Resolves with the move to make, or with why none is needed. */
 type Plan = (situation: Situation) => Promise<Omit<Move, 'actor'> | string>;
 
-function refuse({ issue, action }: Situation, why: string): never {
+export function refuse({ issue, action }: Situation, why: string): never {
   throw new UserError(`Cannot ${action.name}: #${issue.number} is in ${issue.state}, ${why}.`);
 }
 
-function requireLive(situation: Situation): void {
-  const { issue, workflow } = situation;
-  if (!isOpen(issue)) refuse(situation, `so use ${workflow.action('reopen')?.name ?? 'a new issue'} first`);
-  if (issue.state === PAUSED) refuse(situation, `so use ${workflow.action('resume')?.name} first`);
+export function requireLive(situation: Situation): void {
+  const { issue, workflow, spell = String } = situation;
+  const reopen = workflow.action('reopen');
+  if (!isOpen(issue)) refuse(situation, `so use ${reopen ? spell(reopen.name) : 'a new issue'} first`);
+  if (issue.state === PAUSED) refuse(situation, `so use ${spell(workflow.action('resume')?.name ?? 'resume')} first`);
 }
 
 const retry: Plan = async (situation) => {
@@ -105,8 +129,12 @@ const PLANS: Record<Intent, Plan> = {
     return { to: action.to ?? workflow.endState, set: { closure_reason: 'cancelled' } };
   },
   async reopen(situation) {
-    const { database, issue, workflow } = situation;
-    if (isOpen(issue)) refuse(situation, `but it is only available from: ${workflow.terminalStates.join(', ')}`);
+    const { database, issue, workflow, action, spell } = situation;
+    if (isOpen(issue))
+      refuse(
+        situation,
+        `but ${spell?.(action.name) ?? 'it'} is only available from: ${workflow.terminalStates.join(', ')}`,
+      );
     await queueWrite(database, issue, { kind: 'reopen-issue' });
     return { to: workflow.initialState };
   },
@@ -118,39 +146,68 @@ export interface Acted {
   notes: string[];
 }
 
+/** Last first, since a plan's later tasks wait for its earlier ones and would be released by their ending. */
+async function cancelSubtasks(database: Database, epic: Issue, actor: string): Promise<string[]> {
+  const cancelled: string[] = [];
+  for (const { id } of (await subtasksOf(database, epic)).filter(isOpen).toReversed()) {
+    const subtask = await database
+      .selectFrom('colony_issues')
+      .selectAll()
+      .where('id', '=', id)
+      .executeTakeFirstOrThrow();
+    await act(database, subtask, 'cancel', actor);
+    cancelled.unshift(subtask.repo_id === epic.repo_id ? `#${subtask.number}` : subtask.url);
+  }
+  return cancelled.length > 0 ? [`Its open subtasks are cancelled too: ${cancelled.join(', ')}.`] : [];
+}
+
 /** Inside a transaction, so that a refusal leaves nothing queued. */
-export async function act(database: Database, issue: Issue, name: string, actor: string): Promise<Acted> {
+export async function act(
+  database: Database,
+  issue: Issue,
+  name: string,
+  actor: string,
+  circumstances: Circumstances = {},
+): Promise<Acted> {
+  const { spell, text, size = null } = circumstances;
   const workflow = await snapshotOf(database, issue);
   const action = workflow.action(name);
   if (!action) {
     const { id, version } = workflow.definition.workflow;
     const advice =
       name === 'reopen'
-        ? 'It has no terminal state, so file a fresh issue instead.'
+        ? `It has no terminal state, so file a fresh issue instead, and label it ${workflow.definition.intake.trigger_label}${spell ? ` or comment ${spell('enqueue')}` : ''}.`
         : `It has: ${workflow.actions.map((one) => one.name).join(', ')}.`;
     throw new UserError(
       `The workflow of #${issue.number}, ${id} version ${version}, has no action "${name.slice(0, 100)}". ${advice}`,
     );
   }
-  const planned = await (action.intent ? PLANS[action.intent] : declared)({ database, issue, workflow, action, actor });
+  const situation = { ...circumstances, database, issue, workflow, action, actor };
+  const planned = await (action.intent ? PLANS[action.intent] : declared)(situation);
+  const discarded = action.intent && RERUNS[action.intent];
+  if (discarded) {
+    await database
+      .updateTable('colony_issues')
+      .set({ ...discarded, ...text, size_override: size })
+      .where('id', '=', issue.id)
+      .execute();
+  }
   if (typeof planned === 'string') return { action: action.name, issue, notes: [planned] };
 
   const closesPull = action.side_effects?.includes('close-pr') && issue.pr_number !== null;
   if (closesPull) await queueWrite(database, issue, { kind: 'close-pull', number: issue.pr_number as number });
-  const set = {
-    ...planned.set,
-    ...((closesPull || action.intent === 'reimplement' || action.intent === 'reopen') && { pr_number: null }),
-  };
+  const set = { ...planned.set, ...(closesPull && { pr_number: null }) };
   const isEarly = action.intent === 'retry' && (issue.unblocks_at ?? 0) > Date.now();
   const notes = [
     ...(closesPull ? [`Pull request #${issue.pr_number} is closed.`] : []),
     ...(isEarly
-      ? [`Its quota resets at ${new Date(issue.unblocks_at as number).toISOString()}, so this attempt may fail again.`]
+      ? [
+          `Its quota resets at ${new Date(issue.unblocks_at as number).toISOString()}, when the Sprint Master retries it anyway, so this attempt may fail again.`,
+        ]
       : []),
   ];
-  return {
-    action: action.name,
-    issue: await transition(database, issue, { ...planned, set, actor, reason: action.name }),
-    notes,
-  };
+  const moved = await transition(database, issue, { ...planned, set, actor, reason: action.name });
+  // The epic has ended first, or its last subtask's ending would send it on to review.
+  if (action.intent === 'cancel') notes.push(...(await cancelSubtasks(database, moved, actor)));
+  return { action: action.name, issue: moved, notes };
 }
