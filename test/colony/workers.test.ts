@@ -209,6 +209,32 @@ test('a conflict with the base is given to the developer, and only what was revi
   expect(await colony.github.file('acme/app', 'README.md')).toBe('Both\nMore\n');
 });
 
+test('a commit that the review sent back is not merged, and neither is one whose issue was cancelled meanwhile', async () => {
+  const script =
+    "if (station === 'review' && !fs.existsSync(out + '/lenient')) say({ outcome: 'changes_requested', summary: 'No.' }); if (prompt.includes('Feedback to act on') && station === 'develop') say({ outcome: 'failed' })";
+  const { crew, reaches, change, out, colony, github, report } = await setUp('sqlite', script, { retries: 0 });
+  const toMerge = () =>
+    change((transaction, issue) => transition(transaction, issue, { to: 'merge-pending', actor: 'tester' }));
+  crew.start();
+  await reaches('failure-blocked');
+  writeFileSync(join(out, 'lenient'), '');
+  await toMerge();
+  expect((await reaches('human-review-ready')).runs.slice(-2).map(({ outcome }) => outcome)).toEqual([
+    'stale',
+    'approved',
+  ]);
+
+  const request = colony.github.request.bind(colony.github);
+  colony.github.request = async (...given) => {
+    if (given[1].startsWith('GET /pulls/'))
+      await change((transaction, issue) => act(transaction, issue, 'cancel', 'tester'));
+    return request(...given);
+  };
+  await toMerge();
+  await until(async () => expect((await report()).runs.at(-1).station).toBe('merge'));
+  expect(github.seen('PUT', /merge$/)).toEqual([]);
+});
+
 test("Claude Code's preset passes the tier's model and budget, and takes the cost from the envelope", async () => {
   const script = `say(station === 'analyze' ? { structured_output: { outcome: 'ready', complexity: 'large', cost_usd: 99 }, total_cost_usd: 0.25 }
     : { is_error: true, result: 'Claude usage limit reached' })`;

@@ -119,8 +119,8 @@ function link({ github, repo }: Delivery, path: string, field: string, githubId:
   });
 }
 
-async function createBranch({ github, repo }: Delivery, branch: string): Promise<void> {
-  const { default_branch: base } = await github.repository(repo.name);
+async function createBranch({ github, repo }: Delivery, branch: string, from?: string): Promise<void> {
+  const base = from ?? (await github.repository(repo.name)).default_branch;
   const head = z
     .object({ object: z.object({ sha: z.string() }) })
     .parse(await github.request(repo.name, 'GET /git/ref/{+ref}', { ref: `heads/${base}` }));
@@ -175,7 +175,7 @@ export async function deliver(delivery: Delivery, write: Write): Promise<Receipt
       await github.unless([404], repo.name, `DELETE ${path}/labels/{name}`, { name: write.label });
       break;
     case 'create-branch':
-      await createBranch(delivery, write.branch);
+      await createBranch(delivery, write.branch, write.from);
       break;
     case 'delete-branch':
       await github.unless([404, 422], repo.name, `DELETE /git/refs/heads/${write.branch}`);

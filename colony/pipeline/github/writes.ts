@@ -11,6 +11,7 @@ export interface NewIssue {
   complexity?: Complexity | undefined;
   dependsOn?: string[];
   epic?: string | undefined;
+  track?: number;
   role?: 'epic' | 'needs-human' | undefined;
 }
 
@@ -34,7 +35,8 @@ export type Write =
   | { kind: 'reopen-issue' }
   | { kind: 'add-label' | 'remove-label'; label: string }
   | { kind: 'close-pull' | 'draft-pull'; number: number }
-  | { kind: 'create-branch' | 'delete-branch'; branch: string }
+  | { kind: 'create-branch'; branch: string; from?: string }
+  | { kind: 'delete-branch'; branch: string }
   | { kind: 'add-sub-issue' | 'add-blocker'; githubId: number };
 
 export function commentMark(key: string): string {

@@ -3,6 +3,7 @@ import type { Colony } from '../colony.ts';
 import { issueSchema } from '../github/github.ts';
 import { queueWrite } from '../github/writes.ts';
 import type { Database, Issue, Repo } from '../store/schema.ts';
+import { cancelSubtasks } from '../work/actions.ts';
 import { isOpen, subtasksOf, transition } from '../work/transition.ts';
 import { PAUSED, type Workflow } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
@@ -56,8 +57,15 @@ export function noticeClosedIssue(colony: Colony, repo: Repo, number: number): P
     if (state !== 'closed') return undefined;
     if (pr_number !== null && (await pullOf(colony, repo, pr_number)).merged) return merged;
     const closure_reason = state_reason === 'not_planned' || state_reason === 'duplicate' ? 'cancelled' : 'completed';
-    return (transaction, issue, { endState: to }) =>
-      transition(transaction, issue, { to, actor: ACTOR, reason: 'It was closed on GitHub.', set: { closure_reason } });
+    return async (transaction, issue, { endState: to }) => {
+      await transition(transaction, issue, {
+        to,
+        actor: ACTOR,
+        reason: 'It was closed on GitHub.',
+        set: { closure_reason },
+      });
+      if (closure_reason === 'cancelled') await cancelSubtasks(transaction, issue, ACTOR);
+    };
   });
 }
 

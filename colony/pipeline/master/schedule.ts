@@ -1,7 +1,8 @@
 import type { Colony } from '../colony.ts';
+import type { NewIssue } from '../github/writes.ts';
 import { tracks } from '../reports/tracks.ts';
 import type { Repo } from '../store/schema.ts';
-import { promiseIssue, type TrackIssue } from '../work/intake.ts';
+import { promiseIssue } from '../work/intake.ts';
 import { transition } from '../work/transition.ts';
 import { PAUSED } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
@@ -52,7 +53,7 @@ export async function fileTrackIssues(colony: Colony, repo: Repo, retriesRefused
       const owed = filings.find(({ issue_id }) => issue_id === null);
       if (owed && !(retriesRefused && owed.error !== null)) continue;
       const round = filings.length + (owed ? 0 : 1);
-      const write: TrackIssue = {
+      const write: NewIssue = {
         kind: 'create-issue',
         key: `track-${id}-${round}`,
         title: `Improve ${name.slice(0, 200)} (round ${round})`,

@@ -26,7 +26,7 @@ const FIRST: Record<string, Layout> = {
     real: 'cost',
     unique: 'repo_id number',
     indexes: [
-      'created_at',
+      'created_at id repo_id',
       'repo_id created_at',
       'state created_at',
       'repo_id state created_at',

@@ -147,7 +147,7 @@ export interface Acted {
 }
 
 /** Last first, since a plan's later tasks wait for its earlier ones and would be released by their ending. */
-async function cancelSubtasks(database: Database, epic: Issue, actor: string): Promise<string[]> {
+export async function cancelSubtasks(database: Database, epic: Issue, actor: string): Promise<string[]> {
   const cancelled: string[] = [];
   for (const { id } of (await subtasksOf(database, epic)).filter(isOpen).toReversed()) {
     const subtask = await database

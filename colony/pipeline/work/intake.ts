@@ -30,8 +30,6 @@ export interface Entrance {
   epic: Issue | undefined;
 }
 
-export type TrackIssue = NewIssue & { track?: number };
-
 export function markerOf(key: string): string {
   return `<!-- colony:filing:${key} -->`;
 }
@@ -183,7 +181,7 @@ export async function enqueue(database: Database, repo: Repo, found: GitHubIssue
   return issue;
 }
 
-export async function admit(database: Database, repo: Repo, created: GitHubIssue, write: TrackIssue): Promise<void> {
+export async function admit(database: Database, repo: Repo, created: GitHubIssue, write: NewIssue): Promise<void> {
   const { workflow, state, prerequisites, epic } = await entranceFor(database, repo, write);
   const first = {
     state,

@@ -22,7 +22,10 @@ export async function findIssue(database: Database, repo: Repo, number: number):
     .selectAll()
     .where((where) => where.and({ repo_id: repo.id, number }))
     .executeTakeFirst();
-  if (!issue) throw new UserError(`${repo.name}#${number} is not in Colony's pipeline.`);
+  if (!issue)
+    throw new UserError(
+      `${repo.name}#${number} is not in Colony's pipeline. While \`colony run\` runs, its trigger label (colony:enqueue by default) brings an issue in.`,
+    );
   return issue;
 }
 

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withFileLock } from '../../../store/file-lock.ts';
 import { digest } from '../../../system/digest.ts';
@@ -51,6 +51,10 @@ export class Checkout {
     mkdirSync(caches, { recursive: true, mode: 0o700 });
     await withFileLock(`${cache}.lock`, async () => {
       this.#reset(cache);
+      // A git that was killed leaves its locks.
+      for (const name of readdirSync(join(cache, 'refs'), { recursive: true, encoding: 'utf8' })) {
+        if (name.endsWith('.lock')) rmSync(join(cache, 'refs', name));
+      }
       await this.#git(
         ['--git-dir', cache, 'fetch', '--no-tags', '--', this.remote.url, ...refs],
         await this.#credentials(),

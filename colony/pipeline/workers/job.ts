@@ -3,16 +3,18 @@ import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
 import type { Colony } from '../colony.ts';
 import type { Issue, Repo } from '../store/schema.ts';
-import { subtasksOf } from '../work/transition.ts';
+import { isOpen } from '../work/transition.ts';
+import { WAITING_FOR_SUBTASKS } from '../workflows/workflow.ts';
+import { snapshotOf } from '../workflows/workflows.ts';
 import { type Answer, lastObjectIn, parseAnswer, type Thinking } from './answer.ts';
 import { Checkout } from './checkout.ts';
 import { PRESETS } from './presets.ts';
 import { complaint, type Programs } from './programs.ts';
 import { promptFor } from './prompt.ts';
 import type { AgentSettings, Command } from './settings.ts';
-import type { Task } from './tasks.ts';
+import { renew, type Task } from './tasks.ts';
 
-/** How long to wait for a quota whose agent names no time. */
+/** How long to wait for a quota whose agent names no time, or one that is past. */
 const UNSTATED_RESET = 3_600_000;
 
 export class OutOfQuota extends UserError {
@@ -50,10 +52,33 @@ export class Job {
     private readonly around: Surroundings,
   ) {}
 
+  /** Comes before a step that cannot be undone, since a pause is otherwise noticed only at the next heartbeat. */
+  async confirmHeld(): Promise<void> {
+    if (!(await renew(this.colony.database, this.task, this.colony.config.workers)))
+      throw new UserError('The task was taken from its worker.');
+  }
+
   async branches(): Promise<Branches> {
     const { colony, issue, repo } = this;
-    const isEpic = (await subtasksOf(colony.database, issue)).length > 0;
-    const base = issue.base_branch ?? (await colony.github.repository(repo.name)).default_branch;
+    const { database } = colony;
+    // An epic's branch goes when it is merged, so an issue that is reopened afterwards stands alone.
+    const { terminalStates } = await snapshotOf(database, issue);
+    const history = await database
+      .selectFrom('colony_history')
+      .select('to_state')
+      .where('issue_id', '=', issue.id)
+      .orderBy('id')
+      .execute();
+    const isEpic =
+      history.findLast(({ to_state }) => [WAITING_FOR_SUBTASKS, ...terminalStates].includes(to_state))?.to_state ===
+      WAITING_FOR_SUBTASKS;
+    const parent = await database
+      .selectFrom('colony_issues')
+      .select('completed_at')
+      .where('id', '=', issue.epic_id ?? 0)
+      .executeTakeFirst();
+    const base =
+      (parent && isOpen(parent) && issue.base_branch) || (await colony.github.repository(repo.name)).default_branch;
     return { head: isEpic ? `epic/${issue.number}` : `colony/issue-${issue.number}`, base, isEpic };
   }
 
@@ -120,8 +145,9 @@ export class Job {
     if (given === undefined) throw new UserError(complaint('The agent', ran));
     const answer = (this.answer = secrets.redactAll(parseAnswer(station, given)));
     if (answer.outcome === 'failed') throw new UserError(answer.summary || 'The agent failed, and did not say why.');
+    const resetsAt = Date.parse(answer.resets_at ?? '');
     if (answer.outcome === 'quota')
-      throw new OutOfQuota(answer.resets_at ? Date.parse(answer.resets_at) : Date.now() + UNSTATED_RESET);
+      throw new OutOfQuota(resetsAt > Date.now() ? resetsAt : Date.now() + UNSTATED_RESET);
     return answer;
   }
 }

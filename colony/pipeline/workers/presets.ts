@@ -51,7 +51,7 @@ export const PRESETS: Record<NonNullable<AgentSettings['preset']>, Preset> = {
       const { data } = envelope.safeParse(lastObjectIn(stdout));
       if (!data) return undefined;
       const failure = {
-        outcome: OUT_OF_QUOTA.test(data.result) ? 'quota' : 'failed',
+        outcome: data.is_error && OUT_OF_QUOTA.test(data.result) ? 'quota' : 'failed',
         summary: (data.result || data.subtype)?.slice(0, 3000),
       };
       return { ...((!data.is_error && data.structured_output) || failure), cost_usd: data.total_cost_usd };

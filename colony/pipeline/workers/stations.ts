@@ -30,7 +30,7 @@ function comment(transaction: Database, { issue, task }: Job, body: string, numb
 }
 
 const analyze: Station = async (job) => {
-  const { checkout } = await job.checkOut(job.issue.base_branch ?? undefined);
+  const { checkout } = await job.checkOut((await job.branches()).base);
   const { outcome, summary, complexity = job.issue.complexity } = await job.ask('analyze', checkout);
   const heading =
     outcome === 'unclear'
@@ -45,7 +45,8 @@ const analyze: Station = async (job) => {
 
 const plan: Station = async (job) => {
   const { issue, repo, task } = job;
-  const { outcome, tasks = [] } = await job.ask('plan', (await job.checkOut(issue.base_branch ?? undefined)).checkout);
+  const { base } = await job.branches();
+  const { outcome, tasks = [] } = await job.ask('plan', (await job.checkOut(base)).checkout);
   if (outcome !== 'decomposed') return { outcome };
   if (tasks.length === 0) throw new UserError('The agent decomposed the issue into no tasks.');
   const ordered = checkPlan(tasks, repo.name, true);
@@ -57,7 +58,9 @@ const plan: Station = async (job) => {
       .insertInto('colony_filings')
       .values({ key: epic, repo_id: repo.id, title_key: titleKey(issue.title), issue_id: issue.id })
       .execute();
-    await queueWrite(transaction, issue, { kind: 'create-branch', branch: `epic/${issue.number}` });
+    if (issue.pr_number !== null) await queueWrite(transaction, issue, { kind: 'close-pull', number: issue.pr_number });
+    await queueWrite(transaction, issue, { kind: 'add-label', label: 'colony:epic' });
+    await queueWrite(transaction, issue, { kind: 'create-branch', branch: `epic/${issue.number}`, from: base });
     for (const { key, title, body = '', dependsOn = [], needsHuman } of ordered) {
       const links = {
         epic,
@@ -68,14 +71,14 @@ const plan: Station = async (job) => {
         kind: 'create-issue',
         key: keyOf(key),
         title,
-        body,
+        body: quoted(body),
         labels: [],
         actor: WORKER,
         ...links,
       });
     }
   };
-  return { outcome, record };
+  return { outcome, set: { pr_number: null, head_sha: null }, record };
 };
 
 /** Until a pull request is on record the branch holds nothing worth keeping, so each attempt starts from the base. */
@@ -95,7 +98,9 @@ const develop: Station = async (job) => {
     ),
   );
   const { outcome, summary } = await job.ask('develop', checkout, notes);
-  const commit = await checkout.commit(`${issue.title}\n\nFor #${issue.number}.\n`);
+  // A title such as "Fix #12" must not close that issue.
+  const commit = await checkout.commit(`${issue.title.replace(/#(?=\d)/g, '# ')}\n\nFor #${issue.number}.\n`);
+  await job.confirmHeld();
   if (commit) await checkout.push(commit, head, !continues);
   else if (!continues) throw new UserError('The agent changed no file.');
   const pr_number = await ensurePull(job, branches, summary);
@@ -153,7 +158,7 @@ const review: Station = async (job) => {
     preferred: outcome === 'approved' && auto_merge ? 'auto_merge' : undefined,
     set: {
       pr_number,
-      head_sha: commit,
+      head_sha: outcome === 'changes_requested' ? null : commit,
       ...(outcome === 'changes_requested' && { feedback: lines(issue.feedback, said) }),
     },
     async record(transaction) {
@@ -175,6 +180,7 @@ const merge: Station = async (job) => {
     if (pull.head.sha !== issue.head_sha) return { outcome: 'stale' };
     if (pull.mergeable === false)
       return { outcome: 'conflict', set: { feedback: 'The pull request conflicts with its base.' } };
+    await job.confirmHeld();
     if (!(await colony.github.unless([409], repo.name, `PUT /pulls/${pull.number}/merge`, { sha: issue.head_sha })))
       return { outcome: 'stale' };
   }
