@@ -141,6 +141,17 @@ onEachEngine((engine) => {
     expect(warnings).toEqual([]);
   });
 
+  test('an epic that a person drops on GitHub takes its subtasks with it', async () => {
+    const { github, labelled, poll, issue, move } = await setUp(engine);
+    const [epic, part] = [labelled(), labelled()];
+    await poll();
+    await move(part, 'analyzing', { epic_id: (await issue(epic)).id });
+    await move(epic, 'waiting-for-subtasks');
+    github.close(epic, { reason: 'not_planned' });
+    await poll();
+    expect([(await issue(part)).closure_reason, part.state]).toEqual(['cancelled', 'closed']);
+  });
+
   test('recovers from a quota at its reset, and not before or while paused', async () => {
     const { labelled, poll, issue, move } = await setUp(engine);
     const all = [labelled(), labelled(), labelled()];

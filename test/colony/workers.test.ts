@@ -24,7 +24,7 @@ import { onEachEngine } from './support.ts';
 const until = (check) => vi.waitFor(check, { timeout: 25_000, interval: 30 });
 
 /** `script` is the body of an agent. It may use `say`, `fs`, `cp`, `out`, `prompt` and `station`; else all goes well. */
-async function setUp(engine, script, { agent, ...settings } = {}) {
+async function setUp(engine, script, { agent, workflow, ...settings } = {}) {
   const box = sandbox();
   const github = await fakeGitHub(box);
   github.addRepo('acme/app', { git: true, files: { 'README.md': 'Hello\n', '.colony/conventions.md': 'Use tabs.' } });
@@ -52,7 +52,9 @@ async function setUp(engine, script, { agent, ...settings } = {}) {
     DATABASE_URL: engine === 'postgres' ? await database() : undefined,
   };
   const store = await Store.open(join(out, 'store.db'), []);
-  const file = box.write('colony.config.yaml', { repositories: ['acme/app'], workers });
+  const workflows = workflow ? [box.write('flow.yaml', workflow)] : [];
+  const repositories = [{ repo: 'acme/app', workflow: workflow?.workflow.id }];
+  const file = box.write('colony.config.yaml', { repositories, workflows, workers });
   const colony = await Colony.open({ env, cwd: undefined, file, fetch, sharedStore: async () => store });
   const crew = new Workers(colony, {
     folder: join(out, 'colony'),
@@ -233,6 +235,42 @@ test('a commit that the review sent back is not merged, and neither is one whose
   await toMerge();
   await until(async () => expect((await report()).runs.at(-1).station).toBe('merge'));
   expect(github.seen('PUT', /merge$/)).toEqual([]);
+});
+
+test('a workflow with no review merges what was developed', async () => {
+  const states = {
+    work: { type: 'active', executor: 'builtin:develop', on: { developed: 'land' } },
+    land: { type: 'active', executor: 'builtin:merge', on: { merged: 'done' } },
+    done: { type: 'terminal' },
+  };
+  const workflow = {
+    schema_version: 1,
+    workflow: { id: 'quick', name: 'Quick', version: 1 },
+    intake: { initial_state: 'work' },
+    states,
+  };
+  const { crew, reaches, colony } = await setUp('sqlite', '', { workflow });
+  crew.start();
+  await reaches('done');
+  expect(await colony.github.file('acme/app', 'README.md')).toBe('Hello\nMore\n');
+});
+
+test('an issue that the planner split is merged as an epic, and stands alone when it is reopened', async () => {
+  const script = `if (station === 'analyze' && !fs.existsSync(out + '/plan')) say({ outcome: 'too_large' });
+    if (station === 'plan') say({ outcome: 'decomposed', tasks: [{ key: 'a', title: 'Add a part', body: 'Ask @everyone.' }] })`;
+  const { crew, reaches, change, github } = await setUp('sqlite', script, { auto_merge: true });
+  const { issues, pulls } = github.repo('acme/app');
+  crew.start();
+  await reaches('done');
+  expect(issues[0].labels).toContain('colony:epic');
+  expect(issues[1].body).toMatch(/^```text\nAsk @everyone/);
+  await change((transaction, issue) => act(transaction, issue, 'reopen', 'tester'));
+  await reaches('done');
+  expect(pulls.map(({ head, base, merged }) => [head, base, merged])).toEqual([
+    ['colony/issue-2', 'epic/1', true],
+    ['epic/1', 'main', true],
+    ['colony/issue-1', 'main', true],
+  ]);
 });
 
 test("Claude Code's preset passes the tier's model and budget, and takes the cost from the envelope", async () => {

@@ -8,6 +8,7 @@ import type { Database } from '../store/schema.ts';
 import { promiseIssue, titleKey } from '../work/intake.ts';
 import { checkPlan } from '../work/plan.ts';
 import type { Move } from '../work/transition.ts';
+import { snapshotOf } from '../workflows/workflows.ts';
 import type { Answer } from './answer.ts';
 import type { Job } from './job.ts';
 import { quoted } from './markdown.ts';
@@ -112,7 +113,9 @@ const develop: Station = async (job) => {
       .where('id', '=', issue.id)
       .where('feedback', '=', issue.feedback ?? '')
       .execute();
-  return { outcome, set: { pr_number }, record };
+  const workflow = await snapshotOf(job.colony.database, issue);
+  const isReviewed = Object.keys(workflow.definition.states).some((state) => workflow.station(state) === 'review');
+  return { outcome, set: { pr_number, ...(!isReviewed && commit && { head_sha: commit }) }, record };
 };
 
 const VERDICTS = { approved: 'approve', changes_requested: 'request_changes', escalated: 'escalate' } as const;
@@ -169,7 +172,7 @@ const review: Station = async (job) => {
   };
 };
 
-/** Only the commit that was reviewed is merged. */
+/** Only the commit that was reviewed is merged, or in a workflow with no review, the one that was developed. */
 const merge: Station = async (job) => {
   const { colony, issue, repo } = job;
   if (issue.pr_number === null) throw new UserError('It has no pull request to merge.');
