@@ -84,16 +84,18 @@ story(
       [approval],
     ]);
     expect(question.reactions).toMatchObject([{ content: '+1' }]);
-    const finished = (await rows('colony_tasks')).filter(({ status }) => status === 'done');
+    // After a crash the Sprint Master may be the one to record a merge, so merges are counted at GitHub.
+    expect(github.seen(...WRITES.merging)).toHaveLength(3);
+    const finished = (await rows('colony_tasks')).filter(({ status, type }) => status === 'done' && type !== 'merge');
     const stationsOf = ({ id }) =>
       finished
         .filter(({ issue_id }) => issue_id === id)
         .map(({ type }) => type)
         .join(' ');
     expect((await rows('colony_issues')).map(stationsOf)).toEqual([
-      'analyze plan review merge retrospect',
-      'analyze develop review merge retrospect',
-      'analyze develop review merge retrospect',
+      'analyze plan review retrospect',
+      'analyze develop review retrospect',
+      'analyze develop review retrospect',
     ]);
     expect(startTimeOf(hung.pid)).toBeUndefined();
   },
