@@ -60,6 +60,8 @@ export class Links {
   }
 
   attach(socket: Duplex, access: Access): void {
+    // A client that has just started must find the files as they are now, like a process of its own would.
+    this.gateway.watcher.check();
     const endpoint = new StdioEndpoint(this.gateway, access, socket, socket);
     this.host.onCount(this.#endpoints.set(endpoint, socket).size);
     void endpoint.ended.then(() => {

@@ -99,7 +99,10 @@ onEachEngine((engine) => {
       cost: { total_usd: 1.25 },
       sprint_master_seen_at: '1970-01-01T00:00:01.000Z',
     });
-    expect([all.queue, all.active_issues]).toEqual([{ analyze: 2 }, { new: 2, 'in-review': 1 }]);
+    expect([all.queue, all.active_issues]).toEqual([
+      { analyze: 2, retrospect: 1 },
+      { new: 2, 'in-review': 1 },
+    ]);
     const site = await data('work', { view: 'status', repo: 'Acme/Site' });
     expect([site.queue, site.active_issues, site.cost.total_usd]).toEqual([{ analyze: 1 }, { new: 1 }, 0]);
 
