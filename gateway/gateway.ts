@@ -17,6 +17,7 @@ import { PolicyLoader } from '../policy/load.ts';
 import type { ToolServer } from '../protocol/tool-server.ts';
 import { Store } from '../store/store.ts';
 import { Children } from '../system/children.ts';
+import type { Environment } from '../system/environment.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { Secrets } from '../system/secrets.ts';
 import { within } from '../system/waiting.ts';
@@ -64,6 +65,8 @@ const WAIT_FOR_VAULT = 1500;
 
 /** The composition root: it makes every part once, and hands each what it needs. It opens no endpoint. */
 export class Gateway {
+  /** Where people's browsers reach this gateway, without a final slash. Absent while it has no HTTP listener. */
+  publicUrl: string | undefined;
   readonly locations: Locations;
   readonly secrets = new Secrets();
   readonly log: Log;
@@ -88,19 +91,20 @@ export class Gateway {
 
   static async open(options: GatewayOptions): Promise<Gateway> {
     ensureHome(options.locations);
-    const gateway = new Gateway(options, await Store.open(options.locations.database, TABLES));
+    // Each caller brings another environment, for their config.
+    const env = loadOwnEnvironment(options.locations);
+    const gateway = new Gateway(options, env, await Store.ofHome(options.locations.database, env, TABLES));
     await within(WAIT_FOR_VAULT, gateway.vaultWatch.check());
     return gateway;
   }
 
   private constructor(
     { locations, logToStderr }: GatewayOptions,
+    readonly env: Environment,
     readonly store: Store,
   ) {
     const { secrets, watcher } = this;
     const limits = (): Limits => this.limits;
-    // Each caller brings another environment, for their config.
-    const env = loadOwnEnvironment(locations);
     const level = env.MCP_LOG_LEVEL?.toLowerCase() || 'info';
     const log = createLog({
       file: locations.log,
@@ -170,7 +174,7 @@ export class Gateway {
     const isStopping = (): boolean => this.dispatcher.isDraining;
     this.approvals = new Approvals({ table: approvalTable, limits, secrets, policyFile: locations.policy, isStopping });
     this.inbox = new Inbox(approvalTable, limits);
-    this.audit = new Audit(new AuditTable(store, locations.database), () => this.profiles.settings.audit, secrets, log);
+    this.audit = new Audit(new AuditTable(store), () => this.profiles.settings.audit, secrets, log);
 
     const inputTimeout = (): number => limits().inputTimeout;
     const parked = new LocalParkedCalls(inputTimeout);

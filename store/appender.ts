@@ -1,14 +1,40 @@
 import Database from 'better-sqlite3';
+import { sql } from 'kysely';
+import type { Store } from './store.ts';
 
 /** Adds many rows to one table, where a query builder would cost more than the calls that the rows record. */
 export interface Appender {
-  /** All or none. It fails at once, rather than waiting, if another writer holds the store. */
+  /** All or none. It fails at once, rather than waiting, if another writer holds a SQLite store. */
   append(rows: unknown[][]): Promise<void>;
   close(): void;
 }
 
+export function appender(store: Store, table: string, columns: readonly string[]): Appender {
+  return store.engine === 'sqlite'
+    ? sqliteAppender(store.name, table, columns)
+    : postgresAppender(store, table, columns);
+}
+
+/** Writers take turns, so that ids become visible in order and a reader who follows the table misses none. */
+function postgresAppender(store: Store, table: string, columns: readonly string[]): Appender {
+  const [target, names] = [store.table(table), sql.join(columns.map((column) => sql.id(column)))];
+  // Postgres stores neither a NUL nor half a surrogate pair, and one such row must not hold up the others.
+  const storable = (value: unknown): unknown =>
+    typeof value === 'string' ? value.replace(/\0|\p{Cs}/gu, '\ufffd') : value;
+  return {
+    append: async (rows) => {
+      const records = rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, storable(row[at])])));
+      const given = sql`json_populate_recordset(null::${target}, ${JSON.stringify(records)})`;
+      await store.serially(`append ${table}`, (transaction) =>
+        sql`insert into ${target} (${names}) select ${names} from ${given}`.execute(transaction),
+      );
+    },
+    close: () => {},
+  };
+}
+
 /** It has a connection of its own, which does not wait for the disk: its rows survive a kill, but not a power cut. */
-export function sqliteAppender(file: string, table: string, columns: readonly string[]): Appender {
+function sqliteAppender(file: string, table: string, columns: readonly string[]): Appender {
   let open: { database: Database.Database; insertAll: (rows: unknown[][]) => void } | undefined;
   const connect = (): NonNullable<typeof open> => {
     const database = new Database(file, { timeout: 0, fileMustExist: true });

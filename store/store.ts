@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { dirname, join } from 'node:path';
-import { Kysely, sql, type Transaction } from 'kysely';
+import { Kysely, type RawBuilder, sql, type Transaction } from 'kysely';
+import type { Environment } from '../system/environment.ts';
 import { errorText, UserError } from '../system/error-text.ts';
 import { withFileLock } from './file-lock.ts';
 import { sqliteDialect } from './sqlite.ts';
@@ -31,6 +32,11 @@ export class Store {
     /** The file, or the server and database. It never has a password. */
     readonly name: string,
   ) {}
+
+  /** The store of a home: its file, unless `GATEWAY_DATABASE_URL` names a Postgres database. */
+  static ofHome(file: string, { GATEWAY_DATABASE_URL: url }: Environment, owners: Tables[]): Promise<Store> {
+    return url?.trim() ? Store.connect(url.trim(), owners) : Store.open(file, owners);
+  }
 
   /** Opens a SQLite store and brings it up to date. One written by a later release is refused before any write. */
   static async open(file: string, owners: Tables[]): Promise<Store> {
@@ -72,6 +78,11 @@ export class Store {
   /** The database, typed as the tables that the caller owns. */
   tables<T>(): Kysely<T> {
     return this.database as unknown as Kysely<T>;
+  }
+
+  /** A table's name for raw SQL, which the query builder does not put in our schema. */
+  table(name: string): RawBuilder<unknown> {
+    return this.engine === 'postgres' ? sql.id(SCHEMA, name) : sql.id(name);
   }
 
   /** A transaction that runs alone among those of its name, as every SQLite one does, so what it read stays true. */

@@ -24,7 +24,10 @@ export function adminApi(
       response.on('close', () => response.writableEnded || cancellation.cancel());
       // An operator who has just saved a file expects to see it.
       gateway.watcher.check();
-      response.json((await operation.run({ gateway, host, caller: callerOf(request), cancellation }, input)) ?? null);
+      response.json(
+        (await operation.run({ gateway, host, caller: callerOf(request), isOperator: true, cancellation }, input)) ??
+          null,
+      );
     });
   }
 

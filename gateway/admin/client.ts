@@ -73,7 +73,7 @@ export async function embeddedGateway(locations: Locations, caller: Caller): Pro
   const run = async (name: keyof Operations, input: object): Promise<unknown> => {
     const operation: Operation = OPERATIONS[name];
     return operation.run(
-      { gateway, host: undefined, caller, cancellation: new Cancellation() },
+      { gateway, host: undefined, caller, isOperator: true, cancellation: new Cancellation() },
       operation.input.parse(input),
     );
   };

@@ -22,8 +22,10 @@ export interface Host {
 export interface AdminContext {
   gateway: Gateway;
   host: Host | undefined;
-  /** The operator, as they would be calling from where they are. */
+  /** Whoever asks, as they would be calling from where they are. */
   caller: Caller;
+  /** False for a member, who may see and change only what is their own. */
+  isOperator: boolean;
   cancellation: Cancellation;
 }
 
@@ -31,6 +33,10 @@ export interface AdminContext {
 export interface Operation<Input extends z.ZodType = z.ZodType, Output = unknown> {
   method: 'GET' | 'POST';
   path: string;
+  /** One line for the OpenAPI description. */
+  summary?: string;
+  /** Who may run it: operators by default, members too, or only whoever opens the control socket. */
+  audience?: 'operators' | 'members' | 'local';
   input: Input;
   run(context: AdminContext, input: z.output<Input>): Promise<Output>;
 }

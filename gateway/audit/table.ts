@@ -1,6 +1,6 @@
 import type { Kysely } from 'kysely';
 import type { Action, Kind } from '../../policy/file.ts';
-import { type Appender, sqliteAppender } from '../../store/appender.ts';
+import { type Appender, appender } from '../../store/appender.ts';
 import type { Store, Tables } from '../../store/store.ts';
 
 export const OUTCOMES = ['ok', 'error', 'refused', 'cancelled', 'input-required'] as const;
@@ -61,11 +61,15 @@ type Stored = { id: number; time: number; duration: number } & Record<
 export const AUDIT_TABLES: Tables = {
   owner: 'audit',
   migrations: [
-    async (database) => {
-      let table = database.schema
-        .createTable('audit')
-        .addColumn('id', 'integer', (column) => column.primaryKey().autoIncrement());
-      table = table.addColumn('time', 'bigint').addColumn('duration', 'real');
+    async (database, engine) => {
+      let table = database.schema.createTable('audit');
+      table =
+        engine === 'sqlite'
+          ? table.addColumn('id', 'integer', (column) => column.primaryKey().autoIncrement())
+          : table.addColumn('id', 'bigserial', (column) => column.primaryKey());
+      table = table
+        .addColumn('time', 'bigint')
+        .addColumn('duration', engine === 'sqlite' ? 'real' : 'double precision');
       const texts =
         'user_name teams workspace client kind server tool arguments hidden decision rule approver outcome code';
       for (const name of texts.split(' ')) table = table.addColumn(name, 'text');
@@ -110,9 +114,9 @@ export class AuditTable {
   readonly #database: Kysely<{ audit: Stored }>;
   readonly #appender: Appender;
 
-  constructor(store: Store, file: string) {
+  constructor(store: Store) {
     this.#database = store.tables();
-    this.#appender = sqliteAppender(file, 'audit', COLUMNS);
+    this.#appender = appender(store, 'audit', COLUMNS);
   }
 
   insert(rows: unknown[][]): Promise<void> {

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { loadOwnEnvironment } from '../../config/home-env.ts';
 import type { Editor } from '../../config/editors/editor.ts';
 import { EDITORS } from '../../config/editors/known.ts';
 import { type CommonOptions, contextOf } from './context.ts';
@@ -31,6 +32,7 @@ export function unchanged({ dryRun }: MovingOptions): number {
 
 /** Showing a plan must not create a store. */
 export async function storedSecretNames(options: CommonOptions): Promise<string[]> {
-  if (!existsSync(contextOf(options).locations.database)) return [];
+  const { locations } = contextOf(options);
+  if (!existsSync(locations.database) && !loadOwnEnvironment(locations).GATEWAY_DATABASE_URL) return [];
   return (await withAdmin(options, (admin) => admin.run('secrets', {}))).map(({ name }) => name);
 }

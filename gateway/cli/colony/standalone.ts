@@ -38,7 +38,7 @@ export class Standalone implements ColonyHost {
 
   readonly sharedStore = async (): Promise<Store> => {
     ensureHome(this.locations);
-    return (this.#store ??= await Store.open(this.locations.database, []));
+    return (this.#store ??= await Store.ofHome(this.locations.database, this.source.env, []));
   };
 
   createLog(): Log {
