@@ -1,20 +1,119 @@
-import { PostgresDialect } from 'kysely';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PostgresDialect, type PostgresPoolClient } from 'kysely';
 import pg from 'pg';
+import { errorText, UserError } from '../system/error-text.ts';
+import { formatDuration } from '../system/waiting.ts';
+import { StoreAway } from './away.ts';
+import { asOutage, CONNECT_TIMEOUT, cut, Line } from './postgres-line.ts';
+import { PostgresSignals } from './postgres-signals.ts';
+import type { Store } from './store.ts';
 
-const CONNECT_TIMEOUT = 10_000;
+const QUERY_DEADLINE = 30_000;
+const LOCK_PATIENCE = 60_000;
 
-/** Our 64-bit integers are times, ids and counts, all of which fit a double. */
-export function postgresDialect(url: string): PostgresDialect {
-  const types = new pg.TypeOverrides();
-  types.setTypeParser(pg.types.builtins.INT8, Number);
-  types.setTypeParser(pg.types.builtins.NUMERIC, Number);
-  const pool = new pg.Pool({
-    connectionString: url,
-    types,
-    connectionTimeoutMillis: CONNECT_TIMEOUT,
-    allowExitOnIdle: true,
-  });
-  // A connection that breaks is dropped and replaced, and the query that was using it fails by itself.
-  pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
-  return new PostgresDialect({ pool });
+/** Postgres has no NUL in its text. Half a surrogate pair becomes the same mark on its way to UTF-8. */
+function storable(value: unknown): unknown {
+  return typeof value === 'string' ? value.replaceAll('\0', '\ufffd') : value;
+}
+
+/** A pool for queries, and a line for what must stay on one connection. */
+export class Postgres {
+  readonly dialect: PostgresDialect;
+  readonly line: Line;
+  readonly #pool: pg.Pool;
+  readonly #clients = new Set<pg.Client>();
+  /** A session may take its own lock again, so this process's holders are kept apart here. */
+  readonly #locks = new Set<number>();
+  #unhurried = 0;
+
+  constructor(url: string) {
+    // Our 64-bit integers are times, ids and counts, all of which fit a double.
+    const types = new pg.TypeOverrides();
+    types.setTypeParser(pg.types.builtins.INT8, Number);
+    types.setTypeParser(pg.types.builtins.NUMERIC, Number);
+    const config = {
+      connectionString: url,
+      types,
+      connectionTimeoutMillis: CONNECT_TIMEOUT,
+      fallback_application_name: 'colony-gateway',
+    };
+    this.line = new Line(config);
+    this.#pool = new pg.Pool({ ...config, allowExitOnIdle: true });
+    // A connection that breaks is dropped and replaced, and the query that was using it fails by itself.
+    this.#pool
+      .on('error', () => {})
+      .on('connect', (client) => this.#clients.add(client.on('error', () => {})))
+      .on('remove', (client) => this.#clients.delete(client));
+    // What cut the line has most likely cut these too, and each would find that out only at its deadline.
+    this.line.events.add('lost', () => this.#clients.forEach(cut));
+    this.dialect = new PostgresDialect({ pool: { connect: () => this.#lease(), end: () => this.#pool.end() } });
+  }
+
+  signalsOf(store: Store): PostgresSignals {
+    return new PostgresSignals(store, this.line);
+  }
+
+  /** For work whose statements may rightly take long, such as a migration. */
+  async withoutDeadline<T>(work: () => Promise<T>): Promise<T> {
+    this.#unhurried++;
+    try {
+      return await work();
+    } finally {
+      this.#unhurried--;
+    }
+  }
+
+  /** The lock is held on the line, so holders and waiters take no connection that the work needs. */
+  async withLock<T>(name: string, lock: number, work: () => Promise<T>): Promise<T> {
+    const deadline = Date.now() + LOCK_PATIENCE;
+    while (!(await this.#tryLock(lock))) {
+      if (this.#unhurried === 0 && Date.now() > deadline)
+        throw new UserError(`Another gateway process holds the lock "${name}". Try again, or stop it.`);
+      await sleep(10 + Math.random() * 30);
+    }
+    try {
+      return await work();
+    } finally {
+      await this.line.query('select pg_advisory_unlock($1)', [lock]).catch(() => {});
+      this.#locks.delete(lock);
+    }
+  }
+
+  async #tryLock(lock: number): Promise<boolean> {
+    if (this.#locks.has(lock)) return false;
+    this.#locks.add(lock);
+    let isTaken = false;
+    try {
+      const [row] = await this.line.query<{ taken: boolean }>('select pg_try_advisory_lock($1) as taken', [lock]);
+      return (isTaken = row?.taken === true);
+    } finally {
+      if (!isTaken) this.#locks.delete(lock);
+    }
+  }
+
+  async #lease(): Promise<PostgresPoolClient> {
+    if (this.line.awaySince !== undefined) throw this.line.outage;
+    const client = await this.#pool.connect().catch((error: unknown) => {
+      throw new StoreAway(errorText(error));
+    });
+    let fault: StoreAway | undefined;
+    const giveUp = (): void => {
+      fault = new StoreAway(`it did not answer within ${formatDuration(QUERY_DEADLINE)}`);
+      cut(client);
+    };
+    const query = async (text: string, values: readonly unknown[]): Promise<unknown> => {
+      if (fault) throw fault;
+      const timer = this.#unhurried > 0 ? undefined : setTimeout(giveUp, QUERY_DEADLINE);
+      try {
+        return await client.query(text, values.map(storable));
+      } catch (error) {
+        const failure = fault ?? asOutage(error);
+        if (failure instanceof StoreAway) fault = failure;
+        throw failure;
+      } finally {
+        clearTimeout(timer);
+      }
+    };
+    return { query: query as PostgresPoolClient['query'], release: () => client.release(fault) };
+  }
 }

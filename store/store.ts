@@ -3,8 +3,15 @@ import { dirname, join } from 'node:path';
 import { Kysely, type RawBuilder, sql, type Transaction } from 'kysely';
 import type { Environment } from '../system/environment.ts';
 import { errorText, UserError } from '../system/error-text.ts';
+import { StoreAway } from './away.ts';
 import { withFileLock } from './file-lock.ts';
+import type { Postgres } from './postgres.ts';
+import type { Signals } from './signals.ts';
+import { SqliteSignals } from './sqlite-signals.ts';
 import { sqliteDialect } from './sqlite.ts';
+
+export { isStoreAway } from './away.ts';
+export type { Signals } from './signals.ts';
 
 export type Engine = 'sqlite' | 'postgres';
 
@@ -26,12 +33,22 @@ function lockNumber(name: string): number {
 }
 
 export class Store {
+  readonly engine: Engine;
+  readonly #signals: Signals & { close(): Promise<void> };
+
   private constructor(
     private readonly database: Kysely<Versions>,
-    readonly engine: Engine,
     /** The file, or the server and database. It never has a password. */
     readonly name: string,
-  ) {}
+    private readonly postgres?: Postgres,
+  ) {
+    this.engine = postgres ? 'postgres' : 'sqlite';
+    this.#signals = postgres ? postgres.signalsOf(this) : new SqliteSignals(this);
+  }
+
+  get signals(): Signals {
+    return this.#signals;
+  }
 
   /** The store of a home: its file, unless `GATEWAY_DATABASE_URL` names a Postgres database. */
   static ofHome(file: string, { GATEWAY_DATABASE_URL: url }: Environment, owners: Tables[]): Promise<Store> {
@@ -42,7 +59,7 @@ export class Store {
   static async open(file: string, owners: Tables[]): Promise<Store> {
     let store: Store | undefined;
     try {
-      store = new Store(new Kysely<Versions>({ dialect: sqliteDialect(file) }), 'sqlite', file);
+      store = new Store(new Kysely<Versions>({ dialect: sqliteDialect(file) }), file);
       await store.include(owners);
       await sql`pragma synchronous = full`.execute(store.database);
       return store;
@@ -58,21 +75,28 @@ export class Store {
     const address = URL.parse(url.replace('@/', '@localhost/'));
     if (!/^postgres(?:ql)?:$/.test(address?.protocol ?? ''))
       throw new UserError('A database URL must start with postgresql://.');
-    const { postgresDialect } = await import('./postgres.ts');
-    const database = new Kysely<Versions>({ dialect: postgresDialect(url) }).withSchema(SCHEMA);
-    const store = new Store(database, 'postgres', `postgresql://${address?.host}${address?.pathname}`);
+    const postgres = new (await import('./postgres.ts')).Postgres(url);
+    const database = new Kysely<Versions>({ dialect: postgres.dialect }).withSchema(SCHEMA);
+    const store = new Store(database, `postgresql://${address?.host}${address?.pathname}`, postgres);
     try {
       await store.include(owners);
       return store;
     } catch (error) {
       await store.close();
-      throw error instanceof UserError ? error : new UserError(`Cannot use ${store.name}: ${errorText(error)}.`);
+      if (error instanceof UserError && !(error instanceof StoreAway)) throw error;
+      throw new UserError(`Cannot use ${store.name}: ${error instanceof StoreAway ? error.reason : errorText(error)}.`);
     }
   }
 
   /** Brings these owners' tables up to date, which for a part that is loaded late happens after the store was opened. */
   async include(owners: Tables[]): Promise<void> {
-    if ((await this.#missingSteps(owners)).length > 0) await this.exclusively('migrate', () => this.#migrate(owners));
+    if ((await this.#missingSteps(owners)).length === 0) return;
+    await this.withoutDeadline(() => this.exclusively('migrate', () => this.#migrate(owners)));
+  }
+
+  /** For work whose statements may rightly take long. */
+  withoutDeadline<T>(work: () => Promise<T>): Promise<T> {
+    return this.postgres ? this.postgres.withoutDeadline(work) : work();
   }
 
   /** The database, typed as the tables that the caller owns. */
@@ -98,12 +122,13 @@ export class Store {
 
   /** Runs the work while no other process on this store runs work of the same name. The lock dies with its holder. */
   exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
-    if (this.engine === 'sqlite') return withFileLock(join(dirname(this.name), 'run', `${name}.lock`), work);
-    return this.serially(`exclusively ${name}`, work);
+    if (this.postgres) return this.postgres.withLock(name, lockNumber(`exclusively ${name}`), work);
+    return withFileLock(join(dirname(this.name), 'run', `${name}.lock`), work);
   }
 
-  close(): Promise<void> {
-    return this.database.destroy();
+  async close(): Promise<void> {
+    await this.#signals.close();
+    await Promise.all([this.postgres?.line.close(), this.database.destroy()]);
   }
 
   async #missingSteps(owners: Tables[]): Promise<{ tables: Tables; from: number }[]> {

@@ -3,7 +3,7 @@ import type { Kysely } from 'kysely';
 import type { Store, Tables } from '../../store/store.ts';
 import type { Environment } from '../../system/environment.ts';
 import { errorText, UserError } from '../../system/error-text.ts';
-import { deriveKey, seal, unseal } from './cipher.ts';
+import { deriveKey, seal, unseal } from '../../system/cipher.ts';
 import { keychain, keyFile, type KeyPlace, type KeySource, NoKeychain } from './key-sources.ts';
 
 interface KeyRecord {

@@ -1,7 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -29,7 +29,7 @@ async function unprivileged() {
   return ids('postgres').catch(() => ids('nobody'));
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
@@ -49,16 +49,15 @@ async function start() {
   const cluster = ['-D', folder, '-U', 'postgres', '--auth=trust', '--encoding=UTF8', '--locale=C', '--no-sync'];
   await run(join(binaries, 'initdb'), cluster, options);
 
-  // Another process may take the port between our release of it and Postgres's bind.
-  for (let attempt = 1; ; attempt++) {
-    const port = await freePort();
+  let stop;
+  const launch = async (port) => {
     const settings = ['listen_addresses=127.0.0.1', `port=${port}`, 'unix_socket_directories=', 'fsync=off'];
     const child = spawn(join(binaries, 'postgres'), ['-D', folder, ...settings.flatMap((setting) => ['-c', setting])], {
       ...options,
       stdio: ['ignore', 'ignore', 'pipe'],
     });
     const closed = once(child, 'close');
-    cleanups.push(() => child.kill('SIGINT') && closed);
+    cleanups.push((stop = () => child.kill('SIGINT') && closed));
     const log = [];
     const ready = new Promise((resolve) =>
       createInterface({ input: child.stderr }).on('line', (line) => {
@@ -66,9 +65,13 @@ async function start() {
         if (line.includes('ready to accept connections')) resolve(true);
       }),
     );
-    if (await Promise.race([ready, closed.then(() => false)])) return port;
-    if (attempt === 3) throw new Error(`Postgres did not start:\n${log.join('\n')}`);
-  }
+    if (!(await Promise.race([ready, closed.then(() => false)])))
+      throw new Error(`Postgres did not start:\n${log.join('\n')}`);
+    return { port, stop: () => stop(), start: () => launch(port) };
+  };
+  // Another process may take the port between our release of it and Postgres's bind.
+  const attempt = async () => launch(await freePort());
+  return attempt().catch(attempt).catch(attempt);
 }
 
 let started;
@@ -77,9 +80,49 @@ let count = 0;
 /** The URL of a new, empty database. The first call starts a server, which stops when the test file ends. */
 export async function database() {
   const name = `test_${++count}`;
-  const port = await (started ??= start());
+  const { port } = await (started ??= start());
   await run(join(binaries, 'createdb'), ['-h', '127.0.0.1', '-p', String(port), '-U', 'postgres', name]);
   return `postgres://postgres@127.0.0.1:${port}/${name}`;
+}
+
+/** Runs the work while this file's server is stopped. */
+export async function whileStopped(work) {
+  const server = await started;
+  await server.stop();
+  try {
+    return await work();
+  } finally {
+    await server.start();
+  }
+}
+
+/** A way to a database that records what is sent along it, and that can go silent as a broken network does. */
+export async function wire(url) {
+  const address = new URL(url);
+  const port = Number(address.port);
+  const sockets = new Set();
+  const link = { url: '', sent: '', silence: () => (isSilent = true), restore };
+  let isSilent = false;
+  function restore() {
+    isSilent = false;
+    for (const socket of sockets) socket.destroy();
+  }
+  const relay = (from, to) => {
+    sockets.add(from.setNoDelay());
+    from.on('data', (data) => isSilent || to.write(data)).on('error', () => {});
+    from.on('close', () => isSilent || (sockets.delete(from) && to.end()));
+  };
+  const server = createServer((client) => {
+    const upstream = connect(port, '127.0.0.1');
+    client.on('data', (data) => (link.sent += data.toString('latin1')));
+    relay(client, upstream);
+    relay(upstream, client);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  cleanups.push(() => restore() || server.close());
+  address.port = server.address().port;
+  link.url = address.href;
+  return link;
 }
 
 afterAll(async () => {

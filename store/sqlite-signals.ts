@@ -1,0 +1,108 @@
+import { type Generated, type Kysely, sql } from 'kysely';
+import { Listeners, newProcessId, type Signals } from './signals.ts';
+import type { Store, Tables } from './store.ts';
+
+interface Schema {
+  signals: {
+    id: Generated<number>;
+    time: number;
+    sender: string;
+    receiver: string | null;
+    topic: string;
+    payload: string;
+  };
+}
+
+const SIGNAL_TABLES: Tables = {
+  owner: 'signals',
+  migrations: [
+    (database) =>
+      sql`create table signals (id integer primary key autoincrement, time integer not null, sender text not null,
+        receiver text, topic text not null, payload text not null)`.execute(database),
+  ],
+};
+
+const POLL = 250;
+const KEPT_FOR = 60_000;
+
+/** Signals as rows, which a process polls for only once it listens. */
+export class SqliteSignals implements Signals {
+  readonly id = newProcessId();
+  readonly awaySince = undefined;
+  readonly #listeners = new Listeners<[string, string]>();
+  readonly #resumed = new Listeners<[]>();
+  #table: Promise<Kysely<Schema>> | undefined;
+  #started: Promise<void> | undefined;
+  #last: number | undefined;
+  #hasMissed = false;
+  #timer: NodeJS.Timeout | undefined;
+  #isClosed = false;
+
+  constructor(private readonly store: Store) {}
+
+  async send(topic: string, payload = '', to?: string): Promise<void> {
+    const time = Date.now();
+    await (await this.#open()).transaction().execute(async (transaction) => {
+      await transaction
+        .deleteFrom('signals')
+        .where('time', '<', time - KEPT_FOR)
+        .execute();
+      await transaction
+        .insertInto('signals')
+        .values({ time, sender: this.id, receiver: to ?? null, topic, payload })
+        .execute();
+    });
+  }
+
+  on(topic: string, listener: (payload: string, from: string) => void): () => void {
+    void this.ready();
+    return this.#listeners.add(topic, listener);
+  }
+
+  onResume(listener: () => void): () => void {
+    return this.#resumed.add('', listener);
+  }
+
+  ready(): Promise<void> {
+    return (this.#started ??= this.#poll());
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+    await this.#started;
+  }
+
+  #open(): Promise<Kysely<Schema>> {
+    return (this.#table ??= this.store.include([SIGNAL_TABLES]).then(
+      () => this.store.tables<Schema>(),
+      (error: unknown) => {
+        this.#table = undefined;
+        throw error;
+      },
+    ));
+  }
+
+  async #poll(): Promise<void> {
+    try {
+      await this.#read(await this.#open());
+    } catch {
+      // Rows wait for the next poll, but with no place to read on from, those sent meanwhile are passed over.
+      this.#hasMissed ||= this.#last === undefined;
+    }
+    if (!this.#isClosed) this.#timer = setTimeout(() => void this.#poll(), POLL).unref();
+  }
+
+  async #read(database: Kysely<Schema>): Promise<void> {
+    const signals = database.selectFrom('signals');
+    this.#last ??= (await signals.select('id').orderBy('id', 'desc').limit(1).executeTakeFirst())?.id ?? 0;
+    const rows = await signals.selectAll().where('id', '>', this.#last).orderBy('id').execute();
+    // Ids have no gaps, unless this process slept for longer than rows are kept.
+    if (this.#hasMissed || (rows[0] && rows[0].id > this.#last + 1)) this.#resumed.tell('');
+    this.#hasMissed = false;
+    for (const { id, sender, receiver, topic, payload } of rows) {
+      this.#last = id;
+      if (sender !== this.id && (receiver ?? this.id) === this.id) this.#listeners.tell(topic, payload, sender);
+    }
+  }
+}
