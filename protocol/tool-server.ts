@@ -3,8 +3,8 @@ import { UserError } from '../system/error-text.ts';
 import { toModern } from './bridge.ts';
 import type { Cancellation } from './cancellation.ts';
 import { Meta, MODERN_VERSION } from './eras.ts';
-import { RpcCode, RpcError } from './errors.ts';
-import { Json } from './json.ts';
+import { ERROR_KEY, RpcCode, RpcError } from './errors.ts';
+import { Json, type JsonRecord } from './json.ts';
 import { type Reply, success } from './replies.ts';
 
 /** An MCP server of the modern era that lives in this process, described as data. */
@@ -27,6 +27,17 @@ export interface Tool<Input extends z.ZodType = z.ZodType, Output extends z.ZodT
   run(input: z.output<Input>, request: Request): Promise<{ text: string; data: z.input<Output> }>;
 }
 
+/** A refusal that programs can tell apart. Its code leads the text, and stands in `_meta` where the gateway's do. */
+export class ToolError<Code extends string = string> extends UserError {
+  constructor(
+    readonly code: Code,
+    message: string,
+    readonly details: JsonRecord = {},
+  ) {
+    super(message);
+  }
+}
+
 export interface Prompt {
   name: string;
   title: string;
@@ -41,6 +52,8 @@ export interface ToolServer {
   instructions?: string;
   tools: Tool[];
   prompts?: Prompt[];
+  /** Makes the refusal of invalid arguments a `ToolError` with this code, which lists the faulty `fields`. */
+  invalidInputCode?: string;
   /** Releases whatever its tools have opened. */
   close?(): Promise<void>;
 }
@@ -75,20 +88,38 @@ function definitionOf({ name, title, description, annotations, input, output }: 
   };
 }
 
-export function errorResult(text: string): Reply {
-  return success({ content: [{ type: 'text', text }], isError: true });
+function errorResult(error: UserError): Reply {
+  const coded = error instanceof ToolError ? (error as ToolError) : undefined;
+  return success({
+    content: [{ type: 'text', text: coded ? `${coded.code}: ${error.message}` : error.message }],
+    isError: true,
+    _meta: coded && { [ERROR_KEY]: { code: coded.code, ...coded.details } },
+  });
 }
 
-async function callTool({ tools }: ToolServer, params: Json, request: Request): Promise<Reply> {
+/** A long list of bad items has a fault for each, and the answer must not grow with it. */
+const MOST_FAULTS = 20;
+const LONGEST_FAULT = 500;
+
+function invalidInput(error: z.ZodError, code: string | undefined): UserError {
+  const issues = error.issues
+    .slice(0, MOST_FAULTS)
+    .map((issue) => ({ ...issue, message: issue.message.slice(0, LONGEST_FAULT) }));
+  const text = `The arguments are not valid.\n${z.prettifyError({ issues })}`;
+  if (code === undefined) return new UserError(text);
+  return new ToolError(code, text, { fields: issues.map(({ path, message }) => ({ field: path.join('.'), message })) });
+}
+
+async function callTool({ tools, invalidInputCode }: ToolServer, params: Json, request: Request): Promise<Reply> {
   const found = tools.find(({ name }) => name === params.string('name'));
   if (!found) throw new RpcError(RpcCode.invalidParams, `Unknown tool: ${params.string('name')}`);
   const input = found.input.safeParse(params.get('arguments')?.value ?? {});
-  if (!input.success) return errorResult(`The arguments are not valid.\n${z.prettifyError(input.error)}`);
+  if (!input.success) return errorResult(invalidInput(input.error, invalidInputCode));
   try {
     const { text, data } = await found.run(input.data, request);
     return success({ content: [{ type: 'text', text }], structuredContent: data });
   } catch (error) {
-    if (error instanceof UserError) return errorResult(error.message);
+    if (error instanceof UserError) return errorResult(error);
     throw error;
   }
 }

@@ -1,0 +1,48 @@
+import { visibleColonies } from './access.ts';
+import { notFound } from './errors.ts';
+import { SLUG } from './handles.ts';
+import { BY_NAME, type Page, pageOf, type Paging, readCursor } from './pages.ts';
+import type { Colony } from './shapes.ts';
+import type { Database } from './tables.ts';
+import { timestamp } from './text.ts';
+
+function colonies(database: Database, member: string) {
+  return visibleColonies(database, member)
+    .selectAll('colony')
+    .select(({ selectFrom, fn }) => [
+      selectFrom('community_memberships as membership')
+        .select(fn.countAll<number>().as('count'))
+        .whereRef('membership.colony', '=', 'colony.name')
+        .where('membership.role', '!=', 'pending')
+        .$asScalar()
+        .$notNull()
+        .as('member_count'),
+      selectFrom('community_posts as post')
+        .select(fn.countAll<number>().as('count'))
+        .whereRef('post.colony', '=', 'colony.name')
+        .$asScalar()
+        .$notNull()
+        .as('post_count'),
+      'own.role',
+    ]);
+}
+
+function present(row: Omit<Colony, 'created_at'> & { created_at: number }): Colony {
+  return { ...row, created_at: timestamp(row.created_at) };
+}
+
+export async function getColony(database: Database, member: string, name: string): Promise<Colony> {
+  const row = SLUG.test(name) && (await colonies(database, member).where('colony.name', '=', name).executeTakeFirst());
+  if (!row) throw notFound('colony');
+  return present(row);
+}
+
+export async function listColonies(database: Database, member: string, paging: Paging): Promise<Page<Colony>> {
+  const [after = ''] = readCursor(paging, BY_NAME) ?? [];
+  const rows = await colonies(database, member)
+    .where('colony.name', '>', after)
+    .orderBy('colony.name')
+    .limit(paging.limit + 1)
+    .execute();
+  return pageOf(rows, paging, ({ name }) => [name], present);
+}

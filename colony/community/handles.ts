@@ -1,0 +1,22 @@
+import type { Database, Schema } from './tables.ts';
+
+export const SLUG = /^[a-z0-9][a-z0-9-]{1,48}[a-z0-9]$/;
+
+/** A name as the namespace compares it. One that is no slug even then, such as an email address, collides with none. */
+export function handleOf(name: string): string {
+  return name.normalize('NFKC').toLowerCase();
+}
+
+/** Resolves with whether the handle was free. It waits for a transaction that is claiming the same one. */
+export async function claim(
+  database: Database,
+  handle: string,
+  kind: Schema['community_handles']['kind'],
+): Promise<boolean> {
+  const { numInsertedOrUpdatedRows } = await database
+    .insertInto('community_handles')
+    .values({ handle, kind })
+    .onConflict((conflict) => conflict.column('handle').doNothing())
+    .executeTakeFirst();
+  return numInsertedOrUpdatedRows === 1n;
+}
