@@ -11,13 +11,15 @@ import { Upstream, type UpstreamHost } from './upstream.ts';
 export interface Placement {
   readonly server: Server;
   readonly key: string;
-  /** Absent for a server that all users share. */
+  /** Whose it is, as a key and not for showing. Absent for a server that all users share. */
   readonly user: string | undefined;
 }
 
-export function placementOf(server: Server, { user, workspace }: Caller): Placement {
+export function placementOf(server: Server, { user: given, workspace, isMember }: Caller): Placement {
   const { name, fingerprint, scope } = server;
   const isShared = scope === 'shared';
+  // No system allows a colon in a user's name, so a member is never taken for the local user.
+  const user = isMember ? `member:${given}` : given;
   const key = JSON.stringify([name, fingerprint, scope, isShared ? [] : [user, workspace]]);
   return { server, key, user: isShared ? undefined : user };
 }

@@ -1,7 +1,10 @@
+import { basename } from 'node:path';
 import { citation, type Decision } from '../policy/decision.ts';
 import { escapeGlob } from '../policy/glob.ts';
+import type { Excess } from '../policy/rate-limits.ts';
 import { GatewayError } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
+import { formatDuration } from '../system/waiting.ts';
 import type { Target } from './targets.ts';
 
 /** The words with which policy refuses. They are for a model, which should pass them on rather than work around them. */
@@ -16,15 +19,40 @@ function sentence(text: string): string {
   return /[\p{L}\p{N}]$/u.test(text) ? `${text}.` : text;
 }
 
+/** A member learns nothing of where the gateway's machine keeps its files. */
+function shown({ judge }: Target, path: string): string {
+  return judge.isForMember ? basename(path) : path;
+}
+
+/** Whoever can change the gateway's files. */
+function keeper({ judge }: Target): string {
+  return judge.isForMember ? 'an operator of the gateway' : 'the person';
+}
+
 export function rejected(target: Target, decision: Decision): GatewayError {
-  const { basis, reason, file } = decision;
+  const { basis, reason, file = '' } = decision;
+  const cause = target.judge.isForMember ? `${basename(file)}.` : reason;
   const text =
     basis === 'broken'
-      ? `The gateway refuses ${describe(target)}, because a policy file cannot be read: ${reason} Ask the person to mend it.`
+      ? `The gateway refuses ${describe(target)}, because a policy file cannot be read: ${cause} Ask ${keeper(target)} to mend it.`
       : basis === 'default'
-        ? `No rule allows ${describe(target)}, and the default in ${file} is to reject. Ask the person for a rule if it is needed.`
-        : `Policy rejects ${describe(target)} (${citation(decision)}).${reason ? ` ${sentence(reason)}` : ''} Do not try another way; ask the person if it is needed.`;
+        ? `No rule allows ${describe(target)}, and the default in ${shown(target, file)} is to reject. Ask ${keeper(target)} for a rule if it is needed.`
+        : `Policy rejects ${describe(target)} (${shown(target, citation(decision))}).${reason ? ` ${sentence(reason)}` : ''} Do not try another way; ask the person if it is needed.`;
   return new GatewayError('POLICY_REJECTED', text);
+}
+
+/** A refusal by our own limits, as opposed to a server's, which has the same code. */
+export class OverRate extends GatewayError {
+  constructor(target: Target, { limit, wait }: Excess) {
+    const { calls, period, place, written } = limit;
+    const rate = `${calls} ${calls === 1 ? 'call' : 'calls'} in ${formatDuration(period)}`;
+    const sentences = [
+      `Using ${describe(target)} is over the limit of ${rate} (${shown(target, place.file)}:${place.line}), so it did not run.`,
+      written.reason && sentence(written.reason),
+      `Try again in ${Math.ceil(wait / 1000)} s.`,
+    ];
+    super('RATE_LIMITED', sentences.filter(Boolean).join(' '), { retryAfterMs: wait });
+  }
 }
 
 /** What policy judges, as it was written. */
@@ -38,24 +66,28 @@ function ruleToAdd({ kind, name, placement }: Target): string {
   return JSON.stringify({ match: { server: placement.server.name, [key]: escapeGlob(name) }, action: 'approve' });
 }
 
+/** `url` is where the console shows this approval. */
 export function needsApproval(
   target: Target,
   decision: Decision,
   approvalId: string | undefined,
   policyFile: string,
+  url?: string,
 ): GatewayError {
   const { basis, reason, approver } = decision;
-  const why = basis === 'rule' ? ` (${citation(decision)})` : '';
+  const why = basis === 'rule' ? ` (${shown(target, citation(decision))})` : '';
+  const ways = `${url ? `approve it at ${url} or ` : ''}run \`gateway approve ${approvalId}\``;
   const sentences = [
     `Using ${describe(target)} needs approval${why}, so it did not run.`,
     reason && sentence(reason),
     approvalId &&
-      `Ask ${approver === 'operator' ? 'an operator of the gateway' : 'the person'} to run \`gateway approve ${approvalId}\`, ` +
-        'then make exactly this call again. Do not run that command yourself.',
+      `Ask ${approver === 'operator' ? 'an operator of the gateway' : 'the person'} to ${ways}, ` +
+        `then make exactly this call again. Do not ${url ? 'open that link or ' : ''}run that command yourself.`,
     basis === 'default' &&
+      !target.judge.isForMember &&
       `To allow it from now on, they can add this rule to "mcp::call" in ${policyFile}: ${ruleToAdd(target)}`,
   ];
-  return new GatewayError('APPROVAL_REQUIRED', sentences.filter(Boolean).join(' '), { approvalId });
+  return new GatewayError('APPROVAL_REQUIRED', sentences.filter(Boolean).join(' '), { approvalId, url });
 }
 
 export function declined(target: Target, approval: { id: string; note: string | null } | undefined): GatewayError {
@@ -66,7 +98,7 @@ export function declined(target: Target, approval: { id: string; note: string | 
 }
 
 export function withheld(target: Target): GatewayError {
-  const advice = `Ask the person to run \`gateway review ${target.placement.server.name}\`.`;
+  const advice = `Ask ${keeper(target)} to run \`gateway review ${target.placement.server.name}\`.`;
   return new GatewayError(
     'NOT_TRUSTED',
     `The definition of ${describe(target)} is new or has changed, so it is withheld. ${advice}`,

@@ -3,6 +3,7 @@ import { parseDocument } from '../config/document.ts';
 import { BrokenFile, type Place } from '../config/problems.ts';
 import { validate } from '../config/validate.ts';
 import { compileGlobs, type Matcher } from './glob.ts';
+import { compileLimit, type RateLimit } from './rate-limits.ts';
 import { policySchema, type WrittenRule } from './schema.ts';
 
 export type Action = 'approve' | 'reject' | 'ask';
@@ -25,6 +26,7 @@ export interface Rule {
 export interface PolicyFile {
   default: 'ask' | 'reject' | undefined;
   rules: Record<Kind, Rule[]>;
+  limits: RateLimit[];
   handlers: string[];
   /** What the file says, without its comments and spacing. */
   content: unknown;
@@ -58,5 +60,6 @@ export function parsePolicyFile(text: string, file: string, isGlobal: boolean): 
     }));
   const rules = { call: compile('call'), read: compile('read'), prompt: compile('prompt') };
   const handlers = [...new Set(Object.values(rules).flatMap((list) => list.flatMap(({ handler }) => handler ?? [])))];
-  return { default: value.default, rules, handlers, content: document.value };
+  const limits = value.limits.map((written, at) => compileLimit(written, document.locate(['limits', at]), at + 1));
+  return { default: value.default, rules, limits, handlers, content: document.value };
 }

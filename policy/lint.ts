@@ -65,8 +65,7 @@ function whyNoArgument({ matchesName, written }: Rule, servers: KnownServer[]): 
   return lists.length > 0 && unknown.length > 0 ? `none of its tools takes an argument ${either(unknown)}` : undefined;
 }
 
-function whyUnmatched(rule: Rule, kind: Kind, servers: KnownServer[]): string | undefined {
-  const { match = {} } = rule.written;
+function whyUnmatched(match: Match, kind: Kind, servers: KnownServer[]): string | undefined {
   const absent = [match.server ?? []]
     .flat()
     .filter((pattern) => !servers.some(({ name }) => compileGlob(pattern)(name)));
@@ -74,15 +73,28 @@ function whyUnmatched(rule: Rule, kind: Kind, servers: KnownServer[]): string | 
   if (servers.length === 0 || kind === 'read' || servers.some((server) => !server[kind])) return undefined;
   const names = servers.flatMap((server) => server[kind] ?? []);
   const unknown = [namesOf(match) ?? []].flat().filter((pattern) => !names.some(compileGlob(pattern)));
-  if (unknown.length === 0) return kind === 'call' ? whyNoArgument(rule, servers) : undefined;
+  if (unknown.length === 0) return undefined;
   const hint = unknown.some((pattern) => pattern.includes('__'))
     ? ". A rule takes the server's own name for it, without the prefix"
     : '';
   return `no known ${kind === 'call' ? 'tool' : 'prompt'} is ${either(unknown)}${hint}`;
 }
 
-/** Finds rules that cannot do what they seem to. */
+/** Finds rules and limits that cannot do what they seem to. */
 export function lint(file: PolicyFile, known: KnownServer[]): LintFinding[] {
+  return [...lintRules(file, known), ...lintLimits(file, known)];
+}
+
+function lintLimits({ limits }: PolicyFile, known: KnownServer[]): LintFinding[] {
+  return limits.flatMap(({ written, place, number, matchesServer }): LintFinding[] => {
+    const servers = known.filter(({ name }) => matchesServer(name));
+    const unmatched = whyUnmatched(written.match ?? {}, 'call', servers);
+    const message = `Limit ${number} matches nothing in part or in whole: ${unmatched}.`;
+    return unmatched ? [{ ...place, kind: 'unmatched', message }] : [];
+  });
+}
+
+function lintRules(file: PolicyFile, known: KnownServer[]): LintFinding[] {
   return KINDS.flatMap((kind) =>
     file.rules[kind].flatMap((rule, at, rules) => {
       const findings: LintFinding[] = [];
@@ -93,7 +105,10 @@ export function lint(file: PolicyFile, known: KnownServer[]): LintFinding[] {
         report('shadowed', `is shadowed: rule ${earlier.number}, at line ${earlier.place.line}, always matches first.`);
 
       const servers = known.filter(({ name }) => rule.matchesServer(name));
-      const unmatched = whyUnmatched(rule, kind, servers);
+      const knowsTools = kind === 'call' && servers.every(({ call }) => call);
+      const unmatched =
+        whyUnmatched(rule.written.match ?? {}, kind, servers) ??
+        (knowsTools ? whyNoArgument(rule, servers) : undefined);
       if (unmatched) report('unmatched', `matches nothing in part or in whole: ${unmatched}.`);
 
       const remote = servers.filter(

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseDuration } from '../config/units.ts';
 import { compileGlob, isGlob } from './glob.ts';
 
 function compiles(pattern: string): boolean {
@@ -80,15 +81,47 @@ function rules<Match extends z.ZodType>(match: Match) {
   return z.array(rule).default([]);
 }
 
+const RATE = /^([1-9]\d{0,8}) ?\/ ?(\d+(?:\.\d+)?)? ?(ms|s|m|h|d)$/;
+const RATE_HINT = 'must be a number of calls and a period, such as "60/1m", "5/s" or "1000/8h"';
+
+/** The period is in milliseconds. */
+export function parseRate(text: string): { calls: number; period: number } | undefined {
+  const [, calls, length = '1', unit = ''] = RATE.exec(text) ?? [];
+  const period = parseDuration(length + unit);
+  return period && Number.isSafeInteger(period) ? { calls: Number(calls), period } : undefined;
+}
+
+const limit = z.strictObject({
+  match: z
+    .strictObject({
+      user: names.optional().describe("The caller's name. Absent means any."),
+      server,
+      tool: callMatch.shape.tool,
+    })
+    .optional(),
+  rate: z
+    .string(RATE_HINT)
+    .regex(RATE, { error: RATE_HINT, abort: true })
+    .refine(parseRate, RATE_HINT)
+    .describe('The most calls in any period of this length, such as "60/1m".'),
+  per: z
+    .array(z.enum(['user', 'server', 'tool']), 'must be a list of "user", "server" and "tool"')
+    .default(['user'])
+    .describe('What is counted apart. With an empty list, all the matching calls share one count.'),
+  reason: z.string().optional().describe('Shown to whoever is refused.'),
+});
+
 export const policySchema = z.strictObject({
   $schema: z.string().optional(),
   default: z.enum(['ask', 'reject']).optional().describe('For a tool call that no rule matches. Global file only.'),
   'mcp::call': rules(callMatch).describe('Rules for tool calls. The first that matches decides.'),
   'mcp::read': rules(readMatch).describe('Rules for reading resources, which is allowed by default.'),
   'mcp::prompt': rules(promptMatch).describe('Rules for getting prompts, which is allowed by default.'),
+  limits: z.array(limit).default([]).describe('Rate limits on tool calls. Every one that matches applies.'),
 });
 
 export type Condition = z.output<typeof condition>;
 export type Annotations = z.output<typeof annotations>;
+export type WrittenLimit = z.output<typeof limit>;
 export type Match = z.output<typeof callMatch> & z.output<typeof readMatch> & z.output<typeof promptMatch>;
 export type WrittenRule = Omit<z.output<typeof policySchema>['mcp::call'][number], 'match'> & { match?: Match };

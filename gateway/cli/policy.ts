@@ -22,6 +22,20 @@ async function lint(options: CommonOptions & { strict?: boolean }): Promise<numb
   return findings.some(({ kind }) => kind === 'error' || (options.strict && kind !== 'lexical')) ? 1 : 0;
 }
 
+function printLimits({ limits }: Explanation): void {
+  if (limits.length === 0) return;
+  print('');
+  printTable(
+    ['LIMIT', 'PER', 'FILE', 'MATCH'],
+    limits.map(({ rate, per, file, line, match }) => [
+      rate,
+      per.join(', ') || 'all together',
+      `${file}:${line}`,
+      JSON.stringify(match),
+    ]),
+  );
+}
+
 function printExplanation({ action, basis, citation, reason, approver, remembered, layers }: Explanation): void {
   const source = {
     rule: `by ${citation}`,
@@ -64,7 +78,10 @@ export async function check(
     admin.run('check', { kind: options.kind, server, name, arguments: args }),
   );
   if (options.json) printJson(explanation);
-  else printExplanation(explanation);
+  else {
+    printExplanation(explanation);
+    printLimits(explanation);
+  }
   if (!explanation.known) {
     const hint = name.includes('__') ? " Give the server's own name for it, without the prefix." : '';
     say(`No configured server "${server}" offers "${name}". It was judged by its name alone.${hint}`);

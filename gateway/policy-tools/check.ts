@@ -33,6 +33,8 @@ export interface Explanation extends Explained {
     | Omit<Explained, 'file'>
     | { action: null }
   ))[];
+  /** The rate limits that the call would be counted against. */
+  limits: { rate: string; per: string[]; match: unknown; file: string; line: number; reason: string | null }[];
 }
 
 export interface Query {
@@ -77,7 +79,8 @@ export async function explain(gateway: Gateway, profile: Profile, query: Query, 
   );
   await (readsAnnotations ? view.ready() : view.stored());
   const { subject, placement, definition } = findSubject(gateway, profile, query);
-  const { decision, layers } = await policy.judge(subject).explain(query.kind === 'read' ? { uri: query.name } : args);
+  const judge = policy.judge(subject);
+  const { decision, layers } = await judge.explain(query.kind === 'read' ? { uri: query.name } : args);
   const remembered =
     decision.action === 'ask' && decision.basis === 'default' && placement && definition
       ? await gateway.approvals.isRemembered(profile.caller, placement.server, query.name, fingerprintOf(definition))
@@ -95,6 +98,14 @@ export async function explain(gateway: Gateway, profile: Profile, query: Query, 
       exists: layer.content !== undefined || layer.fault !== undefined,
       ...(said ? explained(said) : { action: null }),
       file: layer.file,
+    })),
+    limits: judge.allowances.map(({ limit: { written, place } }) => ({
+      rate: written.rate,
+      per: written.per,
+      match: written.match ?? {},
+      file: place.file,
+      line: place.line,
+      reason: written.reason ?? null,
     })),
   };
 }
