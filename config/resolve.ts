@@ -40,6 +40,8 @@ export interface Server extends Required<Behaviour> {
   identity: string;
   /** Everything the entry itself says about reaching it. A change here means another connection and catalog. */
   fingerprint: string;
+  /** Its tools and prompts are listed under their own names. */
+  keepsNames?: boolean;
 }
 
 export interface Surroundings {
@@ -80,7 +82,7 @@ function builtinEnvironment(entry: Entry, own: Record<string, string>, around: S
 
 /** Throws a `UserError` that says why this one server cannot be used. */
 export function resolveServer(name: string, entry: Entry, defaults: Behaviour, around: Surroundings): Server {
-  const behaviour = { ...BEHAVIOUR, ...defaults };
+  const behaviour = { ...BEHAVIOUR, ...defaults, keepsNames: entry.namespace === false };
   for (const key of Object.keys(BEHAVIOUR) as (keyof Behaviour)[]) {
     if (entry[key] !== undefined) Object.assign(behaviour, { [key]: entry[key] });
   }

@@ -3,15 +3,17 @@ import { RESERVED_NAME } from '../config/servers-schema.ts';
 import { unavailable } from '../connectors/connector.ts';
 import type { Placement, Pool } from '../connectors/pool.ts';
 import { foldKey } from '../policy/arguments.ts';
+import { stricter } from '../policy/decision.ts';
 import type { Kind } from '../policy/file.ts';
-import type { Judge } from '../policy/policy.ts';
+import type { Judge } from '../policy/judge.ts';
 import type { Call } from '../protocol/call.ts';
 import { GatewayError, RpcCode, RpcError } from '../protocol/errors.ts';
-import type { Json } from '../protocol/json.ts';
+import { Json } from '../protocol/json.ts';
 import type { Catalogs } from './catalog/catalogs.ts';
-import { type Listing, type Route, subjectOf } from './catalog/listing.ts';
-import { serverPrefix } from './catalog/names.ts';
+import { type Listing, prefixedServers, type Route, subjectOf } from './catalog/listing.ts';
+import { isUnder } from './catalog/names.ts';
 import { qualified } from './catalog/resource-routes.ts';
+import { CALL_TOOL } from './tools/own-server.ts';
 import type { View } from './view.ts';
 
 /** What a request is for, in the server's own terms. */
@@ -61,6 +63,35 @@ function targetOf(route: Route, params: Json, args: unknown): Target {
   return { kind: route.kind, placement: route.placement, name: route.name, route, judge: route.judge, args, params };
 }
 
+function isOthersCallTool({ keepsName, kind, name }: Route): boolean {
+  return keepsName && kind === 'call' && name.endsWith(`${RESERVED_NAME}__${CALL_TOOL}`);
+}
+
+/**
+ * Another gateway's `call_tool` must be no way round the rules here. A call of a tool that it lists becomes a direct
+ * one. For a tool that it hides behind search, the stricter of the rules for the two names decides.
+ */
+async function throughCallTool(view: View, outer: Target): Promise<Target> {
+  const { placement, params } = outer;
+  const decision = await outer.judge.decide(outer.args);
+  if (decision.action === 'reject') return outer;
+  const given = params.object('arguments') ?? Json.EMPTY;
+  checkKeys(given);
+  const [name, args] = [required(given, 'name'), given.get('arguments') ?? Json.EMPTY];
+  if (!args.isObject) throw new RpcError(RpcCode.invalidParams, '"arguments" must be an object.');
+  const route = [...view.listing.routes('tools').values()].find(
+    (one) => one.server === placement.server.name && one.name === name,
+  );
+  if (route) {
+    const inner = { ...targetOf(route, params.with({ name, arguments: args }), args.value), isWrapped: true };
+    return isOthersCallTool(route) ? throughCallTool(view, inner) : inner;
+  }
+  const judge = view.snapshot.policy.judge(subjectOf('call', placement, name));
+  const innerDecision = await judge.decide(args.value);
+  const isInnersSay = innerDecision.basis === 'rule' && stricter(innerDecision, decision) === innerDecision;
+  return isInnersSay ? { ...outer, judge, args: args.value } : outer;
+}
+
 /** Resolves the names that clients use. Each method answers at once when the catalog has the name. */
 export class Targets {
   constructor(
@@ -73,8 +104,11 @@ export class Targets {
     const given = call.params.get('arguments');
     if (given && !given.isObject && !given.isNull)
       throw new RpcError(RpcCode.invalidParams, '"arguments" must be an object.');
-    const build = (route: Route): Target =>
-      targetOf(route, route.name === name ? call.params : call.params.with({ name: route.name }), given?.value);
+    const build = (route: Route): Target | Promise<Target> => {
+      const params = route.name === name ? call.params : call.params.with({ name: route.name });
+      const target = targetOf(route, params, given?.value);
+      return isOthersCallTool(route) ? throughCallTool(view, target) : target;
+    };
     const route = view.listing.routes(list).get(name);
     return route ? build(route) : this.#lookAgain(view, call, list, name).then(build);
   }
@@ -139,14 +173,12 @@ export class Targets {
 
   async #lookAgain(view: View, call: Call, list: 'tools' | 'prompts', name: string): Promise<Route> {
     const { config, settings, placements } = view.snapshot;
-    const slots = [...config.slots].filter(([server]) =>
-      view.only === undefined
-        ? [`${settings.names.prefix}${server}__`, `${serverPrefix(server, settings.names)}__`].some((start) =>
-            name.startsWith(start),
-          )
-        : server === view.only,
-    );
-    const isOwn = name.startsWith(`${serverPrefix(RESERVED_NAME, settings.names)}__`) || view.only === RESERVED_NAME;
+    const isUnclaimed = !prefixedServers(config.slots).some((server) => isUnder(server, name, settings.names));
+    const mayHave = ([server, { written, unusable }]: [string, Slot]): boolean =>
+      isUnder(server, name, settings.names) ||
+      (isUnclaimed && written.entry?.namespace === false && unusable?.kind !== 'disabled');
+    const slots = [...config.slots].filter((slot) => (view.only === undefined ? mayHave(slot) : slot[0] === view.only));
+    const isOwn = isUnder(RESERVED_NAME, name, settings.names) || view.only === RESERVED_NAME;
     const candidates = [...slots.map(([server]) => server), ...(isOwn ? [RESERVED_NAME] : [])].flatMap(
       (server) => placements.get(server) ?? [],
     );

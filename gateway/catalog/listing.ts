@@ -1,10 +1,12 @@
 import { hash } from 'node:crypto';
 import { isAbsolute } from 'node:path';
+import type { Slot } from '../../config/load.ts';
 import { type Expose, type NameSettings, RESERVED_NAME } from '../../config/servers-schema.ts';
 import type { Placement } from '../../connectors/pool.ts';
 import type { Kind } from '../../policy/file.ts';
 import { compileGlobs } from '../../policy/glob.ts';
-import type { Judge, Policy, Subject } from '../../policy/policy.ts';
+import type { Judge } from '../../policy/judge.ts';
+import type { Policy, Subject } from '../../policy/policy.ts';
 import type { Annotations } from '../../policy/schema.ts';
 import { toolForLegacy } from '../../protocol/bridge.ts';
 import type { Era } from '../../protocol/eras.ts';
@@ -12,7 +14,7 @@ import { type MirroredArgument, mirroredArguments } from '../../protocol/headers
 import { Json } from '../../protocol/json.ts';
 import { standingOf } from '../tools/own-server.ts';
 import type { Catalog, ListName } from './catalog.ts';
-import { assignNames } from './names.ts';
+import { assignNames, isUnder } from './names.ts';
 import { type Links, ResourceRoutes } from './resource-routes.ts';
 import { withCurrentDialect } from './schema-dialect.ts';
 
@@ -41,6 +43,10 @@ export class Route {
     this.name = definition.string('name') as string;
   }
 
+  get keepsName(): boolean {
+    return this.placement.server.keepsNames === true;
+  }
+
   get judge(): Judge {
     return (this.#judge ??= this.policy.judge(this.subject));
   }
@@ -62,6 +68,8 @@ export class Route {
 
 export interface ListingSource {
   placements: ReadonlyMap<string, Placement>;
+  /** It also has the entries that cannot be used. */
+  slots?: ReadonlyMap<string, Slot>;
   catalogs: ReadonlyMap<string, Catalog>;
   /** By server, the tools that wait for review. */
   withheld: ReadonlyMap<string, ReadonlySet<string>>;
@@ -70,6 +78,14 @@ export interface ListingSource {
   names: NameSettings | undefined;
   expose: Expose;
   links: Links;
+}
+
+/** The servers whose names are theirs alone. One that is broken or untrusted keeps them, so that calls are refused. */
+export function prefixedServers(slots: ReadonlyMap<string, Slot>): string[] {
+  const prefixed = [...slots].filter(
+    ([, { written, unusable }]) => written.entry?.namespace !== false && unusable?.kind !== 'disabled',
+  );
+  return [...prefixed.map(([name]) => name), RESERVED_NAME];
 }
 
 /** Some editors take no more tools than this, and all do worse with more. */
@@ -89,13 +105,13 @@ export class Listing {
   routes(list: 'tools' | 'prompts'): Map<string, Route> {
     let routes = this.#routes.get(list);
     if (routes) return routes;
-    const { placements, catalogs, policy, names } = this.source;
+    const { placements, slots = new Map(), catalogs, policy, names } = this.source;
     const all = [...catalogs].flatMap(([server, catalog]) =>
       catalog[list].map(
         (item) => new Route(list === 'tools' ? 'call' : 'prompt', placements.get(server) as Placement, item, policy),
       ),
     );
-    routes = names ? assignNames(all, names) : new Map(all.map((route) => [route.name, route]));
+    routes = names ? assignNames(all, names, prefixedServers(slots)) : new Map(all.map((route) => [route.name, route]));
     this.#routes.set(list, routes);
     return routes;
   }
@@ -104,6 +120,23 @@ export class Listing {
     const isWithheld = ({ server, name }: Route): boolean =>
       list === 'tools' && this.source.withheld.get(server)?.has(name) === true;
     return [...this.routes(list)].filter(([, route]) => !route.judge.isAlwaysRejected && !isWithheld(route));
+  }
+
+  /** Tells of the names that a server was to keep and could not. Another gateway's own tools never can. */
+  renamings(server: string): string[] {
+    const { names } = this.source;
+    const renamed = [...this.offered('tools'), ...this.offered('prompts')].filter(
+      ([listed, route]) =>
+        route.server === server &&
+        route.keepsName &&
+        listed !== route.name &&
+        names &&
+        !isUnder(RESERVED_NAME, route.name, names),
+    );
+    if (renamed.length === 0) return [];
+    const shown = renamed.slice(0, 3).map(([listed, { name }]) => `${JSON.stringify(name.slice(0, 200))} is ${listed}`);
+    const more = renamed.length > 3 ? `, and ${renamed.length - 3} more` : '';
+    return [`Some names are another server's, too long or not valid, so ${shown.join(', ')}${more}.`];
   }
 
   /** Whether the servers' tools are left to be found by search. They can be called by name all the same. */

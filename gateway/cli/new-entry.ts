@@ -15,10 +15,12 @@ export interface EntryOptions {
   cwd?: string;
   env?: string[];
   header?: string[];
+  namespace?: boolean;
 }
 
 type NewEntry = Pick<EntryOptions, 'command' | 'url' | 'type' | 'cwd'> & {
   auth?: 'oauth';
+  namespace?: false;
   args?: string[];
   env?: Record<string, string>;
   headers?: Record<string, string>;
@@ -74,6 +76,7 @@ export function entryFrom(words: string[], options: EntryOptions, project: Proje
     url: options.url,
     auth: options.oauth ? 'oauth' : undefined,
     type: options.type,
+    namespace: options.namespace === false ? false : undefined,
     cwd: workingFolder(options.cwd, command === undefined ? [] : [command, ...args], project),
     env: pairs(options.env, '=', '--env NAME=value'),
     headers: pairs(options.header, ':', '--header "Name: value"'),

@@ -49,3 +49,14 @@ test('a tool that is called what another was shortened to keeps its name, and th
   const named = assignNames([dotted, plain], usual);
   expect([named.size, named.get(taken)]).toEqual([2, plain]);
 });
+
+test('of two servers that keep their names, the first has a shared one, and no name is given twice', () => {
+  const item = (server, name) => ({ server, name, keepsName: true });
+  const items = [item('a', 'x'), item('b', 'x'), item('b', 'mcp__b__x'), item('b', 'dotted.name')];
+  expect([...assignNames(items, { prefix: 'mcp__', maxLength: 50 }).keys()]).toEqual([
+    'x',
+    expect.stringMatching(/^mcp__b__x_\w{6}$/),
+    'mcp__b__x',
+    expect.stringMatching(/^dotted_name_\w{6}$/),
+  ]);
+});
