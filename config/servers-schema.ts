@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { oidcSchema, secretReference } from './identities.ts';
 import { duration, durationOrNever, period, size } from './units.ts';
 
 export const RESERVED_NAME = 'gateway';
@@ -42,9 +43,7 @@ const oauth = z
       .optional()
       .describe('With client_credentials, no person signs in.'),
     clientId: text.min(1).optional().describe('A client that you registered with the issuer.'),
-    clientSecret: z
-      .string()
-      .regex(/^\$\{(?:env:|secret:)?[\w.-]+\}$/, 'must be "${secret:NAME}" or "${VARIABLE}", never the secret itself')
+    clientSecret: secretReference
       .optional()
       .describe("Where that client's secret is: ${secret:NAME} or ${VARIABLE}."),
     clientMetadataUrl: text.optional().describe('A client metadata document that you host, for issuers that take one.'),
@@ -149,6 +148,11 @@ const limits = z.strictObject({
     .describe('How long an approval can wait, first to be given and then to be used.'),
   pendingApprovals: count.default(200).describe("How many of one user's calls may be waiting for approval."),
   signInTimeout: duration.prefault('5m').describe('How long a link to sign in is valid.'),
+  failedSignIns: count.default(10).describe('How many wrong tokens one address may send in a minute.'),
+  storeGrace: duration
+    .refine((time) => time >= 1000, 'must be at least 1s')
+    .prefault('5m')
+    .describe("How long members' tokens go on working while the database is away."),
   sessions: count.default(10_000).describe('How many legacy HTTP sessions may be open.'),
   sessionTimeout: duration.prefault('2h').describe('How long a legacy HTTP session lasts with no request or stream.'),
   keepAlive: duration.prefault('15s').describe('How often a silent HTTP stream gets a comment.'),
@@ -195,6 +199,7 @@ export const globalFileSchema = projectFileSchema.extend({
   names: names.prefault({}),
   limits: limits.prefault({}),
   audit: audit.prefault({}),
+  oidc: oidcSchema.optional().describe('Lets people in by the tokens of an identity provider.'),
 });
 
 export type Entry = z.output<typeof entrySchema>;

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadOwnEnvironment } from '../config/home-env.ts';
 import { ConfigLoader } from '../config/load.ts';
@@ -13,7 +14,7 @@ import { Pool } from '../connectors/pool.ts';
 import { StoredSecrets } from '../connectors/vault/stored-secrets.ts';
 import { Vault, VAULT_TABLES } from '../connectors/vault/vault.ts';
 import { Handlers } from '../policy/handlers.ts';
-import { PolicyLoader } from '../policy/load.ts';
+import { PolicyLoader, teamFile } from '../policy/load.ts';
 import type { ToolServer } from '../protocol/tool-server.ts';
 import { Store } from '../store/store.ts';
 import { Children } from '../system/children.ts';
@@ -30,6 +31,9 @@ import { Authorizations } from './authorizations.ts';
 import { Catalogs } from './catalog/catalogs.ts';
 import { CATALOG_TABLES, CatalogTable } from './catalog/table.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { BrowserSessions } from './identity/browser-sessions.ts';
+import { IDENTITY_TABLES } from './identity/tables.ts';
+import { Tokens } from './identity/tokens.ts';
 import { PIN_TABLES, Pins } from './pins/pins.ts';
 import { Pipeline } from './pipeline.ts';
 import { Profiles } from './profiles.ts';
@@ -58,6 +62,7 @@ const TABLES = [
   AUDIT_TABLES,
   VAULT_TABLES,
   OAUTH_TABLES,
+  IDENTITY_TABLES,
 ];
 
 /** A keychain may wait for a password, and an editor's handshake must not. */
@@ -67,6 +72,8 @@ const WAIT_FOR_VAULT = 1500;
 export class Gateway {
   /** Where people's browsers reach this gateway, without a final slash. Absent while it has no HTTP listener. */
   publicUrl: string | undefined;
+  /** Opens a listener if need be. A command that runs by itself has no console. */
+  consoleUrl = async (): Promise<string | undefined> => undefined;
   readonly locations: Locations;
   readonly secrets = new Secrets();
   readonly log: Log;
@@ -83,10 +90,12 @@ export class Gateway {
   readonly approvals: Approvals;
   readonly inbox: Inbox;
   readonly audit: Audit;
+  readonly tokens: Tokens;
+  readonly browserSessions: BrowserSessions;
+  readonly outbound: OutboundFetch;
   readonly dispatcher: Dispatcher;
   readonly #stopListeners = new Set<() => void>();
   readonly #handlers: Handlers;
-  readonly #outbound: OutboundFetch;
   readonly #reaping: Promise<unknown>;
 
   static async open(options: GatewayOptions): Promise<Gateway> {
@@ -115,7 +124,9 @@ export class Gateway {
     });
     this.locations = locations;
     this.log = log;
-    this.#outbound = new OutboundFetch(env);
+    this.outbound = new OutboundFetch(env);
+    this.tokens = new Tokens(store);
+    this.browserSessions = new BrowserSessions(store);
 
     const children = new Children(join(locations.run, 'children'));
     this.#reaping = children.reapLeftovers().then((groups) => {
@@ -199,6 +210,10 @@ export class Gateway {
     return ((this.profiles as Profiles | undefined)?.settings ?? DEFAULT_SETTINGS).limits;
   }
 
+  hasTeam(team: string): boolean {
+    return existsSync(teamFile(this.locations, team));
+  }
+
   /** For streams that would otherwise never end. Returns a function that removes the listener. */
   onStop(listener: () => void): () => void {
     this.#stopListeners.add(listener);
@@ -213,7 +228,7 @@ export class Gateway {
     await within(patience, this.dispatcher.drain());
     this.catalogs.configure([]);
     await Promise.all([this.pool.close(), this.authorizations.close(), this.#reaping]);
-    await Promise.all([this.signIns.close(), this.#outbound.close()]);
+    await Promise.all([this.signIns.close(), this.outbound.close()]);
   }
 
   async close(): Promise<void> {
@@ -230,7 +245,7 @@ export class Gateway {
       {
         source: { env, cwd, file: options.config, distrustsCwd: true },
         sharedStore: async () => this.store,
-        fetch: this.#outbound.fetch,
+        fetch: this.outbound.fetch,
         secrets: this.secrets,
       },
       (view) => (view as View).caller.user,

@@ -3,11 +3,15 @@ import { BUILD, installed } from '../system/product.ts';
 import { deferred, within } from '../system/waiting.ts';
 import { ControlSocket } from './admin/control-socket.ts';
 import type { Host, Mode } from './admin/operation.ts';
+import type { HttpEndpoint } from './endpoints/http.ts';
 import type { Gateway } from './gateway.ts';
 import { Links, type LinksHost } from './link/links.ts';
 
 const TIME_TO_FLUSH = 1000;
 const CHECK_EVERY = 500;
+
+/** A console in a hidden tab asks for nothing, and should still be there when the person comes back. */
+const CONSOLE_LINGERS = 15 * 60_000;
 
 /** The life of a serving process, from its start to the request, the signal or the loneliness that ends it. */
 export class Lifetime implements Host, LinksHost {
@@ -16,14 +20,20 @@ export class Lifetime implements Host, LinksHost {
   readonly links: Links;
   readonly #stopping = deferred();
   readonly #stopped = deferred();
+  #consoleOpening: Promise<void> | undefined;
+  #console: HttpEndpoint | undefined;
   #restart = false;
   #aloneSince: number | undefined = Date.now();
 
   constructor(
     private readonly gateway: Gateway,
     readonly mode: Mode,
-    caller: Caller,
+    private readonly caller: Caller,
   ) {
+    gateway.consoleUrl = async () => {
+      if (gateway.publicUrl === undefined && mode !== 'serve') await (this.#consoleOpening ??= this.#openConsole());
+      return gateway.publicUrl && `${gateway.publicUrl}/console`;
+    };
     this.links = new Links(gateway, this);
     this.control = new ControlSocket(gateway, this, this.links, caller);
     let signals = 0;
@@ -52,6 +62,10 @@ export class Lifetime implements Host, LinksHost {
     return this.mode !== 'serve';
   }
 
+  expectConsole(): void {
+    if (this.#console) this.#console.webUsedAt = Date.now();
+  }
+
   makesWay(isNewer: boolean): boolean {
     const yields = this.mode === 'standalone' || (this.mode === 'background' && isNewer);
     if (yields) void this.makeWay();
@@ -67,10 +81,24 @@ export class Lifetime implements Host, LinksHost {
     const closed = this.control.close();
     await this.links.dismiss(this.#restart);
     await this.gateway.drain(patience);
-    await Promise.all([this.links.close(), closeEndpoint()]);
+    await Promise.all([this.links.close(), closeEndpoint(), this.#console?.close()]);
     await this.gateway.close();
     this.#stopped.resolve();
     await within(TIME_TO_FLUSH, closed);
+  }
+
+  /** A gateway that editors started has no listener until someone needs its console, and that one serves no MCP. */
+  async #openConsole(): Promise<void> {
+    const { HttpEndpoint } = await import('./endpoints/http.ts');
+    const options = { host: '127.0.0.1', port: 0, path: '/mcp', allowedHosts: [], owner: this.caller };
+    const endpoint = new HttpEndpoint(this.gateway, this, options);
+    try {
+      this.gateway.publicUrl = new URL(await endpoint.listen()).origin;
+      this.#console = endpoint;
+    } catch (error) {
+      this.#consoleOpening = undefined;
+      throw error;
+    }
   }
 
   /** An upgrade takes away the files that are loaded on demand, so the new program is started once it has settled. */
@@ -83,6 +111,7 @@ export class Lifetime implements Host, LinksHost {
       const isAlone =
         this.#aloneSince !== undefined &&
         Date.now() - this.#aloneSince > this.gateway.limits.linger &&
+        Date.now() - (this.#console?.webUsedAt ?? 0) > CONSOLE_LINGERS &&
         !this.control.isBusy;
       if (!this.#restart && !isAlone) return;
       this.gateway.log.info(

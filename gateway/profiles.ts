@@ -1,4 +1,4 @@
-import type { Caller, ConfigLoader } from '../config/load.ts';
+import type { Caller, Config, ConfigLoader } from '../config/load.ts';
 import { formatProblem, type Problem } from '../config/problems.ts';
 import type { Expose, Settings } from '../config/servers-schema.ts';
 import type { Watcher } from '../config/watch.ts';
@@ -28,6 +28,15 @@ export class Profile {
     return this.#users > 0 && [...this.#views.values()].some((view) => view.isServing);
   }
 
+  /** A team of the caller's whose file is gone, or has never been readable. */
+  get lostTeam(): string | undefined {
+    const { teams } = this.caller;
+    const { layers } = this.snapshot.policy;
+    // The global layer comes first, then one for each team.
+    for (let at = 0; at < teams.length; at++) if (layers[at + 1]?.fault) return teams[at];
+    return undefined;
+  }
+
   view(only?: string, expose?: Expose): View {
     const key = only === undefined ? (expose ?? '') : `only ${only}`;
     let view = this.#views.get(key);
@@ -41,9 +50,11 @@ export class Profile {
     return this;
   }
 
-  /** A profile that nobody uses is kept a little longer, with its connections, for an editor that restarts. */
+  /** A profile that nobody uses is kept a little longer, with its connections, for an editor that restarts or a member who renews a token. */
   release(): void {
-    if (--this.#users === 0) this.#expiry = setTimeout(this.expire, this.snapshot.settings.limits.linger).unref();
+    const { linger, sessionTimeout } = this.snapshot.settings.limits;
+    if (--this.#users === 0)
+      this.#expiry = setTimeout(this.expire, this.caller.isMember ? sessionTimeout : linger).unref();
   }
 
   invalidate(configChanged: boolean): void {
@@ -64,6 +75,8 @@ export interface ProfilesOptions {
 export class Profiles {
   settings: Settings;
   readonly #profiles = new Map<string, Profile>();
+  /** All members have the gateway's environment and no workspace, and so one config. */
+  readonly #configs = new Map<string, Config>();
   #reported = new Set<string>();
 
   constructor(private readonly options: ProfilesOptions) {
@@ -89,6 +102,7 @@ export class Profiles {
   reload(): void {
     this.options.watcher.keepOnly(() => {
       this.settings = this.options.config.settings();
+      this.#configs.clear();
       const built = this.all.map((profile) => [profile, this.#build(profile.caller)] as const);
       for (const [profile, snapshot] of built) profile.snapshot = snapshot;
     });
@@ -101,7 +115,9 @@ export class Profiles {
   }
 
   #build(caller: Caller): Snapshot {
-    const config = this.options.config.load(caller);
+    const key = digest([caller.env, caller.workspace]);
+    const config = (caller.isMember && this.#configs.get(key)) || this.options.config.load(caller);
+    if (caller.isMember) this.#configs.set(key, config);
     const loaded = this.options.policy.load(
       this.options.config.complete(caller),
       config.projects,
@@ -133,8 +149,11 @@ export class Profiles {
     this.#reported = current;
   }
 
+  /** A reload lets go of a project's files, of which a member has none. */
   #expire(key: string): void {
+    const isMember = this.#profiles.get(key)?.caller.isMember;
     this.#profiles.delete(key);
-    this.reload();
+    if (isMember) this.#apply();
+    else this.reload();
   }
 }

@@ -1,47 +1,82 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
-import express, { type NextFunction, type Request, type Response } from 'express';
+import express, { type ErrorRequestHandler, type Request, type Response, type Router } from 'express';
 import * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import { Cancellation } from '../../protocol/cancellation.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
-import type { Host, Operation } from './operation.ts';
+import { Denied } from '../identity/principal.ts';
+import type { AdminContext, Host, Operation } from './operation.ts';
 import { OPERATIONS } from './operations.ts';
 
-/** The admin API as HTTP routes. Whoever mounts it has established that the client is an operator. */
-export function adminApi(
+export type Asker = Pick<AdminContext, 'caller' | 'isOperator' | 'grant'>;
+
+function checkAudience({ audience = 'operators' }: Operation, { isOperator, grant }: Asker): void {
+  if (audience === 'local' && grant) throw new Denied(403, "This can be done only on the gateway's own machine.");
+  if (audience === 'operators' && !isOperator) throw new Denied(403, 'This is for operators.');
+}
+
+/** The operations as routes, to be mounted at /api. A body is read only once its sender may run the operation. */
+export function adminRoutes(
   gateway: Gateway,
   host: Host,
-  callerOf: (request: IncomingMessage) => Caller,
-): RequestListener {
-  const app = express().disable('x-powered-by').disable('etag');
-  app.use(express.json({ limit: gateway.limits.messageSize }));
-
+  askerOf: (request: Request, response: Response) => Asker,
+): Router {
+  const router = express.Router();
+  const readBody = express.json({ limit: gateway.limits.messageSize });
+  router.use((request, response, next) => {
+    response.locals.asker = askerOf(request, response);
+    next();
+  });
   for (const operation of Object.values<Operation>(OPERATIONS)) {
-    app[operation.method === 'GET' ? 'get' : 'post'](operation.path, async (request, response) => {
-      const input = operation.input.parse(operation.method === 'GET' ? request.query : (request.body ?? {}));
-      const cancellation = new Cancellation();
-      response.on('close', () => response.writableEnded || cancellation.cancel());
-      // An operator who has just saved a file expects to see it.
-      gateway.watcher.check();
-      response.json(
-        (await operation.run({ gateway, host, caller: callerOf(request), isOperator: true, cancellation }, input)) ??
-          null,
-      );
-    });
+    router[operation.method === 'GET' ? 'get' : 'post'](
+      operation.path.slice('/api'.length),
+      (request, response, next) => {
+        checkAudience(operation, response.locals.asker as Asker);
+        readBody(request, response, next);
+      },
+      async (request, response) => {
+        const asker = response.locals.asker as Asker;
+        const input = operation.input.parse(operation.method === 'GET' ? request.query : (request.body ?? {}));
+        const cancellation = new Cancellation();
+        response.on('close', () => response.writableEnded || cancellation.cancel());
+        // An operator who has just saved a file expects to see it.
+        if (asker.isOperator) gateway.watcher.check();
+        response.json((await operation.run({ gateway, host, ...asker, cancellation }, input)) ?? null);
+      },
+    );
   }
-
-  app.use((_request: Request, response: Response) => {
+  router.use((_request, response) => {
     response
       .status(404)
       .json({ error: 'The running gateway does not know this request. If it is older, run `gateway stop`.' });
   });
-  app.use((error: unknown, _request: Request, response: Response, _next: NextFunction) => {
-    const status =
-      error instanceof UserError || error instanceof z.ZodError ? 400 : ((error as { status?: number }).status ?? 500);
+  return router;
+}
+
+/** Answers whatever a route threw, with a text that holds no secret. */
+export function answerFaults(gateway: Gateway, challenge?: (request: IncomingMessage) => string): ErrorRequestHandler {
+  return (error: Error & { status?: number; type?: string }, request, response, _next) => {
+    const status = error instanceof UserError || error instanceof z.ZodError ? 400 : (error.status ?? 500);
     if (status === 500) gateway.log.error({ err: error }, 'An admin request failed.');
-    const text = error instanceof z.ZodError ? z.prettifyError(error) : (error as Error).message;
+    if (response.headersSent) return void response.destroy();
+    if (status === 401 && challenge) response.set('www-authenticate', challenge(request));
+    if (error instanceof Denied && error.retryAfter) response.set('retry-after', String(error.retryAfter));
+    let text = error instanceof z.ZodError ? z.prettifyError(error) : error.message;
+    // The parser's own message quotes the body.
+    if (error.type === 'entity.parse.failed') text = 'The body is not valid JSON.';
+    if (status === 500 && !(response.locals.asker as Asker | undefined)?.isOperator)
+      text = 'This failed inside the gateway. Its log says why.';
     response.status(status).json({ error: gateway.secrets.redact(text) });
-  });
-  return app;
+  };
+}
+
+/** The admin API on the control socket, where whoever asks is an operator. */
+export function controlApp(
+  gateway: Gateway,
+  host: Host,
+  callerOf: (request: IncomingMessage) => Caller,
+): RequestListener {
+  const routes = adminRoutes(gateway, host, (request) => ({ caller: callerOf(request), isOperator: true }));
+  return express().disable('x-powered-by').disable('etag').use('/api', routes).use(answerFaults(gateway));
 }

@@ -6,7 +6,9 @@ import { json } from 'node:stream/consumers';
 import type * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import type { Locations } from '../../config/locations.ts';
+import { OutboundFetch } from '../../connectors/outbound-fetch.ts';
 import { Cancellation } from '../../protocol/cancellation.ts';
+import { isRecord } from '../../protocol/json.ts';
 import { errorCode, errorText, UserError } from '../../system/error-text.ts';
 import { CALLER_HEADER, encodeCaller } from './caller-header.ts';
 import type { Operation } from './operation.ts';
@@ -40,28 +42,58 @@ async function isListening(socketPath: string): Promise<boolean> {
   }
 }
 
+function requestFor(
+  name: keyof Operations,
+  input: object,
+  team?: string,
+): { method: string; target: string; body: string | undefined } {
+  const { method, path } = OPERATIONS[name];
+  const fields = Object.entries({ team, ...(method === 'GET' && input) }).flatMap(([key, value]): [string, string][] =>
+    value === undefined ? [] : [[key, String(value)]],
+  );
+  const body = method === 'GET' ? undefined : JSON.stringify(input);
+  return { method, target: `${path}?${new URLSearchParams(fields).toString()}`, body };
+}
+
+/** A gateway on another machine. Redirects are not followed, since the token would go with them. */
+export function remoteGateway(origin: string, token: string, teams: string[]): Admin {
+  const outbound = new OutboundFetch(process.env);
+  const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
+  const run = async (name: keyof Operations, input: object): Promise<unknown> => {
+    const { method, target, body } = requestFor(name, input, teams.join() || undefined);
+    const signal = name === 'status' ? AbortSignal.timeout(QUICK) : undefined;
+    const response = await outbound
+      .fetch(origin + target, { method, headers, body, signal, redirect: 'manual' })
+      .catch((error: unknown) => {
+        throw new UserError(`Cannot reach ${origin}: ${errorText((error as Error).cause ?? error)}.`);
+      });
+    const answer: unknown = await response.json().catch(() => undefined);
+    if (response.status === 200 && answer !== undefined) return answer;
+    if (isRecord(answer) && typeof answer.error === 'string') throw new UserError(answer.error);
+    const hint = isRecord(answer) && isRecord(answer.error) ? String(answer.error.message) : 'Is it a gateway?';
+    throw new UserError(`${origin} answered ${response.status}. ${hint}`);
+  };
+  return { run: run as Admin['run'], close: () => outbound.close() };
+}
+
 /** The running gateway of a home, if there is one. */
 export async function runningGateway(locations: Locations, caller: Caller): Promise<Admin | undefined> {
   if (!existsSync(locations.run)) return undefined;
   const socketPath = controlSocketPath(locations);
   if (!(await isListening(socketPath))) return undefined;
   const run = async (name: keyof Operations, input: object): Promise<unknown> => {
-    const { method, path } = OPERATIONS[name];
-    const fields = Object.entries(input).flatMap(([key, value]): [string, string][] =>
-      value === undefined ? [] : [[key, String(value)]],
-    );
+    const { method, target, body } = requestFor(name, input);
     const headers = { [CALLER_HEADER]: encodeCaller(caller), 'content-type': 'application/json' };
     const signal = name === 'status' ? AbortSignal.timeout(QUICK) : undefined;
-    const query = method === 'GET' ? `?${new URLSearchParams(fields).toString()}` : '';
-    const sent = request({ socketPath, method, path: path + query, headers, signal, agent: false });
-    sent.end(method === 'GET' ? undefined : JSON.stringify(input));
+    const sent = request({ socketPath, method, path: target, headers, signal, agent: false });
+    sent.end(body);
     const [response] = (await once(sent, 'response').catch((error: unknown) => {
       if (signal?.aborted) throw new UserError('The running gateway did not answer: it seems to be stuck.');
       throw new GatewayGone(`The gateway stopped before it answered: ${errorText(error)}.`);
     })) as [IncomingMessage];
-    const body = await json(response);
-    if (response.statusCode !== 200) throw new UserError((body as { error: string }).error);
-    return body;
+    const answer = await json(response);
+    if (response.statusCode !== 200) throw new UserError((answer as { error: string }).error);
+    return answer;
   };
   return { run: run as Admin['run'], close: async () => {} };
 }

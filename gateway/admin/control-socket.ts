@@ -3,6 +3,7 @@ import { chmodSync, rmSync } from 'node:fs';
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { teamName } from '../../config/identities.ts';
 import type { Caller } from '../../config/load.ts';
 import { tryLock, type Unlock } from '../../store/file-lock.ts';
 import { errorText } from '../../system/error-text.ts';
@@ -18,7 +19,7 @@ const LARGEST_HEADER = 4 * 1024 * 1024;
 
 const callerSchema = z.object({
   workspace: z.string().optional(),
-  teams: z.array(z.string().regex(/^\w[\w.-]*$/)),
+  teams: z.array(teamName),
   env: z.record(z.string(), z.string()),
 });
 
@@ -59,8 +60,8 @@ export class ControlSocket {
       this.#server = createServer({ maxHeaderSize: LARGEST_HEADER }, (request, response) => {
         this.#requests++;
         response.on('close', () => this.#requests--);
-        this.#api ??= import('./api.ts').then(({ adminApi }) =>
-          adminApi(this.gateway, this.host, (from) => this.#operatorOf(from)),
+        this.#api ??= import('./api.ts').then(({ controlApp }) =>
+          controlApp(this.gateway, this.host, (from) => this.#operatorOf(from)),
         );
         this.#api.then((api) => api(request, response)).catch(() => response.destroy());
       });

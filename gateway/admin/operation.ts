@@ -5,6 +5,7 @@ import type { Placement } from '../../connectors/pool.ts';
 import type { Cancellation } from '../../protocol/cancellation.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
+import type { Grant } from '../identity/principal.ts';
 import type { Profile } from '../profiles.ts';
 
 export type Mode = 'serve' | 'background' | 'standalone';
@@ -15,6 +16,8 @@ export interface Host {
   /** Lets another process become the home's gateway. Resolves with whether it will. */
   makeWay(): Promise<boolean>;
   url: string | undefined;
+  /** Keeps a gateway that has no clients from leaving before a browser arrives. */
+  expectConsole(): void;
   /** Resolves when calls have drained, servers have ended and the endpoint is closed. */
   stop(): Promise<void>;
 }
@@ -26,6 +29,8 @@ export interface AdminContext {
   caller: Caller;
   /** False for a member, who may see and change only what is their own. */
   isOperator: boolean;
+  /** What let the asker in over HTTP. Absent on the control socket. */
+  grant?: Grant | undefined;
   cancellation: Cancellation;
 }
 
@@ -38,6 +43,8 @@ export interface Operation<Input extends z.ZodType = z.ZodType, Output = unknown
   /** Who may run it: operators by default, members too, or only whoever opens the control socket. */
   audience?: 'operators' | 'members' | 'local';
   input: Input;
+  /** The answer's shape, for the OpenAPI description. */
+  output?: z.ZodType<Output>;
   run(context: AdminContext, input: z.output<Input>): Promise<Output>;
 }
 
@@ -50,9 +57,11 @@ export function operation<Input extends z.ZodType, Output>(
 /** The profile of the editors in the operator's workspace if there are any, so that both see the same servers. */
 export function profileInUse({ gateway, caller }: AdminContext): Profile | undefined {
   const isAlike = (other: Caller): boolean =>
+    !other.isMember &&
     other.user === caller.user &&
     other.workspace === caller.workspace &&
     (caller.teams.length === 0 || other.teams.join() === caller.teams.join());
+  if (caller.isMember) return undefined;
   return gateway.profiles.all.findLast((profile) => profile.isServing && isAlike(profile.caller));
 }
 
@@ -69,8 +78,8 @@ export async function withProfile<T>(context: AdminContext, work: (profile: Prof
 export function withObservedProfile<T>(context: AdminContext, work: (profile: Profile) => Promise<T>): Promise<T> {
   const { gateway, caller } = context;
   const isElsewhere =
-    !profileInUse(context) && caller.teams.length === 0 && !hasProjectFiles(caller.workspace, gateway.locations);
-  const serving = isElsewhere ? gateway.profiles.all.findLast(({ isServing }) => isServing) : undefined;
+    !caller.isMember && !profileInUse(context) && caller.teams.length === 0 && !hasProjectFiles(caller.workspace, gateway.locations);
+  const serving = isElsewhere ? gateway.profiles.all.findLast((other) => other.isServing && !other.caller.isMember) : undefined;
   return withProfile(serving ? { ...context, caller: serving.caller } : context, work);
 }
 

@@ -1,17 +1,9 @@
 import * as z from 'zod';
-import type { Call } from '../../protocol/call.ts';
-import { Meta, MODERN_VERSION } from '../../protocol/eras.ts';
-import { Json } from '../../protocol/json.ts';
-import { decodeFromClient, encodeRequest } from '../../protocol/messages.ts';
-import { UserError } from '../../system/error-text.ts';
-import { PRODUCT } from '../../system/product.ts';
-import { modernClient } from '../endpoints/modern.ts';
-import type { Profile } from '../profiles.ts';
 import { findTools } from '../search/tool-search.ts';
 import { AUTH_OPERATIONS } from './auth-operations.ts';
 import { diagnose } from './doctor.ts';
+import { IDENTITY_OPERATIONS } from './identity-operations.ts';
 import {
-  type AdminContext,
   DISCOVERY_PATIENCE,
   nothing,
   operation,
@@ -19,51 +11,28 @@ import {
   withObservedProfile,
   withProfile,
 } from './operation.ts';
+import { callTool } from './own-call.ts';
 import { POLICY_OPERATIONS } from './policy-operations.ts';
 import { readStatus } from './status.ts';
 
 const FOUND_BY_DEFAULT = 10;
 
-const CLI_META = {
-  [Meta.version]: MODERN_VERSION,
-  [Meta.clientInfo]: { name: 'gateway call', version: PRODUCT.version },
-  [Meta.capabilities]: {},
-};
-
-/** Makes the request that a client would have sent, so that it meets the same checks. Answers are JSON text. */
-async function callTool(
-  { gateway, caller, cancellation }: AdminContext,
-  profile: Profile,
-  name: string,
-  args: string,
-): Promise<{ result?: string; error?: string }> {
-  try {
-    JSON.parse(args);
-  } catch {
-    throw new UserError('The arguments are not valid JSON.');
-  }
-  const params = Json.of({ name, arguments: new Json(args.trim()), _meta: CLI_META });
-  const message = decodeFromClient(encodeRequest(1, 'tools/call', params), gateway.limits.nesting);
-  if (Array.isArray(message) || message.kind !== 'request')
-    throw new UserError((message as { error: Error }).error.message);
-  const client = modernClient(message, { key: JSON.stringify([caller.user, 'cli']), isAggregate: true });
-  const call: Call = { method: message.method, params: message.params, client, cancellation, notify: () => {} };
-  const { result, error } = await gateway.dispatcher.handle(profile.view(), call);
-  return { result: result?.with({ resultType: undefined }).text, error: error?.text };
-}
-
 export const OPERATIONS = {
   ...POLICY_OPERATIONS,
   ...AUTH_OPERATIONS,
+  ...IDENTITY_OPERATIONS,
   status: operation({
     method: 'GET',
     path: '/api/status',
+    summary: "Give each server's state, and the problems in the config.",
+    audience: 'members',
     input: nothing,
-    run: (context) => withObservedProfile(context, (profile) => readStatus(context.gateway, context.host, profile)),
+    run: (context) => withObservedProfile(context, (profile) => readStatus(context, profile)),
   }),
   doctor: operation({
     method: 'POST',
     path: '/api/doctor',
+    summary: 'Try each server, and explain what is wrong.',
     input: nothing,
     run: async (context) => {
       await context.gateway.vaultWatch.check(true);
@@ -73,6 +42,8 @@ export const OPERATIONS = {
   tools: operation({
     method: 'GET',
     path: '/api/tools',
+    summary: 'List or search the tools that the asker is offered.',
+    audience: 'members',
     input: z.object({ query: z.string().optional(), limit: z.coerce.number().int().min(1).optional() }),
     run: (context, { query, limit }) =>
       withObservedProfile(context, async (profile) => {
@@ -84,32 +55,37 @@ export const OPERATIONS = {
   call: operation({
     method: 'POST',
     path: '/api/call',
+    summary: "Call a tool under the asker's policy. The arguments and the answer are JSON text.",
+    audience: 'members',
     input: z.object({ name: z.string(), arguments: z.string().default('{}') }),
-    run: (context, input) => withProfile(context, (profile) => callTool(context, profile, input.name, input.arguments)),
+    run: (context, input) => withProfile(context, (profile) => callTool(context, profile.view(), input.name, input.arguments)),
   }),
   restart: operation({
     method: 'POST',
     path: '/api/restart',
+    summary: "End every user's connections to a server, and start it again.",
     input: z.object({ server: z.string() }),
     run: (context, { server }) =>
       withObservedProfile(context, async (profile) => {
-        const { gateway, host } = context;
+        const { gateway } = context;
         await gateway.vaultWatch.check(true);
         const placement = placementNamed(profile, server);
         await gateway.pool.restart(server);
         await gateway.catalogs.probe(placement, { stayOpen: true });
-        return (await readStatus(gateway, host, profile)).servers.find(({ name }) => name === server);
+        return (await readStatus(context, profile)).servers.find(({ name }) => name === server);
       }),
   }),
   makeWay: operation({
     method: 'POST',
     path: '/api/make-way',
+    audience: 'local',
     input: nothing,
     run: async ({ host }) => ({ madeWay: await host?.makeWay() }),
   }),
   stop: operation({
     method: 'POST',
     path: '/api/stop',
+    audience: 'local',
     input: nothing,
     run: async ({ host }) => {
       await host?.stop();

@@ -4,6 +4,7 @@ import { KINDS, parsePolicyFile } from '../../policy/file.ts';
 import { Json } from '../../protocol/json.ts';
 import { digest } from '../../system/digest.ts';
 import { UserError } from '../../system/error-text.ts';
+import type { Inbox } from '../approvals/inbox.ts';
 import { OUTCOMES } from '../audit/table.ts';
 import type { Gateway } from '../gateway.ts';
 import { fingerprintOf } from '../pins/fingerprint.ts';
@@ -11,7 +12,9 @@ import { explain } from '../policy-tools/check.ts';
 import { lintPolicies } from '../policy-tools/lint.ts';
 import { replay } from '../policy-tools/replay.ts';
 import { suggest } from '../policy-tools/suggest.ts';
-import { nothing, operation, placementNamed, withObservedProfile, withProfile } from './operation.ts';
+import { type AdminContext, nothing, operation, placementNamed, withObservedProfile, withProfile } from './operation.ts';
+
+const MOST_FOR_A_MEMBER = 10_000;
 
 const whole = z.coerce.number().int().min(0);
 const history = {
@@ -19,6 +22,10 @@ const history = {
   server: z.string().optional(),
   limit: whole.min(1).max(1_000_000).default(10_000),
 };
+
+function inboxOf({ gateway, caller, isOperator }: AdminContext): Inbox {
+  return isOperator ? gateway.inbox : gateway.inbox.of(caller.user);
+}
 
 /** A server that cannot be reached must not pass for one whose tools are unchanged. */
 async function readTools({ catalogs, pool }: Gateway, placement: Placement): Promise<void> {
@@ -34,45 +41,64 @@ export const POLICY_OPERATIONS = {
   approvals: operation({
     method: 'GET',
     path: '/api/approvals',
+    summary: 'List the calls that wait for approval.',
+    audience: 'members',
     input: nothing,
-    run: ({ gateway }) => gateway.inbox.pending(),
+    run: (context) => inboxOf(context).pending(),
+  }),
+  approval: operation({
+    method: 'GET',
+    path: '/api/approvals/one',
+    summary: 'Give one approval, in whatever state.',
+    audience: 'members',
+    input: z.object({ id: z.string() }),
+    run: (context, { id }) => inboxOf(context).find(id),
   }),
   watchApprovals: operation({
     method: 'POST',
     path: '/api/approvals/watch',
+    summary: 'List them, and have calls wait for an answer for the next three seconds.',
+    audience: 'members',
     input: z.object({ watcher: z.uuid(), leaving: z.boolean().default(false) }),
-    run: async ({ gateway }, { watcher, leaving }) => {
-      await gateway.inbox.watch(watcher, leaving);
-      return gateway.inbox.pending();
+    run: async (context, { watcher, leaving }) => {
+      await inboxOf(context).watch(watcher, leaving);
+      return inboxOf(context).pending();
     },
   }),
   settle: operation({
     method: 'POST',
     path: '/api/approvals/settle',
+    summary: 'Approve or reject a waiting call.',
+    audience: 'members',
     input: z.object({
       id: z.string(),
       action: z.enum(['approve', 'reject']),
       always: z.boolean().optional(),
       note: z.string().max(1000).optional(),
     }),
-    run: ({ gateway, caller }, { id, ...verdict }) => gateway.inbox.settle(id, { ...verdict, by: caller.user }),
+    run: (context, { id, ...verdict }) => inboxOf(context).settle(id, { ...verdict, by: context.caller.user }),
   }),
   remembered: operation({
     method: 'GET',
     path: '/api/approvals/remembered',
+    summary: 'List the "always" answers.',
+    audience: 'members',
     input: nothing,
-    run: ({ gateway }) => gateway.inbox.remembered(),
+    run: (context) => inboxOf(context).remembered(),
   }),
   revoke: operation({
     method: 'POST',
     path: '/api/approvals/revoke',
+    summary: 'Forget "always" answers, by id or by server.',
+    audience: 'members',
     input: z.object({ which: z.string(), tool: z.string().optional() }),
-    run: ({ gateway }, { which, tool }) => gateway.inbox.revoke(which, tool),
+    run: (context, { which, tool }) => inboxOf(context).revoke(which, tool),
   }),
 
   review: operation({
     method: 'POST',
     path: '/api/review',
+    summary: "Show how a server's tools have changed, or accept the changes with that digest.",
     // `accept` is the digest of the changes that were shown, so that nothing is accepted unseen.
     input: z.object({ server: z.string(), accept: z.string().optional() }),
     run: (context, { server, accept }) =>
@@ -99,6 +125,8 @@ export const POLICY_OPERATIONS = {
   audit: operation({
     method: 'GET',
     path: '/api/audit',
+    summary: 'Read recorded calls, newest first.',
+    audience: 'members',
     input: z.object({
       ...history,
       tool: z.string().optional(),
@@ -108,12 +136,17 @@ export const POLICY_OPERATIONS = {
       after: whole.optional(),
       before: whole.optional(),
     }),
-    run: ({ gateway }, filter) => gateway.audit.read(filter),
+    async run({ gateway, caller, isOperator }, filter) {
+      if (isOperator) return gateway.audit.read(filter);
+      if ((filter.user ?? caller.user) !== caller.user) return [];
+      return gateway.audit.read({ ...filter, user: caller.user, limit: Math.min(filter.limit, MOST_FOR_A_MEMBER) });
+    },
   }),
 
   check: operation({
     method: 'POST',
     path: '/api/policy/check',
+    summary: 'Explain the decision for a call.',
     input: z.object({
       kind: z.enum(KINDS).default('call'),
       server: z.string(),
@@ -128,12 +161,14 @@ export const POLICY_OPERATIONS = {
   lint: operation({
     method: 'POST',
     path: '/api/policy/lint',
+    summary: 'Find broken, shadowed and unmatched rules.',
     input: nothing,
     run: (context) => withObservedProfile(context, (profile) => lintPolicies(context.gateway, profile)),
   }),
   replay: operation({
     method: 'POST',
     path: '/api/policy/replay',
+    summary: 'Show which recorded calls a proposed policy would decide differently.',
     // `file` is where the text is or would be saved, which places its handlers.
     input: z.object({ ...history, text: z.string(), file: z.string(), replaces: z.string().optional() }),
     run: async ({ gateway, caller }, { text, file, replaces = gateway.locations.policy, ...filter }) => {
@@ -144,6 +179,7 @@ export const POLICY_OPERATIONS = {
   suggest: operation({
     method: 'GET',
     path: '/api/policy/suggest',
+    summary: 'Draft the narrowest rules that cover what was approved.',
     input: z.object(history),
     run: async ({ gateway }, filter) => suggest(await gateway.audit.read({ ...filter, approved: true })),
   }),

@@ -1,5 +1,5 @@
 import type { Slot } from '../../config/load.ts';
-import type { Problem } from '../../config/problems.ts';
+import { formatProblem, type Problem } from '../../config/problems.ts';
 import type { Source } from '../../config/servers-file.ts';
 import { mayUseOAuth, signInNeeded } from '../../connectors/oauth/oauth-credentials.ts';
 import { accountOf } from '../../connectors/oauth/records.ts';
@@ -8,10 +8,11 @@ import type { Placement } from '../../connectors/pool.ts';
 import type { VaultStatus } from '../../connectors/vault/vault.ts';
 import type { Era } from '../../protocol/eras.ts';
 import { PRODUCT } from '../../system/product.ts';
+import { mayUse, offeredBy } from '../catalog/visibility.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Profile } from '../profiles.ts';
-import type { Snapshot } from '../view.ts';
-import type { Host, Mode } from './operation.ts';
+import type { Snapshot, View } from '../view.ts';
+import type { AdminContext, Mode } from './operation.ts';
 
 export type State = 'idle' | 'connecting' | 'connected' | 'needs-auth' | 'failed' | 'disabled' | 'invalid';
 
@@ -61,11 +62,17 @@ function reviewNotice({ server }: Placement, tools: string[]): string {
   return `${what}: ${tools.join(', ')}. Run \`gateway review ${server.name}\`.`;
 }
 
-function live({ pool, catalogs }: Gateway, placement: Placement): Partial<ServerStatus> {
-  const { lastError, lastUsed, isFailing } = pool.history(placement);
-  const upstreams = pool.upstreams(placement);
+/** `others` are the same server as other users have it. */
+function live({ pool, catalogs }: Gateway, placement: Placement, others: Placement[]): Partial<ServerStatus> {
+  const all = [...new Map([placement, ...others].map((each) => [each.key, each])).values()];
+  const histories = all.map((each) => pool.history(each));
+  const lastUsed = histories.reduce((latest, history) => Math.max(latest, history.lastUsed ?? 0), 0);
+  const { lastError, isFailing } = histories.reduce((latest, history) =>
+    (history.lastError?.time ?? 0) > (latest.lastError?.time ?? 0) ? history : latest,
+  );
+  const upstreams = all.flatMap((each) => pool.upstreams(each));
   const connected = upstreams.filter(({ connection }) => connection);
-  const catalog = catalogs.get(placement);
+  const catalog = all.map((each) => catalogs.get(each)).find(Boolean);
   const failure = lastError?.error.code === 'AUTH_REQUIRED' ? 'needs-auth' : 'failed';
   const isStarting = upstreams.some(({ isConnecting }) => isConnecting) || catalogs.isDiscovering(placement);
   const { target } = placement.server;
@@ -107,7 +114,7 @@ async function withSignIn(
   return { ...status, auth: 'oauth', state: 'needs-auth', lastError: signInNeeded(status.name).message };
 }
 
-function serverStatus(gateway: Gateway, { written, unusable }: Slot, placement: Placement | undefined): ServerStatus {
+function serverStatus(gateway: Gateway, { written, unusable }: Slot, placement: Placement | undefined, others: Placement[]): ServerStatus {
   return {
     name: written.name,
     source: written.source,
@@ -125,15 +132,19 @@ function serverStatus(gateway: Gateway, { written, unusable }: Slot, placement: 
     trusted: unusable?.kind !== 'untrusted',
     changedTools: [],
     warnings: [],
-    ...(placement && live(gateway, placement)),
+    ...(placement && live(gateway, placement, others)),
   };
 }
 
-export async function serverStatuses(gateway: Gateway, { config, placements }: Snapshot): Promise<ServerStatus[]> {
+/** The connections of the callers whose snapshots are `alongside` count too. */
+export async function serverStatuses(gateway: Gateway, { config, placements }: Snapshot, alongside: Snapshot[] = []): Promise<ServerStatus[]> {
   const { secrets } = gateway;
   const statusOf = async ([name, slot]: [string, Slot]): Promise<ServerStatus> => {
     const placement = placements.get(name);
-    const status = await withSignIn(gateway, serverStatus(gateway, slot, placement), placement);
+    const others = alongside
+      .flatMap((snapshot) => snapshot.placements.get(name) ?? [])
+      .filter(({ server }) => server.identity === placement?.server.identity);
+    const status = await withSignIn(gateway, serverStatus(gateway, slot, placement, others), placement);
     return {
       ...status,
       lastError: status.lastError && secrets.redact(status.lastError),
@@ -143,22 +154,41 @@ export async function serverStatuses(gateway: Gateway, { config, placements }: S
   return Promise.all([...config.slots].map(statusOf));
 }
 
-/** Reads the store and starts no server. */
-export async function readStatus(gateway: Gateway, host: Host | undefined, profile: Profile): Promise<Status> {
-  await profile.view().stored();
-  const { problems } = profile.snapshot;
+/** The servers that this caller may use, each with the count of the tools that they are offered. */
+export async function usableServers(gateway: Gateway, view: View): Promise<ServerStatus[]> {
+  await view.stored();
+  return (await serverStatuses(gateway, view.snapshot))
+    .filter(({ name }) => mayUse(view, name))
+    .map((status) => ({ ...status, tools: offeredBy(view.listing, status.name) }));
+}
+
+/** Reads the store and starts no server. A member learns nothing of the gateway's machine, nor of other users. */
+export async function readStatus({ gateway, host, isOperator }: AdminContext, profile: Profile): Promise<Status> {
   const { secrets } = gateway;
+  const general = { running: host !== undefined, mode: host?.mode ?? null, version: PRODUCT.version, url: host?.url ?? null };
+  if (!isOperator) {
+    const servers = (await usableServers(gateway, profile.view())).map((status) => ({
+      ...status,
+      ...{ file: '', pid: null, changedTools: [], warnings: [] },
+    }));
+    const vault = { key: null, location: null, error: null };
+    return { ...general, pid: null, home: '', config: '', workspace: null, vault, servers, problems: [] };
+  }
+  await profile.view().stored();
+  const members = gateway.profiles.all.filter((other) => other !== profile && (profile.caller.isMember || other.caller.isMember));
+  const snapshots = members.map(({ snapshot }) => snapshot);
+  const problems = [profile.snapshot, ...snapshots].flatMap((snapshot) => snapshot.problems);
   return {
-    running: host !== undefined,
+    ...general,
     pid: host ? process.pid : null,
-    mode: host?.mode ?? null,
-    version: PRODUCT.version,
-    url: host?.url ?? null,
     home: gateway.locations.home,
     config: gateway.locations.servers,
     workspace: profile.caller.workspace ?? null,
     vault: await gateway.vault.status(false),
-    servers: await serverStatuses(gateway, profile.snapshot),
-    problems: problems.map((problem) => ({ ...problem, message: secrets.redact(problem.message) })),
+    servers: await serverStatuses(gateway, profile.snapshot, snapshots),
+    problems: [...new Map(problems.map((problem) => [formatProblem(problem), problem])).values()].map((problem) => ({
+      ...problem,
+      message: secrets.redact(problem.message),
+    })),
   };
 }

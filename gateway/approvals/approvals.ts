@@ -109,15 +109,17 @@ export class Approvals {
         target.name,
         definition,
         canonical(args?.isObject ? args : Json.EMPTY),
+        // What a member answered for themselves under one token does not stand for an operator's word under another.
+        ...(caller.isMember ? [decision.approver] : []),
       ]),
       state: 'pending',
       user_name: caller.user,
-      client: call.client.info?.string('name')?.slice(0, 100) ?? null,
+      client: call.client.info?.string('name')?.slice(0, 100).replaceAll('\0', '') ?? null,
       workspace: caller.workspace ?? null,
       kind: target.kind,
       server,
       identity,
-      tool: target.route ? target.name : secrets.redact(target.name.slice(0, 4096)),
+      tool: target.route ? target.name : secrets.redact(target.name.slice(0, 4096)).replaceAll('\0', '\\0'),
       fingerprint: (decision.basis === 'default' && definition) || null,
       arguments: redactArguments(args, secrets, SHOWN_TO_OPERATOR).text,
       rule: citation(decision),
@@ -178,7 +180,7 @@ export class Approvals {
       if (grant) return grant;
       // An identical call has just used it up, so this one needs its own.
       if (approval.state !== 'pending') continue;
-      if (Date.now() >= deadline || isStopping() || !(await table.isWatched()))
+      if (Date.now() >= deadline || isStopping() || !(await table.isWatched(approval)))
         throw needsApproval(target, decision, approval.id, policyFile);
       progress(`Waiting for approval ${approval.id}`);
       await sleep(POLL_EVERY);

@@ -1,6 +1,7 @@
 import type { Limits } from '../../config/servers-schema.ts';
 import type { Kind } from '../../policy/file.ts';
 import { UserError } from '../../system/error-text.ts';
+import { Denied } from '../identity/principal.ts';
 import type { ApprovalTable, StoredAnswer, StoredApproval } from './table.ts';
 
 export interface Approval {
@@ -19,6 +20,8 @@ export interface Approval {
   reason: string | null;
   approver: 'caller' | 'operator';
   canRemember: boolean;
+  decidedBy: string | null;
+  note: string | null;
   createdAt: string;
   expiresAt: string;
 }
@@ -62,6 +65,8 @@ function toApproval(stored: StoredApproval): Approval {
     reason,
     approver,
     canRemember: stored.fingerprint !== null,
+    decidedBy: stored.decided_by,
+    note: stored.note,
     createdAt: new Date(stored.created_at).toISOString(),
     expiresAt: new Date(stored.expires_at).toISOString(),
   };
@@ -71,27 +76,43 @@ function toAnswer({ id, user_name, server, tool, decided_by, created_at }: Store
   return { id, user: user_name, server, tool, approvedBy: decided_by, createdAt: new Date(created_at).toISOString() };
 }
 
-/** Approvals from the side of whoever settles them. */
+function missing(id: string): UserError {
+  return new UserError(`There is no approval ${id}. \`gateway approvals\` lists those that are waiting.`);
+}
+
+/** Approvals from the side of whoever settles them: an operator, or a member, to whom only their own exist. */
 export class Inbox {
   constructor(
     private readonly table: ApprovalTable,
     private readonly limits: () => Limits,
+    private readonly member?: string,
   ) {}
 
+  of(member: string): Inbox {
+    return new Inbox(this.table, this.limits, member);
+  }
+
+  async find(id: string): Promise<Approval> {
+    const found = await this.table.find(id);
+    if (!found || !this.#owns(found)) throw missing(id);
+    return toApproval(found);
+  }
+
   async pending(): Promise<Approval[]> {
-    return (await this.table.pending()).map(toApproval);
+    return (await this.table.pending(this.member)).map(toApproval);
   }
 
   /** Says that someone is looking, so that calls wait for their answer. It must be said again every second or so. */
   watch(watcher: string, isLeaving = false): Promise<void> {
-    return this.table.watchUntil(watcher, isLeaving ? 0 : Date.now() + WATCH_LASTS);
+    return this.table.watchUntil(`${watcher} ${this.member ?? ''}`, isLeaving ? 0 : Date.now() + WATCH_LASTS, this.member);
   }
 
   async settle(id: string, { action, always = false, note, by }: Verdict): Promise<Approval> {
     const remembers = always && action === 'approve';
     const decide = (found: StoredApproval | undefined): StoredApproval => {
-      if (!found)
-        throw new UserError(`There is no approval ${id}. \`gateway approvals\` lists those that are waiting.`);
+      if (!found || !this.#owns(found)) throw missing(id);
+      if (this.member !== undefined && found.approver !== 'caller')
+        throw new Denied(403, `Only an operator can settle approval ${id}.`);
       // An approval that no call has used yet can still be taken back.
       if (found.state !== 'pending' && !(found.state === 'approved' && action === 'reject')) {
         throw new UserError(`Approval ${id} was already ${found.state}.`);
@@ -115,16 +136,21 @@ export class Inbox {
   }
 
   async remembered(): Promise<RememberedAnswer[]> {
-    return (await this.table.answers()).map(toAnswer);
+    return (await this.table.answers()).filter((answer) => this.#owns(answer)).map(toAnswer);
   }
 
   /** By its id, or all of a server's, or those for one tool. */
   async revoke(idOrServer: string, tool?: string): Promise<RememberedAnswer[]> {
-    const byId = tool === undefined ? await this.table.forget({ id: idOrServer }) : [];
+    const own = this.member === undefined ? {} : { user_name: this.member };
+    const byId = tool === undefined ? await this.table.forget({ ...own, id: idOrServer }) : [];
     const revoked =
-      byId.length > 0 ? byId : await this.table.forget({ server: idOrServer, ...(tool !== undefined && { tool }) });
+      byId.length > 0 ? byId : await this.table.forget({ ...own, server: idOrServer, ...(tool !== undefined && { tool }) });
     if (revoked.length === 0)
       throw new UserError('No such answer is remembered. `gateway approvals --remembered` lists them.');
     return revoked.map(toAnswer);
+  }
+
+  #owns({ user_name }: { user_name: string }): boolean {
+    return this.member === undefined || this.member === user_name;
   }
 }

@@ -42,7 +42,8 @@ export interface StoredAnswer {
 interface Schema {
   approvals: StoredApproval;
   remembered_answers: StoredAnswer;
-  approval_watchers: { id: string; until: number };
+  /** With a user, only that user's calls are watched. */
+  approval_watchers: { id: string; until: number; user_name: string | null };
 }
 
 export const APPROVAL_TABLES: Tables = {
@@ -67,6 +68,7 @@ export const APPROVAL_TABLES: Tables = {
         .columns(['server', 'identity', 'tool', 'user_name'])
         .execute();
     },
+    ({ schema }) => schema.alterTable('approval_watchers').addColumn('user_name', 'text').execute(),
   ],
 };
 
@@ -74,11 +76,11 @@ const KEPT_AFTER_EXPIRY = 7 * 86_400_000;
 
 type AnswerKey = Pick<StoredAnswer, 'user_name' | 'server' | 'identity' | 'tool' | 'fingerprint'>;
 
-/** Each change of state is one conditional statement or one transaction, so that processes can share the store. */
+/** Each change of state is one transaction that runs alone, so that processes can share the store. */
 export class ApprovalTable {
   readonly #database: Kysely<Schema>;
 
-  constructor(store: Store) {
+  constructor(private readonly store: Store) {
     this.#database = store.tables<Schema>();
   }
 
@@ -95,7 +97,7 @@ export class ApprovalTable {
 
   /** Adds a pending approval unless one stands already, and resolves with the one that does. Absent past the limit. */
   open(approval: StoredApproval, mostPending: number): Promise<StoredApproval | undefined> {
-    return this.#database.transaction().execute(async (transaction) => {
+    return this.#serially(async (transaction) => {
       const standing = await this.standing(approval.binding, transaction);
       if (standing) return standing;
       await transaction
@@ -113,14 +115,16 @@ export class ApprovalTable {
   }
 
   /** Resolves with whether this was the one call that an approval lets through. */
-  async use(id: string): Promise<boolean> {
-    const update = this.#database.updateTable('approvals').set({ state: 'used' }).where('id', '=', id);
-    return (await update.where('state', '=', 'approved').executeTakeFirst()).numUpdatedRows === 1n;
+  use(id: string): Promise<boolean> {
+    return this.#serially(async (transaction) => {
+      const update = transaction.updateTable('approvals').set({ state: 'used' }).where('id', '=', id);
+      return (await update.where('state', '=', 'approved').executeTakeFirst()).numUpdatedRows === 1n;
+    });
   }
 
   /** Records an answer given in the editor. It also ends whatever was open for the same call. */
   answered(approval: StoredApproval, always: boolean): Promise<void> {
-    return this.#database.transaction().execute(async (transaction) => {
+    return this.#serially(async (transaction) => {
       await transaction
         .deleteFrom('approvals')
         .where('expires_at', '<', Date.now() - KEPT_AFTER_EXPIRY)
@@ -141,18 +145,21 @@ export class ApprovalTable {
     decide: (found: StoredApproval | undefined) => StoredApproval,
     always: boolean,
   ): Promise<StoredApproval> {
-    return this.#database.transaction().execute(async (transaction) => {
-      const settled = decide(
-        await transaction.selectFrom('approvals').selectAll().where('id', '=', id).executeTakeFirst(),
-      );
+    return this.#serially(async (transaction) => {
+      const settled = decide(await this.find(id, transaction));
       await transaction.updateTable('approvals').set(settled).where('id', '=', id).execute();
       if (always) await remember(transaction, settled);
       return settled;
     });
   }
 
-  pending(): Promise<StoredApproval[]> {
-    return this.#pending(this.#database).selectAll().orderBy('created_at').execute();
+  find(id: string, database = this.#database): Promise<StoredApproval | undefined> {
+    return database.selectFrom('approvals').selectAll().where('id', '=', id).executeTakeFirst();
+  }
+
+  pending(user?: string): Promise<StoredApproval[]> {
+    const all = this.#pending(this.#database).selectAll().orderBy('created_at');
+    return (user === undefined ? all : all.where('user_name', '=', user)).execute();
   }
 
   answerFor(key: AnswerKey): Promise<StoredAnswer | undefined> {
@@ -175,15 +182,22 @@ export class ApprovalTable {
       .execute();
   }
 
-  async watchUntil(id: string, until: number): Promise<void> {
-    const watchers = this.#database.insertInto('approval_watchers').values({ id, until });
+  async watchUntil(id: string, until: number, user: string | undefined): Promise<void> {
+    const watchers = this.#database.insertInto('approval_watchers').values({ id, until, user_name: user ?? null });
     await watchers.onConflict((conflict) => conflict.column('id').doUpdateSet({ until })).execute();
     await this.#database.deleteFrom('approval_watchers').where('until', '<=', Date.now()).execute();
   }
 
-  async isWatched(): Promise<boolean> {
-    const watchers = this.#database.selectFrom('approval_watchers').select('id').where('until', '>', Date.now());
-    return (await watchers.executeTakeFirst()) !== undefined;
+  /** Whether someone who could settle this approval is looking. */
+  async isWatched(approval: StoredApproval): Promise<boolean> {
+    const query = this.#database.selectFrom('approval_watchers').select('user_name').where('until', '>', Date.now());
+    return (await query.execute()).some(
+      ({ user_name }) => user_name === null || (user_name === approval.user_name && approval.approver === 'caller'),
+    );
+  }
+
+  #serially<T>(work: (transaction: Kysely<Schema>) => Promise<T>): Promise<T> {
+    return this.store.serially<Schema, T>('approvals', work);
   }
 
   #pending(database: Kysely<Schema>) {

@@ -1,4 +1,5 @@
 import { userInfo } from 'node:os';
+import { TEAM_NAME } from '../../config/identities.ts';
 import type { Caller } from '../../config/load.ts';
 import { chooseWorkspace, locate, type Locations } from '../../config/locations.ts';
 import { UsageError } from './terminal.ts';
@@ -9,6 +10,8 @@ export interface CommonOptions {
   workspace?: string;
   team?: string[];
   json?: boolean;
+  /** The `--url` of a command that can ask a remote gateway. */
+  gatewayUrl?: string;
 }
 
 export interface Context {
@@ -25,13 +28,16 @@ function userName(): string {
   }
 }
 
-export function contextOf({ config, workspace, team }: CommonOptions): Context {
-  const named = (team ?? [process.env.GATEWAY_TEAM ?? ''])
-    .flatMap((list) => list.split(','))
-    .map((name) => name.trim());
+export function teamsIn(lists: string[]): string[] {
+  const named = lists.flatMap((list) => list.split(',')).map((name) => name.trim());
   const teams = [...new Set(named.filter(Boolean))].toSorted();
-  const bad = teams.find((name) => !/^\w[\w.-]*$/.test(name));
+  const bad = teams.find((name) => !TEAM_NAME.test(name));
   if (bad) throw new UsageError(`"${bad}" is not a team's name, which has only letters, digits, ".", "-" and "_".`);
+  return teams;
+}
+
+export function contextOf({ config, workspace, team }: CommonOptions): Context {
+  const teams = teamsIn(team ?? [process.env.GATEWAY_TEAM ?? '']);
   return {
     locations: locate(config),
     caller: { user: userName(), teams, workspace: chooseWorkspace(workspace), env: { ...process.env } },

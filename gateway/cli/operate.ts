@@ -4,15 +4,20 @@ import { UserError } from '../../system/error-text.ts';
 import { type Admin, embeddedGateway, runningGateway } from '../admin/client.ts';
 import type { Status } from '../admin/status.ts';
 import { type CommonOptions, contextOf } from './context.ts';
+import { remoteAdmin } from './remote.ts';
 import { ago, indent, print, printJson, printTable, say, UsageError } from './terminal.ts';
 
 /** The commands that ask the running gateway, or with none running do the same work themselves. */
 
-export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
+async function localAdmin(options: CommonOptions): Promise<Admin> {
   const { locations, caller } = contextOf(options);
   const running = await runningGateway(locations, caller);
   const isAboutIt = options.config === undefined || (await running?.run('status', {}))?.config === locations.servers;
-  const admin = running && isAboutIt ? running : await embeddedGateway(locations, caller);
+  return running && isAboutIt ? running : embeddedGateway(locations, caller);
+}
+
+export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
+  const admin = remoteAdmin(options) ?? (await localAdmin(options));
   try {
     return await work(admin);
   } finally {
@@ -23,7 +28,7 @@ export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) 
 function printStatus({ running, pid, mode, url, servers, problems, workspace, vault }: Status): void {
   print(
     running
-      ? `Running ${mode === 'background' ? 'in the background ' : ''}as process ${pid}${url ? `, at ${url}` : ''}.`
+      ? `Running${mode === 'background' ? ' in the background' : ''}${pid ? ` as process ${pid}` : ''}${url ? `, at ${url}` : ''}.`
       : 'Not running. This is what is configured and stored.',
   );
   if (workspace) print(`Workspace: ${workspace}`);

@@ -61,6 +61,13 @@ export function createProgram(): Command {
         if (typeof result === 'number') process.exitCode = result;
       });
   const reporting: typeof command = (...definition) => command(...definition).option('--json', 'print JSON');
+  // Other commands have a --url that means something else.
+  const remote: typeof command = (...definition) =>
+    reporting(...definition)
+      .option('--url <address>', 'ask the gateway at this address, with the token in GATEWAY_TOKEN')
+      .on('option:url', function (this: Command, address: string) {
+        this.setOptionValue('gatewayUrl', address);
+      });
   const run = () => import('./run.ts');
   const operate = () => import('./operate.ts');
   const configure = () => import('./configure.ts');
@@ -101,6 +108,8 @@ export function createProgram(): Command {
       ),
     )
     .option('--allow-host <name>', 'accept this Host too; may be repeated (env: GATEWAY_ALLOWED_HOSTS)', repeated)
+    .option('--public-url <address>', 'where editors and browsers reach it (env: GATEWAY_PUBLIC_URL)')
+    .option('--trust-proxy <count>', 'how many proxies are in front of it (env: GATEWAY_TRUST_PROXY)')
     .option('--no-auth', 'ask for no token; loopback only');
   reporting('stop', 'let running calls finish, then stop the gateway', async () => (await operate()).stop);
 
@@ -134,10 +143,10 @@ export function createProgram(): Command {
   addEditorCommands(reporting);
 
   program.commandsGroup('Sign in:');
-  reporting('authorize <server>', 'sign in to a remote server', async () => (await import('./authorize.ts')).authorize)
+  remote('authorize <server>', 'sign in to a remote server', async () => (await import('./authorize.ts')).authorize)
     .option('--no-browser', 'only print the link, and take the address that it ends on from stdin')
     .option('--device', 'use the device flow, with a code to enter on any other device');
-  reporting(
+  remote(
     'logout <server>',
     "revoke and forget a server's tokens",
     async () => (await import('./authorize.ts')).logout,
@@ -145,38 +154,52 @@ export function createProgram(): Command {
   const secret = withCommonOptions(program.command('secret')).description(
     'keep values for ${secret:NAME} in the vault',
   );
-  reporting(
+  remote(
     'set <name> [value]',
     'store a value, asked for or read from stdin',
     async () => (await import('./secret.ts')).set,
     secret,
   );
-  reporting('list', 'list the names', async () => (await import('./secret.ts')).list, secret);
-  reporting('remove <name>', 'forget a value', async () => (await import('./secret.ts')).remove, secret);
+  remote('list', 'list the names', async () => (await import('./secret.ts')).list, secret);
+  remote('remove <name>', 'forget a value', async () => (await import('./secret.ts')).remove, secret);
 
-  reporting('reset', 'forget every secret and sign-in', async () => (await import('./secret.ts')).reset, secret).option(
+  remote('reset', 'forget every secret and sign-in', async () => (await import('./secret.ts')).reset, secret).option(
     '-y, --yes',
     'do not ask',
   );
 
+  program.commandsGroup('Teams:');
+  const tokens = () => import('./token.ts');
+  const token = withCommonOptions(program.command('token')).description("issue and revoke members' tokens");
+  remote('create', 'issue a token for a user, who is in each --team', async () => (await tokens()).create, token)
+    .requiredOption('--user <name>', 'whose token it is')
+    .option('--operator', 'let it use the whole admin API and console')
+    .option('--expires <duration>', 'how long it lasts, such as 90d (default: until it is revoked)');
+  remote('list', 'list the tokens, without their text', async () => (await tokens()).list, token);
+  remote('revoke <id>', 'end a token at once, with its open streams', async () => (await tokens()).revoke, token);
+
   program.commandsGroup('Operate:');
-  reporting(
+  remote('console', 'open the console in a browser', async () => (await import('./console.ts')).openConsole).option(
+    '--no-browser',
+    'only print the link',
+  );
+  remote(
     'status',
     "show each server's state, and every problem in the config",
     async () => (await operate()).status,
   );
-  reporting('doctor', 'try each server, and explain what is wrong', async () => (await operate()).doctor);
-  reporting(
+  remote('doctor', 'try each server, and explain what is wrong', async () => (await operate()).doctor);
+  remote(
     'tools [query...]',
     'list or search the tools that editors are offered',
     async () => (await operate()).tools,
   ).option('--limit <count>', 'show at most this many', wholeNumber(1));
-  reporting(
+  remote(
     'call <tool> [json]',
     'call a tool, under the same policy as an editor',
     async () => (await operate()).call,
   );
-  reporting('restart <server>', "end a server's connections and start it again", async () => (await operate()).restart);
+  remote('restart <server>', "end a server's connections and start it again", async () => (await operate()).restart);
   reporting(
     'logs [server]',
     "show the gateway's log, or one server's part of it",
@@ -194,19 +217,19 @@ export function createProgram(): Command {
       .option('-n, --limit <count>', 'how many of the latest calls', wholeNumber(1, 1_000_000), limit);
 
   program.commandsGroup('Govern:');
-  const inbox = reporting('approvals', 'list the calls that wait for approval', async () => (await approvals()).list)
+  const inbox = remote('approvals', 'list the calls that wait for approval', async () => (await approvals()).list)
     .option('--watch', 'keep watching, and have calls wait for your answer')
     .option('--remembered', 'list the "always" answers instead');
-  reporting('revoke <id-or-server> [tool]', 'forget "always" answers', async () => (await approvals()).revoke, inbox);
-  reporting('approve <id>', 'let a waiting call run once', async () => (await approvals()).approve).option(
+  remote('revoke <id-or-server> [tool]', 'forget "always" answers', async () => (await approvals()).revoke, inbox);
+  remote('approve <id>', 'let a waiting call run once', async () => (await approvals()).approve).option(
     '--always',
     'and every later call of that tool by that user',
   );
-  reporting('reject <id>', 'refuse a waiting call', async () => (await approvals()).reject).option(
+  remote('reject <id>', 'refuse a waiting call', async () => (await approvals()).reject).option(
     '--reason <text>',
     'tell the caller why',
   );
-  reporting(
+  remote(
     'review <server>',
     "show how a server's tools have changed, and accept that",
     async () => (await import('./review.ts')).review,
@@ -214,7 +237,7 @@ export function createProgram(): Command {
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'only show the changes');
   history(
-    reporting('audit', 'show recorded calls, newest first', async () => (await import('./audit.ts')).audit),
+    remote('audit', 'show recorded calls, newest first', async () => (await import('./audit.ts')).audit),
     50,
   )
     .option('--tool <name>', 'only calls of this tool, by its own name')
@@ -231,7 +254,7 @@ export function createProgram(): Command {
     )
     .option('-f, --follow', 'go on showing new calls, oldest first');
   const policy = withCommonOptions(program.command('policy')).description('check, replay and draft rules');
-  reporting(
+  remote(
     'check [server] [tool] [json]',
     'explain the decision for a call; with no call, lint the files',
     async () => (await policyTools()).check,
@@ -244,7 +267,7 @@ export function createProgram(): Command {
     )
     .option('--strict', 'when linting, fail on a shadowed or unmatched rule too');
   history(
-    reporting(
+    remote(
       'replay <file>',
       'show which recorded calls a proposed policy would decide differently',
       async () => (await policyTools()).replay,
@@ -253,7 +276,7 @@ export function createProgram(): Command {
     10_000,
   ).option('--as <layer>', 'the file it would replace: global, project or team:NAME', 'global');
   history(
-    reporting(
+    remote(
       'suggest',
       'draft the narrowest rules that cover what was approved',
       async () => (await policyTools()).suggest,

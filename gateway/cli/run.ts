@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { Duplex, PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadOwnEnvironment } from '../../config/home-env.ts';
+import { isLoopback } from '../../config/identities.ts';
 import type { Expose } from '../../config/servers-schema.ts';
 import { tryLock } from '../../store/file-lock.ts';
 import { UserError } from '../../system/error-text.ts';
 import { within } from '../../system/waiting.ts';
 import { editorTokenFile, storedEditorToken } from '../endpoints/editor-token.ts';
-import { isLoopback } from '../endpoints/http-guard.ts';
 import { HttpEndpoint } from '../endpoints/http.ts';
 import { StdioEndpoint } from '../endpoints/stdio.ts';
 import { Gateway } from '../gateway.ts';
@@ -85,6 +85,14 @@ export interface ServeOptions extends CommonOptions {
   auth: boolean;
   expose?: Expose;
   allowHost?: string[];
+  publicUrl?: string;
+  trustProxy?: string;
+}
+
+function originIn(text: string): URL {
+  const url = URL.parse(text.trim());
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url;
+  throw new UsageError('The public URL must be a scheme and a host with no path, such as https://mcp.example.com.');
 }
 
 function snippet(url: string, token: string | undefined): string {
@@ -116,6 +124,13 @@ export async function serve(options: ServeOptions): Promise<void> {
   const allowedHosts = (options.allowHost ?? [env.GATEWAY_ALLOWED_HOSTS ?? ''])
     .flatMap((list) => list.split(/[\s,]+/))
     .filter(Boolean);
+  const named = options.publicUrl ?? env.GATEWAY_PUBLIC_URL;
+  const publicUrl = named ? originIn(named) : undefined;
+  if (publicUrl) allowedHosts.push(publicUrl.hostname);
+  if (!options.auth && publicUrl && !isLoopback(publicUrl.hostname))
+    throw new UsageError('--no-auth cannot be used with a public URL.');
+  const proxies = (options.trustProxy ?? env.GATEWAY_TRUST_PROXY)?.trim() || '0';
+  if (!/^\d$/.test(proxies)) throw new UsageError('--trust-proxy takes the number of proxies in front, such as 1.');
   const caller = { ...context.caller, isGuest: !options.auth || !isLoopback(host) || allowedHosts.length > 0 };
 
   const gateway = await Gateway.open({ locations, logToStderr: true });
@@ -124,8 +139,9 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (token) gateway.secrets.add(token);
   const profile = gateway.profiles.open(caller);
   const { port, path, expose } = options;
-  const endpoint = new HttpEndpoint(gateway, profile, { host, port, path, token, allowedHosts, expose });
+  const endpoint = new HttpEndpoint(gateway, lifetime, { host, port, path, allowedHosts, expose, owner: context.caller, editors: { profile, token }, proxies: Number(proxies) });
   const url = (lifetime.url = await endpoint.listen());
+  gateway.publicUrl = (publicUrl ?? new URL(url)).origin;
   profile.view().serve();
   if (!(await takeOver(lifetime, context)))
     gateway.log.warn('Another gateway has this home. Commands and editors on stdio go to it while it runs.');
@@ -136,7 +152,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const shown =
     token &&
     (given ? '${MCP_AUTH_TOKEN}' : process.stderr.isTTY ? token : `<the text in ${editorTokenFile(locations)}>`);
-  say(`\nThe gateway is at ${url}\nPaste this into your editor's MCP config:\n\n${snippet(url, shown)}\n`);
+  say(`\nThe gateway is at ${url}\nPaste this into your editor's MCP config:\n\n${snippet(gateway.publicUrl + path, shown)}\n`);
 
   await lifetime.stopping;
   await lifetime.end(() => endpoint.close());

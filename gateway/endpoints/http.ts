@@ -1,10 +1,16 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
+import type { Caller } from '../../config/load.ts';
 import { type Expose, exposeSchema } from '../../config/servers-schema.ts';
 import { errorCode, errorText, UserError } from '../../system/error-text.ts';
 import { within } from '../../system/waiting.ts';
+import type { Host } from '../admin/operation.ts';
+import { mayUse } from '../catalog/visibility.ts';
 import type { Gateway } from '../gateway.ts';
+import { Doorkeeper } from '../identity/doorkeeper.ts';
+import { METADATA_PATH } from '../identity/oidc.ts';
+import { Denied, Principal } from '../identity/principal.ts';
 import type { Profile } from '../profiles.ts';
 import { type GuardOptions, HttpGuard } from './http-guard.ts';
 import { HttpMcp } from './http-mcp.ts';
@@ -14,11 +20,19 @@ export interface HttpOptions extends GuardOptions {
   port: number;
   /** Where all the servers are, normally `/mcp`. */
   path: string;
-  expose: Expose | undefined;
+  expose?: Expose | undefined;
+  /** The person whose gateway this is. */
+  owner: Caller;
+  /** What the editors' token gives, and that token unless `--no-auth`. Without this, MCP is not served. */
+  editors?: { profile: Profile; token: string | undefined };
+  /** How many proxies are in front. */
+  proxies?: number | undefined;
 }
 
 /** Longer than clients and balancers keep a connection, so that it is never we who close one under a request. */
 const KEEP_CONNECTIONS = 125_000;
+const SERVER_PATH = /^\/servers\/([\w-]+)\/mcp$/;
+const WEB_PATH = /^\/(?:api|metrics|console|oauth)(?:\/|$)/;
 const BACKLOG = 4096;
 const TIME_TO_FLUSH = 2000;
 
@@ -27,15 +41,27 @@ export class HttpEndpoint {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
   readonly #guard: HttpGuard;
+  readonly #door: Doorkeeper;
   readonly #mcp: HttpMcp;
+  #web: Promise<RequestListener> | undefined;
+  /** When the console or the API was last asked for anything. */
+  webUsedAt = 0;
 
   constructor(
     private readonly gateway: Gateway,
-    private readonly profile: Profile,
+    private readonly host: Host,
     private readonly options: HttpOptions,
   ) {
+    const { owner, editors, path, proxies = 0 } = options;
     this.#guard = new HttpGuard(options);
     this.#mcp = new HttpMcp(gateway);
+    this.#door = new Doorkeeper(gateway, {
+      owner,
+      editors: editors && { principal: new Principal(editors.profile, undefined), token: editors.token },
+      path,
+      proxies,
+      onRevoked: (caller) => this.#mcp.endSessionsOf(caller),
+    });
     this.#server = createServer({ keepAliveTimeout: KEEP_CONNECTIONS, keepAlive: true }, (request, response) =>
       this.#handle(request, response),
     );
@@ -44,12 +70,14 @@ export class HttpEndpoint {
   /** Resolves with the URL of the endpoint. */
   async listen(): Promise<string> {
     const { host, port, path } = this.options;
+    await this.#door.open();
     this.#server.on('connection', (socket) =>
       this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket))),
     );
     try {
       await once(this.#server.listen({ host, port, backlog: BACKLOG }), 'listening');
     } catch (error) {
+      this.#door.close();
       const cause = errorCode(error) === 'EADDRINUSE' ? 'it is in use. Choose another with --port' : errorText(error);
       throw new UserError(`Cannot listen on ${host} port ${port}: ${cause}.`);
     }
@@ -60,6 +88,7 @@ export class HttpEndpoint {
   /** Call it once the gateway has drained. Answers that are still being written get a moment more. */
   async close(): Promise<void> {
     await new Promise(setImmediate);
+    this.#door.close();
     this.#mcp.close();
     const closed = new Promise((resolve) => this.#server.close(resolve));
     // Node does not count a connection as idle until it has carried a request.
@@ -81,22 +110,67 @@ export class HttpEndpoint {
     }
     const fault = this.#guard.fault(headers);
     if (fault) return sendFault(response, 403, fault);
+    if (!this.#isMcp(path)) return this.#other(request, response, path);
 
-    const only = path === this.options.path ? undefined : /^\/servers\/([\w-]+)\/mcp$/.exec(path)?.[1];
-    const isMcp = only !== undefined || path === this.options.path;
-    if (!isMcp && !/^\/(?:api|metrics)(?:\/|$)/.test(path))
-      return sendFault(response, 404, `Nothing is here. MCP is at ${this.options.path}.`);
-    if (!this.#guard.hasToken(headers)) {
-      response.setHeader('www-authenticate', 'Bearer realm="gateway"');
-      return sendFault(response, 401, 'Send the token that `gateway serve` names, as "Authorization: Bearer TOKEN".');
-    }
-    if (!isMcp) return sendFault(response, 403, "This is for operators. The editors' token can only call tools.");
-    if (only !== undefined && !this.profile.snapshot.config.slots.has(only))
+    const known = this.#door.recognise(headers.authorization);
+    if (known) return this.#serve(request, response, path, known);
+    this.#door
+      .identify(request)
+      .then(async (principal) => {
+        // Whether a member may know of a server can turn on its tools.
+        if (principal.grant) await principal.profile.view().stored();
+        const current = principal.grant ? this.#door.admit(headers.authorization ?? '', principal.grant) : principal;
+        if (!response.destroyed) this.#serve(request, response, path, current);
+      })
+      .catch((error: unknown) => this.#deny(request, response, path, error));
+  }
+
+  #isMcp(path: string): boolean {
+    return this.options.editors !== undefined && (path === this.options.path || SERVER_PATH.test(path));
+  }
+
+  #serve(request: IncomingMessage, response: ServerResponse, path: string, principal: Principal): void {
+    const { url = '' } = request;
+    const { profile, grant } = principal;
+    const only = path === this.options.path ? undefined : SERVER_PATH.exec(path)?.[1];
+    if (grant?.source === 'oidc' && grant.servers && !grant.servers.includes(only ?? ''))
+      return this.#deny(request, response, path, new Denied(401, "This token is for another server's endpoint."));
+    if (only !== undefined && !(profile.snapshot.config.slots.has(only) && (!grant || mayUse(profile.view(), only))))
       return sendFault(response, 404, `There is no server "${only}".`);
     const expose =
       url === path ? undefined : (new URLSearchParams(url.replace(/^[^?]*/, '')).get('expose') ?? undefined);
     const chosen = expose === undefined ? this.options.expose : exposeSchema.safeParse(expose).data;
     if (expose !== undefined && !chosen) return sendFault(response, 400, '"expose" must be all, search or auto.');
-    this.#mcp.handle(request, response, this.profile.view(only, chosen));
+    principal.track(response);
+    this.#mcp.handle(request, response, profile.view(only, chosen));
+  }
+
+  #deny(request: IncomingMessage, response: ServerResponse, path: string, error: unknown): void {
+    if (!(error instanceof Denied)) {
+      this.gateway.log.error({ err: error }, 'A request failed before it was let in.');
+      return void response.destroy();
+    }
+    if (error.status === 401) response.setHeader('www-authenticate', this.#challenge(request, path));
+    if (error.retryAfter) response.setHeader('retry-after', error.retryAfter);
+    sendFault(response, error.status, error.message);
+  }
+
+  /** RFC 6750 names an error only to someone who sent a token. */
+  #challenge({ headers }: IncomingMessage, path = this.options.path): string {
+    const error = /^bearer +\S/i.test(headers.authorization ?? '') ? ['error="invalid_token"'] : [];
+    return `Bearer ${['realm="gateway"', ...error, ...(this.#door.oidc?.challenge(path) ?? [])].join(', ')}`;
+  }
+
+  #other(request: IncomingMessage, response: ServerResponse, path: string): void {
+    const { oidc } = this.#door;
+    const described = path.startsWith(METADATA_PATH) ? path.slice(METADATA_PATH.length) : undefined;
+    if (oidc && described !== undefined && (described === '' || this.#isMcp(described)))
+      return sendJson(response, 200, JSON.stringify(oidc.metadata(described)));
+    if (!WEB_PATH.test(path)) return sendFault(response, 404, `Nothing is here. MCP is at ${this.options.path}.`);
+    this.webUsedAt = Date.now();
+    this.#web ??= import('./web.ts').then(({ webApp }) =>
+      webApp(this.gateway, this.host, this.#door, (from) => this.#challenge(from)),
+    );
+    this.#web.then((web) => web(request, response)).catch((error: unknown) => this.#deny(request, response, path, error));
   }
 }

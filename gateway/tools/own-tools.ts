@@ -4,7 +4,8 @@ import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import { type Request, tool, type ToolServer } from '../../protocol/tool-server.ts';
 import { UserError } from '../../system/error-text.ts';
 import { PRODUCT } from '../../system/product.ts';
-import { serverStatuses } from '../admin/status.ts';
+import { usableServers } from '../admin/status.ts';
+import { mayUse } from '../catalog/visibility.ts';
 import type { Gateway } from '../gateway.ts';
 import { findTools } from '../search/tool-search.ts';
 import type { View } from '../view.ts';
@@ -21,18 +22,6 @@ const FIRST_DISCOVERY = 30_000;
 
 function viewOf({ context }: Request): View {
   return context as View;
-}
-
-/** A server of which policy rejects everything does not exist for this caller. */
-function mayUse({ snapshot, listing }: View, server: string): boolean {
-  if (listing.offered('tools').some(([, route]) => route.server === server)) return true;
-  const catalog = listing.source.catalogs.get(server);
-  const hasOnlyTools =
-    catalog && catalog.tools.length > 0 && !catalog.capabilities.get('resources') && catalog.prompts.length === 0;
-  return (
-    !hasOnlyTools &&
-    !snapshot.policy.judge({ kind: 'read', server, name: '', isLocal: true, bases: [] }).isAlwaysRejected
-  );
 }
 
 function brief(description: string): string {
@@ -99,19 +88,15 @@ export function ownTools(gateway: Gateway): ToolServer {
     view: View,
   ): Promise<
     { name: string; source: string; state: string; auth: string; tools: number; lastError: string | null }[]
-  > => {
-    const offered = (await view.stored()).offered('tools');
-    return (await serverStatuses(gateway, view.snapshot))
-      .filter(({ name }) => mayUse(view, name))
-      .map(({ name, source, state, auth, lastError }) => ({
-        name,
-        source,
-        state,
-        auth,
-        tools: offered.filter(([, { server }]) => server === name).length,
-        lastError,
-      }));
-  };
+  > =>
+    (await usableServers(gateway, view)).map(({ name, source, state, auth, tools, lastError }) => ({
+      name,
+      source,
+      state,
+      auth,
+      tools,
+      lastError,
+    }));
 
   const listServers = tool({
     name: 'list_servers',

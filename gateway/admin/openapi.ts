@@ -1,0 +1,73 @@
+import * as z from 'zod';
+import { PRODUCT } from '../../system/product.ts';
+import type { Operation } from './operation.ts';
+import { OPERATIONS } from './operations.ts';
+
+const FAULTS = {
+  400: 'The input is not valid, or the thing cannot be done. The error says why.',
+  401: 'There is no valid token.',
+  403: 'The token does not allow this.',
+  429: 'This address has failed to sign in too often.',
+  503: 'The database or the identity provider is away.',
+};
+
+const TEAM = {
+  name: 'team',
+  in: 'query',
+  description: 'For operators: answer as for a member of these teams, separated by commas.',
+  schema: { type: 'string' },
+};
+
+function json(schema: object): object {
+  return { 'application/json': { schema } };
+}
+
+function schemaOf(type: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.JSONSchema {
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(type, { io, unrepresentable: 'any' });
+  return schema;
+}
+
+function describe(operationId: string, { method, summary, audience, input, output }: Operation): object {
+  const schema = schemaOf(input, 'input');
+  const fields = Object.entries(method === 'GET' ? (schema.properties ?? {}) : {});
+  const parameters = fields.map(([name, field]) => ({
+    name,
+    in: 'query',
+    required: schema.required?.includes(name) ?? false,
+    schema: field,
+  }));
+  const faults = Object.keys(FAULTS).map((status) => [status, { $ref: `#/components/responses/${status}` }]);
+  return {
+    operationId,
+    summary,
+    description: audience === 'members' ? 'Open to members, for what is their own.' : 'For operators.',
+    parameters: [...parameters, ...(fields.some(([name]) => name === 'team') ? [] : [TEAM])],
+    requestBody: method === 'GET' ? undefined : { content: json(schema) },
+    responses: {
+      200: { description: 'Done.', content: json(output ? schemaOf(output, 'input') : {}) },
+      ...Object.fromEntries(faults),
+    },
+  };
+}
+
+/** The description of the API that can be reached over HTTP, made from the operations themselves. */
+export function openApi(): object {
+  const paths: Record<string, Record<string, object>> = {};
+  for (const [name, operation] of Object.entries<Operation>(OPERATIONS)) {
+    if (operation.audience === 'local') continue;
+    (paths[operation.path] ??= {})[operation.method.toLowerCase()] = describe(name, operation);
+  }
+  const fault = json({ type: 'object', properties: { error: { type: 'string' } }, required: ['error'] });
+  return {
+    openapi: '3.1.0',
+    info: { title: `${PRODUCT.name} admin API`, version: PRODUCT.version },
+    security: [{ token: [] }],
+    paths,
+    components: {
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
+      responses: Object.fromEntries(
+        Object.entries(FAULTS).map(([status, description]) => [status, { description, content: fault }]),
+      ),
+    },
+  };
+}

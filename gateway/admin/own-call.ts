@@ -1,0 +1,38 @@
+import type { Call } from '../../protocol/call.ts';
+import { Meta, MODERN_VERSION } from '../../protocol/eras.ts';
+import { Json } from '../../protocol/json.ts';
+import { decodeFromClient, encodeRequest } from '../../protocol/messages.ts';
+import { UserError } from '../../system/error-text.ts';
+import { PRODUCT } from '../../system/product.ts';
+import { modernClient } from '../endpoints/modern.ts';
+import type { View } from '../view.ts';
+import type { AdminContext } from './operation.ts';
+
+/** Makes the request that a client would have sent, so that it meets the same checks. Answers are JSON text. */
+export async function callTool(
+  { gateway, cancellation }: Pick<AdminContext, 'gateway' | 'cancellation'>,
+  view: View,
+  name: string,
+  args: string,
+  clientName = 'gateway call',
+): Promise<{ result?: string; error?: string }> {
+  try {
+    JSON.parse(args);
+  } catch {
+    throw new UserError('The arguments are not valid JSON.');
+  }
+  const _meta = {
+    [Meta.version]: MODERN_VERSION,
+    [Meta.clientInfo]: { name: clientName, version: PRODUCT.version },
+    [Meta.capabilities]: {},
+  };
+  const params = Json.of({ name, arguments: new Json(args.trim()), _meta });
+  const message = decodeFromClient(encodeRequest(1, 'tools/call', params), gateway.limits.nesting);
+  if (Array.isArray(message) || message.kind !== 'request')
+    throw new UserError((message as { error: Error }).error.message);
+  const key = JSON.stringify([view.caller.user, 'cli']);
+  const client = modernClient(message, { key, isAggregate: view.only === undefined });
+  const call: Call = { method: message.method, params: message.params, client, cancellation, notify: () => {} };
+  const { result, error } = await gateway.dispatcher.handle(view, call);
+  return { result: result?.with({ resultType: undefined }).text, error: error?.text };
+}

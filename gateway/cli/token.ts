@@ -1,0 +1,48 @@
+import { userName } from '../../config/identities.ts';
+import { parseDuration } from '../../config/units.ts';
+import { type CommonOptions, teamsIn } from './context.ts';
+import { withStore } from './store-access.ts';
+import { ago, print, printJson, printTable, say, UsageError } from './terminal.ts';
+
+export async function create(
+  options: CommonOptions & { user: string; operator?: boolean; expires?: string },
+): Promise<void> {
+  const { user, operator, expires } = options;
+  if (!userName.safeParse(user).success) throw new UsageError('--user takes a name of 1 to 255 visible characters.');
+  if (expires !== undefined && !parseDuration(expires))
+    throw new UsageError('--expires takes a duration with its unit, such as 12h or 90d.');
+  // GATEWAY_TEAM says who is asking, and must not decide what someone else may do.
+  const teams = teamsIn(options.team ?? []);
+  const created = await withStore({ ...options, team: [] }, (admin) =>
+    admin.run('createToken', { user, teams, operator, expires }),
+  );
+  const { id, token, teamsWithoutFile } = created;
+  if (options.json) printJson(created);
+  else print(token);
+  const use = operator ? "It is an operator's: keep it out of editors." : 'They join with `gateway install EDITOR --url URL`.';
+  say(`Token ${id} for ${user} is shown this once. ${use}`);
+  for (const team of teamsWithoutFile) say(`It is refused until teams/${team}.json exists. An empty {} is enough.`);
+}
+
+export async function list(options: CommonOptions): Promise<void> {
+  const tokens = await withStore(options, (admin) => admin.run('tokens', {}));
+  if (options.json) return printJson(tokens);
+  if (tokens.length === 0) return say('There is no token. `gateway token create --user NAME` makes one.');
+  printTable(
+    ['ID', 'USER', 'TEAMS', 'ROLE', 'CREATED', 'EXPIRES'],
+    tokens.map(({ id, user, teams, operator, createdAt, expiresAt, expired }) => [
+      id,
+      user,
+      teams.join() || null,
+      operator ? 'operator' : 'member',
+      ago(createdAt),
+      expired ? 'expired' : (expiresAt ?? 'never'),
+    ]),
+  );
+}
+
+export async function revoke(id: string, options: CommonOptions): Promise<void> {
+  const revoked = await withStore(options, (admin) => admin.run('revokeToken', { id }));
+  if (options.json) printJson(revoked);
+  say(`Revoked token ${id} of ${revoked.user}.`);
+}

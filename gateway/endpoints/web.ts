@@ -1,0 +1,68 @@
+import type { IncomingMessage, RequestListener } from 'node:http';
+import express, { type Request, type Response } from 'express';
+import { teamName } from '../../config/identities.ts';
+import { adminRoutes, type Asker, answerFaults } from '../admin/api.ts';
+import { openApi } from '../admin/openapi.ts';
+import type { Host } from '../admin/operation.ts';
+import type { Gateway } from '../gateway.ts';
+import { Browser } from '../identity/browser.ts';
+import type { Doorkeeper } from '../identity/doorkeeper.ts';
+import { Denied, type Principal } from '../identity/principal.ts';
+
+/** Who was let in to a route under /api or /metrics. */
+export function principalOf(response: Response): Principal {
+  return response.locals.principal as Principal;
+}
+
+/** An operator may ask to be answered as a member of other teams. Nobody else chooses their own. */
+function askerOf({ query }: Request, response: Response): Asker {
+  const { caller, isOperator, grant } = principalOf(response);
+  if (!grant) throw new Denied(403, "This is for operators. The editors' token can only call tools.");
+  if (query.team === undefined) return { caller, isOperator, grant };
+  if (!isOperator) throw new Denied(403, 'Your teams come from your token, and only an operator can name others.');
+  const named = teamName.array().parse([query.team].flat().join().split(',').filter(Boolean));
+  const teams = [...new Set(named)].toSorted();
+  return { caller: { ...caller, teams, workspace: undefined, isMember: true }, isOperator, grant };
+}
+
+/** Every HTTP route but those of MCP itself: the admin API, metrics, the console and sign-ins. */
+export function webApp(
+  gateway: Gateway,
+  host: Host,
+  door: Doorkeeper,
+  challenge: (request: IncomingMessage) => string,
+): RequestListener {
+  const app = express().disable('x-powered-by').disable('etag');
+  const browser = new Browser(gateway, door);
+  app.use((_request, response, next) => {
+    response.set({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff', 'referrer-policy': 'no-referrer' });
+    next();
+  });
+  app.use(browser.routes);
+
+  app.use(['/api', '/metrics'], async (request, response, next) => {
+    const { authorization } = request.headers;
+    const known = authorization === undefined ? await browser.principal(request) : door.recognise(authorization);
+    const principal = known ?? (await door.identify(request));
+    const { grant } = principal;
+    if (grant?.source === 'oidc' && grant.servers) throw new Denied(403, "This token is for one server's endpoint.");
+    principal.track(response);
+    response.locals.principal = principal;
+    next();
+  });
+  app.use('/metrics', (_request, response, next) => {
+    if (!principalOf(response).isOperator)
+      throw new Denied(403, 'This is for operators. `gateway token create --operator` makes a token for it.');
+    next();
+  });
+
+  app.get('/api/openapi.json', (request, response) => {
+    askerOf(request, response);
+    response.json(openApi());
+  });
+  app.use('/api', adminRoutes(gateway, host, askerOf));
+
+  app.use((_request, response) => void response.status(404).json({ error: 'Nothing is here.' }));
+  app.use(answerFaults(gateway, challenge));
+  return app;
+}

@@ -1,0 +1,42 @@
+import { type OidcSettings, TEAM_NAME, userName } from '../../config/identities.ts';
+import { isRecord, type JsonRecord } from '../../protocol/json.ts';
+import { Denied, type Grant } from './principal.ts';
+
+/** A claim's own name may have dots in it, as a URL does, so that is tried before a path. */
+function claim(claims: JsonRecord, name: string): unknown {
+  if (Object.hasOwn(claims, name)) return claims[name];
+  return name
+    .split('.')
+    .reduce<unknown>((value, key) => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined), claims);
+}
+
+function valuesOf(claims: JsonRecord, name: string): string[] {
+  const given = claim(claims, name);
+  const isSpaced = typeof given === 'string' && (name === 'scope' || name === 'scp');
+  return (isSpaced ? given.split(' ') : [given].flat()).filter((value) => typeof value === 'string');
+}
+
+/** Who a verified token's claims say that its holder is. */
+export function identityIn(
+  claims: JsonRecord,
+  settings: OidcSettings,
+  hasFile: (team: string) => boolean,
+): Pick<Grant, 'user' | 'teams' | 'isOperator'> {
+  const { userClaim, teamsClaim, teams: mapping, operators, defaultTeams } = settings;
+  const user = userName.safeParse(claim(claims, userClaim)).data;
+  if (user === undefined) throw new Denied(403, `The token has no usable "${userClaim}" claim to name the user.`);
+  if (userClaim === 'email' && String(claims.email_verified) === 'false')
+    throw new Denied(403, 'The identity provider has not verified this email address.');
+
+  const values = valuesOf(claims, teamsClaim);
+  const isOperator = values.some((value) => operators.includes(value));
+  const named = mapping
+    ? values.flatMap((value) => (Object.hasOwn(mapping, value) ? (mapping[value] ?? []) : []))
+    : values.filter((value) => !operators.includes(value) || (TEAM_NAME.test(value) && hasFile(value)));
+  if (named.some((team) => !TEAM_NAME.test(team)))
+    throw new Denied(403, `The "${teamsClaim}" claim has a value that is no team. An operator must set "oidc.teams".`);
+  // A provider leaves the claim out when it grows too long, and a team's rules must not be lost with it.
+  const teams = named.length > 0 ? named : (defaultTeams ?? (isOperator ? [] : undefined));
+  if (!teams) throw new Denied(403, `The "${teamsClaim}" claim puts you in no team of this gateway. Ask an operator.`);
+  return { user, teams: [...new Set(teams)].toSorted(), isOperator };
+}

@@ -1,0 +1,107 @@
+import type { OidcSettings } from '../../config/identities.ts';
+import { expand } from '../../config/variables.ts';
+import type { JsonRecord } from '../../protocol/json.ts';
+import { digest } from '../../system/digest.ts';
+import type { Gateway } from '../gateway.ts';
+import { identityIn } from './claims.ts';
+import { Denied, type Grant } from './principal.ts';
+import type { Departure, Provider } from './provider.ts';
+
+export const METADATA_PATH = '/.well-known/oauth-protected-resource';
+export const CALLBACK_PATH = '/console/oidc/callback';
+
+export interface OidcOptions {
+  /** Where all the servers are. */
+  path: string;
+  /** The user whose gateway this is. No provider can make someone else them. */
+  owner: string;
+}
+
+/** The gateway as an OAuth resource server, under one version of the `oidc` settings. */
+export class Oidc {
+  readonly digest: string;
+  #provider: Promise<Provider> | undefined;
+
+  constructor(
+    readonly settings: OidcSettings,
+    private readonly gateway: Gateway,
+    private readonly options: OidcOptions,
+  ) {
+    this.digest = digest(settings);
+  }
+
+  /** RFC 9728, for the endpoint at this path. */
+  metadata(path: string): object {
+    const { issuer, scopes } = this.settings;
+    return {
+      resource: this.#url(path),
+      authorization_servers: [issuer],
+      bearer_methods_supported: ['header'],
+      scopes_supported: scopes.length > 0 ? scopes : undefined,
+      resource_name: 'MCP gateway',
+    };
+  }
+
+  /** The parameters of a challenge, which lead an editor to the provider. */
+  challenge(path: string): string[] {
+    const scope = this.settings.scopes.filter((name) => name !== 'offline_access').join(' ');
+    return [`resource_metadata="${this.#url(METADATA_PATH + path)}"`, ...(scope ? [`scope="${scope}"`] : [])];
+  }
+
+  async grant(token: string): Promise<Grant> {
+    const claims = await (await this.#load()).verify(token);
+    const audiences = [claims.aud ?? []].flat();
+    const accepted = this.settings.audience ?? [this.#url(this.options.path), this.#url(''), this.#url('/')];
+    const servers = audiences.some((audience) => accepted.includes(audience)) ? undefined : this.#serversIn(audiences);
+    if (servers?.length === 0) throw new Denied(401, `This token is for another audience than ${accepted[0]}.`);
+    if (claims.exp * 1000 <= Date.now()) throw new Denied(401, 'This token has expired.');
+    return { ...this.#grantOf(claims), expiresAt: claims.exp * 1000, servers };
+  }
+
+  async departure(): Promise<Departure & { url: string }> {
+    return (await this.#load()).departure(this.#url(CALLBACK_PATH), this.#resource);
+  }
+
+  /** Some providers put a person's groups in the access token alone, and some in the ID token alone. */
+  async arrival(query: string, departure: Departure): Promise<Grant> {
+    const { gateway } = this;
+    const { clientSecret } = this.settings;
+    const secret =
+      clientSecret &&
+      expand(clientSecret, { env: gateway.env, workspace: undefined, secret: (name) => gateway.storedSecrets.read(name) });
+    if (secret) gateway.secrets.add(secret);
+    const address = new URL(this.#url(CALLBACK_PATH) + query);
+    const { accessToken, claims } = await (await this.#load()).arrival(address, departure, secret, this.#resource);
+    const granted = await this.grant(accessToken).catch(() => this.#grantOf(claims));
+    return { ...granted, expiresAt: null };
+  }
+
+  /** A provider with audiences of its own making does not know the gateway by its URL. */
+  get #resource(): string | undefined {
+    return this.settings.audience ? undefined : this.#url(this.options.path);
+  }
+
+  #url(path: string): string {
+    return `${this.gateway.publicUrl}${path}`;
+  }
+
+  #serversIn(audiences: string[]): string[] {
+    const start = this.#url('/servers/');
+    const own = this.settings.audience ? [] : audiences.filter((audience) => String(audience).startsWith(start));
+    return own.flatMap((audience) => /^([\w-]+)\/mcp$/.exec(audience.slice(start.length))?.[1] ?? []);
+  }
+
+  #grantOf(claims: JsonRecord): Grant & { source: 'oidc' } {
+    const identity = identityIn(claims, this.settings, (team) => this.gateway.hasTeam(team));
+    if (identity.user === this.options.owner)
+      throw new Denied(403, `"${identity.user}" is the name of the account that runs the gateway, and is reserved.`);
+    return { source: 'oidc', settings: this.digest, expiresAt: null, ...identity };
+  }
+
+  #load(): Promise<Provider> {
+    const { outbound, log } = this.gateway;
+    return (this.#provider ??= import('./provider.ts').then(
+      ({ Provider }) => new Provider(this.settings, outbound.fetch, log),
+    ));
+  }
+}

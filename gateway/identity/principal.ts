@@ -1,0 +1,77 @@
+import type { ServerResponse } from 'node:http';
+import type { Caller } from '../../config/load.ts';
+import type { Profile } from '../profiles.ts';
+
+/** Who someone has proved to be, and what that proof rests on. It is stored with a browser's session. */
+export type Grant = { user: string; teams: string[]; isOperator: boolean; expiresAt: number | null } & (
+  | { source: 'token'; tokenId: string }
+  | {
+      source: 'oidc';
+      /** A digest of the `oidc` settings under which the claims were read. */
+      settings: string;
+      /** Set where the token's audience is the endpoints of these servers alone. */
+      servers?: string[] | undefined;
+    }
+  | { source: 'control socket'; workspace: string | undefined }
+);
+
+/** Someone who is let in over HTTP. With no grant, they hold the editors' token. */
+export class Principal {
+  readonly isOperator: boolean;
+  /** Cleared by each sweep, so that one which stays unused is forgotten. */
+  wasUsed = true;
+  readonly #responses = new Set<ServerResponse>();
+  readonly #onClose: (this: ServerResponse) => void;
+
+  constructor(
+    readonly profile: Profile,
+    readonly grant: Grant | undefined,
+  ) {
+    this.isOperator = grant?.isOperator === true;
+    const responses = this.#responses;
+    this.#onClose = function () {
+      responses.delete(this);
+    };
+  }
+
+  get caller(): Caller {
+    return this.profile.caller;
+  }
+
+  get isBusy(): boolean {
+    return this.#responses.size > 0;
+  }
+
+  /** Notes a response that must not outlast the grant. */
+  track(response: ServerResponse): void {
+    this.wasUsed = true;
+    if (this.grant) this.#responses.add(response.on('close', this.#onClose));
+  }
+
+  /** Cuts what is open. With `streamsOnly`, calls finish, and only what would never end is cut. */
+  cut(streamsOnly: boolean): void {
+    for (const response of this.#responses) {
+      const { method, headers } = response.req;
+      if (!streamsOnly || method === 'GET' || headers['mcp-method'] === 'subscriptions/listen') response.destroy();
+    }
+  }
+}
+
+/** Why a request is not let in. The message is for whoever sent it. */
+export class Denied extends Error {
+  constructor(
+    readonly status: 401 | 403 | 429 | 503,
+    message: string,
+    /** In seconds. */
+    readonly retryAfter?: number,
+  ) {
+    super(message);
+  }
+}
+
+/** The credential is one that nobody issued, as opposed to one that has run out. Only these are throttled. */
+export class Unknown extends Denied {
+  constructor(message = 'This token is not valid. It may have been revoked.') {
+    super(401, message);
+  }
+}

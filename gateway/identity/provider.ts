@@ -1,0 +1,134 @@
+import * as jose from 'jose';
+import * as client from 'openid-client';
+import type { OidcSettings } from '../../config/identities.ts';
+import { errorText } from '../../system/error-text.ts';
+import type { Log } from '../../system/log.ts';
+import { Denied, Unknown } from './principal.ts';
+
+/** No shared secret is one of these, so a public key can never be passed off as one. */
+const ALGORITHMS = ['RS', 'PS', 'ES'].flatMap((family) => [256, 384, 512].map((bits) => family + bits));
+const CLOCK_TOLERANCE = 30;
+const TIMEOUT = 5;
+const RETRY_AFTER = 2000;
+
+interface Discovered {
+  metadata: client.ServerMetadata;
+  keys: jose.JWTVerifyGetKey;
+}
+
+/** What a browser keeps between leaving for the provider and coming back. */
+export interface Departure {
+  state: string;
+  nonce: string;
+  verifier: string;
+}
+
+/** The company's identity provider: it verifies access tokens, and signs browsers in. */
+export class Provider {
+  #discovered: Promise<Discovered> | undefined;
+
+  constructor(
+    private readonly settings: OidcSettings,
+    private readonly fetch: typeof globalThis.fetch,
+    private readonly log: Log,
+  ) {}
+
+  /** Checks the signature, the issuer and the time. The audience is for the caller to check. */
+  async verify(token: string): Promise<jose.JWTPayload & { exp: number }> {
+    const { keys, metadata } = await this.#discover();
+    const { payload } = await jose
+      .jwtVerify<{ exp: number }>(token, keys, {
+        issuer: metadata.issuer,
+        algorithms: [...ALGORITHMS, 'EdDSA', 'Ed25519'],
+        requiredClaims: ['exp', 'aud'],
+        clockTolerance: CLOCK_TOLERANCE,
+      })
+      .catch((error: unknown) => {
+        if (error instanceof Denied) throw error;
+        if (error instanceof jose.errors.JWTExpired) throw new Denied(401, 'This token has expired.');
+        if (error instanceof jose.errors.JWTClaimValidationFailed)
+          throw new Denied(401, `This token's "${error.claim}" claim is missing or not accepted here.`);
+        throw new Unknown('This token was not signed by the identity provider.');
+      });
+    return payload;
+  }
+
+  async departure(redirectUri: string, resource: string | undefined): Promise<Departure & { url: string }> {
+    const [state, nonce, verifier] = [client.randomState(), client.randomNonce(), client.randomPKCECodeVerifier()];
+    const url = client.buildAuthorizationUrl(await this.#client(undefined), {
+      redirect_uri: redirectUri,
+      scope: [...new Set(['openid', ...this.settings.scopes])].filter((scope) => scope !== 'offline_access').join(' '),
+      state,
+      nonce,
+      code_challenge: await client.calculatePKCECodeChallenge(verifier),
+      code_challenge_method: 'S256',
+      ...(resource && { resource }),
+    });
+    return { url: url.href, state, nonce, verifier };
+  }
+
+  /** Trades the code that a browser came back with. */
+  async arrival(
+    address: URL,
+    { state, nonce, verifier }: Departure,
+    secret: string | undefined,
+    resource: string | undefined,
+  ): Promise<{ accessToken: string; claims: client.IDToken }> {
+    const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
+    const configuration = await this.#client(secret);
+    const tokens = await client.authorizationCodeGrant(configuration, address, checks, resource ? { resource } : {});
+    return { accessToken: tokens.access_token, claims: tokens.claims() as client.IDToken };
+  }
+
+  get #isPlain(): boolean {
+    return this.settings.issuer.startsWith('http:');
+  }
+
+  async #client(secret: string | undefined): Promise<client.Configuration> {
+    const { metadata } = await this.#discover();
+    const takesPost = metadata.token_endpoint_auth_methods_supported?.includes('client_secret_basic') === false;
+    const method = takesPost ? client.ClientSecretPost : client.ClientSecretBasic;
+    const authentication = secret === undefined ? client.None() : method(secret);
+    const configuration = new client.Configuration(metadata, this.settings.clientId ?? '', undefined, authentication);
+    configuration[client.customFetch] = this.fetch as client.CustomFetch;
+    if (this.#isPlain) client.allowInsecureRequests(configuration);
+    return configuration;
+  }
+
+  /** A failure stands for a moment, so that a flood of requests is not passed on to the provider. */
+  #discover(): Promise<Discovered> {
+    return (this.#discovered ??= this.#readMetadata().catch((error: unknown) => {
+      setTimeout(() => (this.#discovered = undefined), RETRY_AFTER).unref();
+      throw this.#unreachable(error);
+    }));
+  }
+
+  async #readMetadata(): Promise<Discovered> {
+    const read = (algorithm: 'oidc' | 'oauth2'): Promise<client.Configuration> =>
+      client.discovery(new URL(this.settings.issuer), 'gateway', undefined, undefined, {
+        algorithm,
+        timeout: TIMEOUT,
+        execute: this.#isPlain ? [client.allowInsecureRequests] : [],
+        [client.customFetch]: this.fetch as client.CustomFetch,
+      });
+    const found = await read('oidc').catch((error: unknown) => read('oauth2').catch(() => Promise.reject(error as Error)));
+    const metadata = found.serverMetadata();
+    const address = URL.parse(metadata.jwks_uri ?? '');
+    if (!address || (address.protocol !== 'https:' && !this.#isPlain)) throw new Error('it has no https "jwks_uri"');
+    const remote = jose.createRemoteJWKSet(address, { cooldownDuration: 5000, [jose.customFetch]: this.fetch });
+    const keys: jose.JWTVerifyGetKey = (header, token) =>
+      remote(header, token).catch((error: unknown) => {
+        const { JWKSNoMatchingKey, JWKSMultipleMatchingKeys } = jose.errors;
+        throw error instanceof JWKSNoMatchingKey || error instanceof JWKSMultipleMatchingKeys
+          ? error
+          : this.#unreachable(error);
+      });
+    return { metadata, keys };
+  }
+
+  #unreachable(error: unknown): Denied {
+    const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+    this.log.warn(`The identity provider ${this.settings.issuer} cannot be used: ${errorText(cause)}`);
+    return new Denied(503, 'The identity provider cannot be reached, so this token cannot be checked now.', 5);
+  }
+}

@@ -1,0 +1,53 @@
+import type { IncomingMessage } from 'node:http';
+import { isIPv6 } from 'node:net';
+import { Denied } from './principal.ts';
+
+const WINDOW = 60_000;
+const MOST_ADDRESSES = 10_000;
+
+/** One subscriber has a whole /64, and could try from each address in it. */
+function networkOf(address: string): string {
+  const plain = address.replace(/^::ffff:(?=\d+\.)/i, '').replace(/^(\d[\d.]+):\d+$|^\[(.*)\](?::\d+)?$/, '$1$2');
+  if (!isIPv6(plain)) return plain.slice(0, 64);
+  const [head = [], tail = []] = plain.split('::').map((half) => half.split(':').filter(Boolean));
+  const groups = [...head, ...Array<string>(8 - head.length - tail.length).fill('0'), ...tail];
+  return groups
+    .slice(0, 4)
+    .map((group) => Number.parseInt(group, 16).toString(16))
+    .join(':');
+}
+
+/** Counts failed sign-ins by where they come from. */
+export class Throttle {
+  readonly #failures = new Map<string, { count: number; until: number }>();
+
+  constructor(
+    private readonly limit: () => number,
+    /** How many proxies are in front. Each adds the address of its client to X-Forwarded-For. */
+    private readonly proxies: number,
+  ) {}
+
+  addressOf({ socket, headers }: IncomingMessage): string {
+    const forwarded = this.proxies > 0 ? String(headers['x-forwarded-for'] ?? '').split(',') : [];
+    return networkOf(forwarded.at(-this.proxies)?.trim() || (socket.remoteAddress ?? ''));
+  }
+
+  /** The refusal for an address that has failed too often. */
+  refusal(address: string): Denied | undefined {
+    const failures = this.#failures.get(address);
+    if (!failures || failures.count < this.limit() || failures.until <= Date.now()) return undefined;
+    const seconds = Math.ceil((failures.until - Date.now()) / 1000);
+    return new Denied(429, `Too many failed sign-ins from this address. Try again in ${seconds}s.`, seconds);
+  }
+
+  /** Returns whether this failure is the one that closes the door. */
+  fail(address: string): boolean {
+    let failures = this.#failures.get(address);
+    if (!failures || failures.until <= Date.now()) {
+      this.#failures.delete(address);
+      if (this.#failures.size >= MOST_ADDRESSES) this.#failures.delete(this.#failures.keys().next().value as string);
+      this.#failures.set(address, (failures = { count: 0, until: Date.now() + WINDOW }));
+    }
+    return ++failures.count === this.limit();
+  }
+}
