@@ -4,6 +4,7 @@ import { digest } from '../system/digest.ts';
 import type { Environment } from '../system/environment.ts';
 import { BUILD } from '../system/product.ts';
 import { isSecretName, type Secrets } from '../system/secrets.ts';
+import type { BuiltinOptions } from './builtin-options.ts';
 import { withHome } from './locations.ts';
 import { remoteTarget, type RemoteTarget } from './remote-target.ts';
 import { noteArguments, noteValue } from './secret-values.ts';
@@ -29,7 +30,7 @@ export interface BuiltinTarget {
   /** The caller's workspace, unless all workspaces share the server. */
   cwd: string | undefined;
   /** Paths in it are absolute. */
-  options: { config?: string | undefined };
+  options: BuiltinOptions;
 }
 
 /** An entry as it applies to one caller, with its variables expanded. It holds secrets. */
@@ -118,11 +119,11 @@ export function resolveServer(name: string, entry: Entry, defaults: Behaviour, a
       builtin: entry.builtin,
       env: builtinEnvironment(entry, env, around),
       cwd: behaviour.scope === 'shared' ? undefined : around.workspace,
-      options: { config },
+      options: { ...entry.options, config },
     };
     const identity = digest([target.builtin, config ?? null]);
     // Another build may have other tools, and so gets another catalog.
-    return { name, ...behaviour, target, identity, fingerprint: digest([identity, target.env, BUILD]) };
+    return { name, ...behaviour, target, identity, fingerprint: digest([identity, target.env, target.options, BUILD]) };
   }
   const command = withHome(expand(entry.command ?? '', variables));
   const args = (entry.args ?? []).map((argument) => expand(argument, variables));

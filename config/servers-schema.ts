@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { oidcSchema, secretReference } from './identities.ts';
+import { builtinOptionsSchema, BUILTINS, checkBuiltinOptions } from './builtin-options.ts';
 import { duration, durationOrNever, period, size } from './units.ts';
 
 export const RESERVED_NAME = 'gateway';
@@ -43,9 +44,7 @@ const oauth = z
       .optional()
       .describe('With client_credentials, no person signs in.'),
     clientId: text.min(1).optional().describe('A client that you registered with the issuer.'),
-    clientSecret: secretReference
-      .optional()
-      .describe("Where that client's secret is: ${secret:NAME} or ${VARIABLE}."),
+    clientSecret: secretReference.optional().describe("Where that client's secret is: ${secret:NAME} or ${VARIABLE}."),
     clientMetadataUrl: text.optional().describe('A client metadata document that you host, for issuers that take one.'),
     scopes: z
       .union([text, z.array(text)], 'must be text or a list')
@@ -104,16 +103,17 @@ export const entrySchema = z
       .describe('Prints a JSON object of headers. It is run again when the server answers 401.'),
     auth: z.literal('oauth').optional().describe('The server needs `gateway authorize`.'),
     oauth: oauth.optional().describe('How to sign in, where the defaults do not do.'),
-    builtin: z.enum(['colony']).optional().describe('A server that comes with the gateway, and runs inside it.'),
-    options: z
-      .strictObject({ config: text.min(1).optional().describe('The colony.config.yaml to use.') })
-      .optional()
-      .describe('Settings of a built-in server.'),
+    builtin: z.enum(BUILTINS).optional().describe('A server that comes with the gateway, and runs inside it.'),
+    options: builtinOptionsSchema.optional().describe('Settings of a built-in server.'),
     type: z
       .enum(['http', 'sse', 'stdio', 'streamable-http', 'streamableHttp'])
       .optional()
       .describe('The transport of a remote server. Detected when absent.'),
     description: z.string().optional().describe('A note for people.'),
+    namespace: z
+      .boolean()
+      .optional()
+      .describe("With false, its tools and prompts keep their names, as a team's gateway should."),
     disabled: z.boolean().optional().describe('Keeps the entry without offering the server.'),
     ...behaviour,
   })
@@ -130,6 +130,7 @@ export const entrySchema = z
       const owner = WAY_KEYS.find((one) => WAYS[one].some((listed) => listed === key));
       if (isSet && !allowed.has(key)) fail(`applies only to a server with a "${owner}"`, key);
     }
+    checkBuiltinOptions(entry, fail);
     if (entry.type && way !== (entry.type === 'stdio' ? 'command' : 'url')) fail(`does not fit a ${way}`, 'type');
   });
 

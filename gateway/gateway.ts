@@ -240,6 +240,11 @@ export class Gateway {
 
   async #loadBuiltin({ builtin, env, cwd, options }: BuiltinTarget): Promise<ToolServer> {
     if (builtin === RESERVED_NAME) return ownTools(this);
+    const userOf = (view: unknown): string => (view as View).caller.user;
+    if (builtin === 'community') {
+      const { communityServer } = await import('../colony/community/server.ts');
+      return communityServer({ store: this.store, options, users: () => this.tokens.users() }, userOf);
+    }
     const { colonyServer } = await import('../colony/pipeline/server.ts');
     return colonyServer(
       {
@@ -248,7 +253,7 @@ export class Gateway {
         fetch: this.outbound.fetch,
         secrets: this.secrets,
       },
-      (view) => (view as View).caller.user,
+      userOf,
     );
   }
 

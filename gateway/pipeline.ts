@@ -1,13 +1,14 @@
+import { RateCounters } from '../policy/rate-limits.ts';
 import type { Call } from '../protocol/call.ts';
 import { RpcCode, RpcError } from '../protocol/errors.ts';
 import { checkArgumentHeaders } from '../protocol/headers.ts';
 import { inputRequired } from '../protocol/questions.ts';
 import type { Reply } from '../protocol/replies.ts';
-import type { Approvals } from './approvals/approvals.ts';
+import type { Approvals, Grant } from './approvals/approvals.ts';
 import { PROMPT_KEY } from './approvals/prompt.ts';
 import type { Audit, Trail } from './audit/audit.ts';
 import type { Catalogs } from './catalog/catalogs.ts';
-import { rejected, withheld } from './refusals.ts';
+import { OverRate, rejected, withheld } from './refusals.ts';
 import type { Outcome } from './relay/parked-calls.ts';
 import type { RequestState, RequestStates } from './relay/request-states.ts';
 import { checkKeys, type Target } from './targets.ts';
@@ -19,8 +20,10 @@ export interface Stages {
   forward(view: View, call: Call, target: Target, state: RequestState | undefined): Promise<Outcome>;
 }
 
-/** The one path by which anything a client asks for reaches a server: resolve, policy, pin, approval, forward, audit. */
+/** The one path by which anything a client asks for reaches a server: resolve, policy, pin, approval, rate, forward, audit. */
 export class Pipeline {
+  readonly #rates = new RateCounters();
+
   constructor(
     private readonly states: RequestStates,
     private readonly catalogs: Catalogs,
@@ -79,9 +82,14 @@ export class Pipeline {
     const isUnderWay = state !== undefined && !state.isApproval;
     let restsOnDefinition = isPinned || (target.judge.readsAnnotations && !isUnderWay);
     trail.approver = state?.approver;
+    let grant: Grant | undefined;
     if (decision.action === 'ask' && !isUnderWay) {
+      // Nobody is asked about a call that could not run, but an answer that has come is kept.
+      const excess = state ? undefined : this.#rates.excess(target.judge.allowances);
+      if (excess) throw new OverRate(target, excess);
       const obtained = await this.approvals.obtain({ caller, call, target, decision, wasAsked: state !== undefined });
       if ('method' in obtained) return { reply: inputRequired([[PROMPT_KEY, obtained]]), state: { isApproval: true } };
+      grant = obtained;
       trail.approver = obtained.approver;
       restsOnDefinition ||= obtained.isEarlier === true;
     }
@@ -93,6 +101,11 @@ export class Pipeline {
       !(await call.cancellation.race(this.catalogs.confirms(placement, route.definition)))
     ) {
       return this.#judgeAndForward(view, trail, await stages.resolve(view, call), state, stages);
+    }
+    const excess = isUnderWay ? undefined : this.#rates.spend(target.judge.allowances);
+    if (excess) {
+      await grant?.giveBack?.();
+      throw new OverRate(target, excess);
     }
     if (!state?.isApproval) return stages.forward(view, call, target, state);
     const params = target.params.with({ inputResponses: undefined, requestState: undefined });

@@ -53,7 +53,7 @@ export class View {
 
   get listing(): Listing {
     if (this.#listing) return this.#listing;
-    const { placements, policy, settings } = this.snapshot;
+    const { config, placements, policy, settings } = this.snapshot;
     const catalogs = new Map<string, Catalog>();
     const withheld = new Map<string, Set<string>>();
     for (const placement of this.placements) {
@@ -65,6 +65,7 @@ export class View {
     const names = this.only === undefined ? settings.names : undefined;
     return (this.#listing = new Listing({
       placements,
+      slots: config.slots,
       catalogs,
       withheld,
       policy,

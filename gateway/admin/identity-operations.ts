@@ -67,7 +67,14 @@ export const IDENTITY_OPERATIONS = {
       if (!address) throw new UserError('No gateway is running. Start one with `gateway serve`.');
       host?.expectConsole();
       const { signInTimeout } = gateway.limits;
-      const own: Grant = { source: 'control socket', user, teams: [...teams], workspace, isOperator: true, expiresAt: null };
+      const own: Grant = {
+        source: 'control socket',
+        user,
+        teams: [...teams],
+        workspace,
+        isOperator: true,
+        expiresAt: null,
+      };
       // A fragment is not sent to any server, so no proxy's log has it.
       const secret = await gateway.browserSessions.create('link', grant ?? own, signInTimeout);
       return { url: `${address}#link=${secret}`, expiresAt: new Date(Date.now() + signInTimeout).toISOString() };

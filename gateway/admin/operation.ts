@@ -78,8 +78,13 @@ export async function withProfile<T>(context: AdminContext, work: (profile: Prof
 export function withObservedProfile<T>(context: AdminContext, work: (profile: Profile) => Promise<T>): Promise<T> {
   const { gateway, caller } = context;
   const isElsewhere =
-    !caller.isMember && !profileInUse(context) && caller.teams.length === 0 && !hasProjectFiles(caller.workspace, gateway.locations);
-  const serving = isElsewhere ? gateway.profiles.all.findLast((other) => other.isServing && !other.caller.isMember) : undefined;
+    !caller.isMember &&
+    !profileInUse(context) &&
+    caller.teams.length === 0 &&
+    !hasProjectFiles(caller.workspace, gateway.locations);
+  const serving = isElsewhere
+    ? gateway.profiles.all.findLast((other) => other.isServing && !other.caller.isMember)
+    : undefined;
   return withProfile(serving ? { ...context, caller: serving.caller } : context, work);
 }
 

@@ -58,7 +58,8 @@ export const OPERATIONS = {
     summary: "Call a tool under the asker's policy. The arguments and the answer are JSON text.",
     audience: 'members',
     input: z.object({ name: z.string(), arguments: z.string().default('{}') }),
-    run: (context, input) => withProfile(context, (profile) => callTool(context, profile.view(), input.name, input.arguments)),
+    run: (context, input) =>
+      withProfile(context, (profile) => callTool(context, profile.view(), input.name, input.arguments)),
   }),
   restart: operation({
     method: 'POST',

@@ -12,7 +12,14 @@ import { explain } from '../policy-tools/check.ts';
 import { lintPolicies } from '../policy-tools/lint.ts';
 import { replay } from '../policy-tools/replay.ts';
 import { suggest } from '../policy-tools/suggest.ts';
-import { type AdminContext, nothing, operation, placementNamed, withObservedProfile, withProfile } from './operation.ts';
+import {
+  type AdminContext,
+  nothing,
+  operation,
+  placementNamed,
+  withObservedProfile,
+  withProfile,
+} from './operation.ts';
 
 const MOST_FOR_A_MEMBER = 10_000;
 

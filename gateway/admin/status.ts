@@ -114,7 +114,12 @@ async function withSignIn(
   return { ...status, auth: 'oauth', state: 'needs-auth', lastError: signInNeeded(status.name).message };
 }
 
-function serverStatus(gateway: Gateway, { written, unusable }: Slot, placement: Placement | undefined, others: Placement[]): ServerStatus {
+function serverStatus(
+  gateway: Gateway,
+  { written, unusable }: Slot,
+  placement: Placement | undefined,
+  others: Placement[],
+): ServerStatus {
   return {
     name: written.name,
     source: written.source,
@@ -137,7 +142,11 @@ function serverStatus(gateway: Gateway, { written, unusable }: Slot, placement: 
 }
 
 /** The connections of the callers whose snapshots are `alongside` count too. */
-export async function serverStatuses(gateway: Gateway, { config, placements }: Snapshot, alongside: Snapshot[] = []): Promise<ServerStatus[]> {
+export async function serverStatuses(
+  gateway: Gateway,
+  { config, placements }: Snapshot,
+  alongside: Snapshot[] = [],
+): Promise<ServerStatus[]> {
   const { secrets } = gateway;
   const statusOf = async ([name, slot]: [string, Slot]): Promise<ServerStatus> => {
     const placement = placements.get(name);
@@ -165,7 +174,12 @@ export async function usableServers(gateway: Gateway, view: View): Promise<Serve
 /** Reads the store and starts no server. A member learns nothing of the gateway's machine, nor of other users. */
 export async function readStatus({ gateway, host, isOperator }: AdminContext, profile: Profile): Promise<Status> {
   const { secrets } = gateway;
-  const general = { running: host !== undefined, mode: host?.mode ?? null, version: PRODUCT.version, url: host?.url ?? null };
+  const general = {
+    running: host !== undefined,
+    mode: host?.mode ?? null,
+    version: PRODUCT.version,
+    url: host?.url ?? null,
+  };
   if (!isOperator) {
     const servers = (await usableServers(gateway, profile.view())).map((status) => ({
       ...status,
@@ -174,8 +188,10 @@ export async function readStatus({ gateway, host, isOperator }: AdminContext, pr
     const vault = { key: null, location: null, error: null };
     return { ...general, pid: null, home: '', config: '', workspace: null, vault, servers, problems: [] };
   }
-  await profile.view().stored();
-  const members = gateway.profiles.all.filter((other) => other !== profile && (profile.caller.isMember || other.caller.isMember));
+  const listing = await profile.view().stored();
+  const members = gateway.profiles.all.filter(
+    (other) => other !== profile && (profile.caller.isMember || other.caller.isMember),
+  );
   const snapshots = members.map(({ snapshot }) => snapshot);
   const problems = [profile.snapshot, ...snapshots].flatMap((snapshot) => snapshot.problems);
   return {
@@ -185,7 +201,10 @@ export async function readStatus({ gateway, host, isOperator }: AdminContext, pr
     config: gateway.locations.servers,
     workspace: profile.caller.workspace ?? null,
     vault: await gateway.vault.status(false),
-    servers: await serverStatuses(gateway, profile.snapshot, snapshots),
+    servers: (await serverStatuses(gateway, profile.snapshot, snapshots)).map((server) => ({
+      ...server,
+      warnings: [...server.warnings, ...listing.renamings(server.name)],
+    })),
     problems: [...new Map(problems.map((problem) => [formatProblem(problem), problem])).values()].map((problem) => ({
       ...problem,
       message: secrets.redact(problem.message),

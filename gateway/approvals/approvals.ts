@@ -32,6 +32,8 @@ export interface Grant {
   approver: string;
   /** It was given before this call, for the definition that the tool had then. */
   isEarlier?: boolean;
+  /** Lets a one-use approval stand again, for a call that did not run after all. */
+  giveBack?: (() => Promise<void>) | undefined;
 }
 
 export interface ApprovalsOptions {
@@ -153,13 +155,18 @@ export class Approvals {
       choice === 'no' ? ({ state: 'rejected', expires_at: Date.now() } as const) : ({ state: 'used' } as const);
     await this.options.table.answered({ ...draft, ...outcome, decided_by: caller.user }, choice === 'always');
     if (choice === 'no') throw declined(target, undefined);
-    return { approver: caller.user };
+    return {
+      approver: caller.user,
+      giveBack: choice === 'always' ? undefined : () => this.options.table.unuse(draft.id),
+    };
   }
 
   async #redeem(approval: StoredApproval | undefined, target: Target): Promise<Grant | undefined> {
     if (approval?.state === 'rejected') throw declined(target, approval);
     const isOurs = approval?.state === 'approved' && (await this.options.table.use(approval.id));
-    return isOurs ? { approver: approval.decided_by as string } : undefined;
+    return isOurs
+      ? { approver: approval.decided_by as string, giveBack: () => this.options.table.unuse(approval.id) }
+      : undefined;
   }
 
   /** The store is polled, since the operator's answer may be written by another process. */

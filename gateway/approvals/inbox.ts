@@ -104,7 +104,11 @@ export class Inbox {
 
   /** Says that someone is looking, so that calls wait for their answer. It must be said again every second or so. */
   watch(watcher: string, isLeaving = false): Promise<void> {
-    return this.table.watchUntil(`${watcher} ${this.member ?? ''}`, isLeaving ? 0 : Date.now() + WATCH_LASTS, this.member);
+    return this.table.watchUntil(
+      `${watcher} ${this.member ?? ''}`,
+      isLeaving ? 0 : Date.now() + WATCH_LASTS,
+      this.member,
+    );
   }
 
   async settle(id: string, { action, always = false, note, by }: Verdict): Promise<Approval> {
@@ -144,7 +148,9 @@ export class Inbox {
     const own = this.member === undefined ? {} : { user_name: this.member };
     const byId = tool === undefined ? await this.table.forget({ ...own, id: idOrServer }) : [];
     const revoked =
-      byId.length > 0 ? byId : await this.table.forget({ ...own, server: idOrServer, ...(tool !== undefined && { tool }) });
+      byId.length > 0
+        ? byId
+        : await this.table.forget({ ...own, server: idOrServer, ...(tool !== undefined && { tool }) });
     if (revoked.length === 0)
       throw new UserError('No such answer is remembered. `gateway approvals --remembered` lists them.');
     return revoked.map(toAnswer);

@@ -122,6 +122,11 @@ export class ApprovalTable {
     });
   }
 
+  async unuse(id: string): Promise<void> {
+    const update = this.#database.updateTable('approvals').set({ state: 'approved' }).where('id', '=', id);
+    await update.where('state', '=', 'used').execute();
+  }
+
   /** Records an answer given in the editor. It also ends whatever was open for the same call. */
   answered(approval: StoredApproval, always: boolean): Promise<void> {
     return this.#serially(async (transaction) => {

@@ -8,7 +8,7 @@ import { errorCodeOf, type Reply } from '../../protocol/replies.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
 import type { Secrets } from '../../system/secrets.ts';
-import { argumentsOf } from '../refusals.ts';
+import { argumentsOf, OverRate } from '../refusals.ts';
 import type { Target } from '../targets.ts';
 import { redactArguments } from './redact-arguments.ts';
 import type { AuditFilter, AuditOutcome, AuditRow, AuditTable } from './table.ts';
@@ -42,6 +42,7 @@ const FAILURES: readonly ErrorCode[] = [
 function outcomeOf({ call }: Trail, end: Reply | Error): [AuditOutcome, code: string | null] {
   if (end instanceof Error) {
     if (call.cancellation.reason) return ['cancelled', null];
+    if (end instanceof OverRate) return ['refused', end.code];
     if (end instanceof GatewayError) return [FAILURES.includes(end.code) ? 'error' : 'refused', end.code];
     return end instanceof RpcError ? ['refused', String(end.code)] : ['error', null];
   }

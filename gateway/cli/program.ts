@@ -129,6 +129,7 @@ export function createProgram(): Command {
     .option('--oauth', 'it needs a sign-in')
     .option('--header <"Name: value">', 'a header for it; may be repeated', repeated)
     .addOption(new Option('--type <transport>', 'its transport (default: detected)').choices(['http', 'sse']))
+    .option('--no-namespace', "keep its own names for tools and prompts, as for a team's gateway")
     .option('--global', 'write the global servers.json')
     .option('--force', 'replace an entry of that name');
   reporting(
@@ -146,11 +147,7 @@ export function createProgram(): Command {
   remote('authorize <server>', 'sign in to a remote server', async () => (await import('./authorize.ts')).authorize)
     .option('--no-browser', 'only print the link, and take the address that it ends on from stdin')
     .option('--device', 'use the device flow, with a code to enter on any other device');
-  remote(
-    'logout <server>',
-    "revoke and forget a server's tokens",
-    async () => (await import('./authorize.ts')).logout,
-  );
+  remote('logout <server>', "revoke and forget a server's tokens", async () => (await import('./authorize.ts')).logout);
   const secret = withCommonOptions(program.command('secret')).description(
     'keep values for ${secret:NAME} in the vault',
   );
@@ -183,22 +180,14 @@ export function createProgram(): Command {
     '--no-browser',
     'only print the link',
   );
-  remote(
-    'status',
-    "show each server's state, and every problem in the config",
-    async () => (await operate()).status,
-  );
+  remote('status', "show each server's state, and every problem in the config", async () => (await operate()).status);
   remote('doctor', 'try each server, and explain what is wrong', async () => (await operate()).doctor);
   remote(
     'tools [query...]',
     'list or search the tools that editors are offered',
     async () => (await operate()).tools,
   ).option('--limit <count>', 'show at most this many', wholeNumber(1));
-  remote(
-    'call <tool> [json]',
-    'call a tool, under the same policy as an editor',
-    async () => (await operate()).call,
-  );
+  remote('call <tool> [json]', 'call a tool, under the same policy as an editor', async () => (await operate()).call);
   remote('restart <server>', "end a server's connections and start it again", async () => (await operate()).restart);
   reporting(
     'logs [server]',

@@ -12,6 +12,7 @@ export function remoteAdmin({ gatewayUrl, team }: CommonOptions): Admin | undefi
   const token = process.env.GATEWAY_TOKEN?.trim();
   if (!token || !/^[ -~]+$/.test(token))
     throw new UsageError('With --url, put your token in GATEWAY_TOKEN. `gateway token create` makes one.');
-  if (url.protocol === 'http:' && !isLoopback(url.hostname)) say('This address is not https, so the token is sent in clear.');
+  if (url.protocol === 'http:' && !isLoopback(url.hostname))
+    say('This address is not https, so the token is sent in clear.');
   return remoteGateway(url.origin, token, teamsIn(team ?? []));
 }

@@ -139,7 +139,16 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (token) gateway.secrets.add(token);
   const profile = gateway.profiles.open(caller);
   const { port, path, expose } = options;
-  const endpoint = new HttpEndpoint(gateway, lifetime, { host, port, path, allowedHosts, expose, owner: context.caller, editors: { profile, token }, proxies: Number(proxies) });
+  const endpoint = new HttpEndpoint(gateway, lifetime, {
+    host,
+    port,
+    path,
+    allowedHosts,
+    expose,
+    owner: context.caller,
+    editors: { profile, token },
+    proxies: Number(proxies),
+  });
   const url = (lifetime.url = await endpoint.listen());
   gateway.publicUrl = (publicUrl ?? new URL(url)).origin;
   profile.view().serve();
@@ -152,7 +161,9 @@ export async function serve(options: ServeOptions): Promise<void> {
   const shown =
     token &&
     (given ? '${MCP_AUTH_TOKEN}' : process.stderr.isTTY ? token : `<the text in ${editorTokenFile(locations)}>`);
-  say(`\nThe gateway is at ${url}\nPaste this into your editor's MCP config:\n\n${snippet(gateway.publicUrl + path, shown)}\n`);
+  say(
+    `\nThe gateway is at ${url}\nPaste this into your editor's MCP config:\n\n${snippet(gateway.publicUrl + path, shown)}\n`,
+  );
 
   await lifetime.stopping;
   await lifetime.end(() => endpoint.close());

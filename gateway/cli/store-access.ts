@@ -7,7 +7,8 @@ import { UsageError } from './terminal.ts';
 /** For a command about what is in the store. It may run for hours, so it carries on alone if the gateway stops. */
 export async function withStore<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
   const { locations, caller } = contextOf(options);
-  let admin = remoteAdmin(options) ?? (await runningGateway(locations, caller)) ?? (await embeddedGateway(locations, caller));
+  let admin =
+    remoteAdmin(options) ?? (await runningGateway(locations, caller)) ?? (await embeddedGateway(locations, caller));
   const run = async (...request: Parameters<Admin['run']>): Promise<unknown> => {
     try {
       return await admin.run(...request);

@@ -19,7 +19,9 @@ export async function create(
   const { id, token, teamsWithoutFile } = created;
   if (options.json) printJson(created);
   else print(token);
-  const use = operator ? "It is an operator's: keep it out of editors." : 'They join with `gateway install EDITOR --url URL`.';
+  const use = operator
+    ? "It is an operator's: keep it out of editors."
+    : 'They join with `gateway install EDITOR --url URL`.';
   say(`Token ${id} for ${user} is shown this once. ${use}`);
   for (const team of teamsWithoutFile) say(`It is refused until teams/${team}.json exists. An empty {} is enough.`);
 }

@@ -60,7 +60,7 @@ export class HttpEndpoint {
       editors: editors && { principal: new Principal(editors.profile, undefined), token: editors.token },
       path,
       proxies,
-      onRevoked: (caller) => this.#mcp.endSessionsOf(caller),
+      onRevoked: () => {},
     });
     this.#server = createServer({ keepAliveTimeout: KEEP_CONNECTIONS, keepAlive: true }, (request, response) =>
       this.#handle(request, response),
@@ -171,6 +171,8 @@ export class HttpEndpoint {
     this.#web ??= import('./web.ts').then(({ webApp }) =>
       webApp(this.gateway, this.host, this.#door, (from) => this.#challenge(from)),
     );
-    this.#web.then((web) => web(request, response)).catch((error: unknown) => this.#deny(request, response, path, error));
+    this.#web
+      .then((web) => web(request, response))
+      .catch((error: unknown) => this.#deny(request, response, path, error));
   }
 }

@@ -35,7 +35,11 @@ export function webApp(
   const app = express().disable('x-powered-by').disable('etag');
   const browser = new Browser(gateway, door);
   app.use((_request, response, next) => {
-    response.set({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff', 'referrer-policy': 'no-referrer' });
+    response.set({
+      'cache-control': 'no-store',
+      'x-content-type-options': 'nosniff',
+      'referrer-policy': 'no-referrer',
+    });
     next();
   });
   app.use(browser.routes);

@@ -4,6 +4,7 @@ import express, { type CookieOptions, type Request, type Response, type Router }
 import * as z from 'zod';
 import { errorText } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
+import { isSameSecret } from './bearer.ts';
 import { SESSION_LASTS } from './browser-sessions.ts';
 import type { Doorkeeper } from './doorkeeper.ts';
 import { CALLBACK_PATH } from './oidc.ts';
@@ -39,7 +40,7 @@ export class Browser {
     const grant = secret && (await this.gateway.browserSessions.find(secret));
     if (!grant) return undefined;
     const given = String(request.headers['x-csrf-token']);
-    if (request.method !== 'GET' && hash('sha256', given) !== hash('sha256', csrfOf(secret)))
+    if (request.method !== 'GET' && !isSameSecret(given, csrfOf(secret)))
       throw new Denied(403, 'This request lacks the CSRF token of its session. Reload the page.');
     try {
       return this.door.admit(keyOf(secret), grant);
@@ -67,7 +68,9 @@ export class Browser {
         if (await this.principal(request)) await this.#end(request);
         response.clearCookie(this.#name('session'), this.#attributes).json(null);
       });
-    router.get('/console/oidc', (request, response) => this.#byProvider(response, () => this.#depart(request, response)));
+    router.get('/console/oidc', (request, response) =>
+      this.#byProvider(response, () => this.#depart(request, response)),
+    );
     router.get(CALLBACK_PATH, (request, response) => this.#byProvider(response, () => this.#arrive(request, response)));
     return router;
   }

@@ -1,9 +1,9 @@
-import { hash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { Caller } from '../../config/load.ts';
 import { digest } from '../../system/digest.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
+import { bearerIn, isSameSecret } from './bearer.ts';
 import { Oidc } from './oidc.ts';
 import { Denied, type Grant, Principal, Unknown } from './principal.ts';
 import { Throttle } from './throttle.ts';
@@ -27,10 +27,6 @@ const MOST_REMEMBERED = 50_000;
 
 /** A token that a person chose and that is shorter than this could be guessed. */
 const UNGUESSABLE = 32;
-
-function bearerIn(authorization: string | undefined): string | undefined {
-  return authorization !== undefined && /^bearer /i.test(authorization) ? authorization.slice(7).trim() : undefined;
-}
 
 /**
  * Turns credentials into principals. One that has been verified is remembered, so a plain call costs one look-up, and
@@ -57,7 +53,13 @@ export class Doorkeeper {
 
   async open(): Promise<void> {
     const timer = setInterval(() => this.#sweep(), SWEEP_EVERY).unref();
-    this.#stops.push(() => clearInterval(timer), await this.gateway.tokens.follow(() => this.#sweep(), () => this.gateway.limits.storeGrace));
+    this.#stops.push(
+      () => clearInterval(timer),
+      await this.gateway.tokens.follow(
+        () => this.#sweep(),
+        () => this.gateway.limits.storeGrace,
+      ),
+    );
   }
 
   close(): void {
@@ -84,10 +86,10 @@ export class Doorkeeper {
   async identify(request: IncomingMessage, authorization = request.headers.authorization): Promise<Principal> {
     const { editors } = this.options;
     const key = authorization ?? '';
-    const token = bearerIn(authorization) ?? '';
+    const token = bearerIn(authorization);
     const address = this.throttle.addressOf(request);
     const throttled = this.throttle.refusal(address);
-    if (editors?.token !== undefined && hash('sha256', token) === hash('sha256', editors.token)) {
+    if (editors?.token !== undefined && isSameSecret(token, editors.token)) {
       if (token.length >= UNGUESSABLE) return this.#remember(key, editors.principal);
       if (throttled && !this.#familiar.has(address)) throw throttled;
       if (this.#familiar.size < MOST_REMEMBERED) this.#familiar.add(address);
@@ -168,7 +170,9 @@ export class Doorkeeper {
   #revocation(grant: Grant, now: number): Denied | undefined {
     const { tokens, limits } = this.gateway;
     if (grant.source === 'oidc')
-      return grant.settings === this.oidc?.digest ? undefined : new Denied(401, 'Sign in again: the rules have changed.');
+      return grant.settings === this.oidc?.digest
+        ? undefined
+        : new Denied(401, 'Sign in again: the rules have changed.');
     if (grant.source !== 'token') return undefined;
     if (!tokens.has(grant.tokenId)) return new Denied(401, 'This token has been revoked.');
     return now - tokens.readAt > limits.storeGrace

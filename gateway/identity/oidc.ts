@@ -68,7 +68,11 @@ export class Oidc {
     const { clientSecret } = this.settings;
     const secret =
       clientSecret &&
-      expand(clientSecret, { env: gateway.env, workspace: undefined, secret: (name) => gateway.storedSecrets.read(name) });
+      expand(clientSecret, {
+        env: gateway.env,
+        workspace: undefined,
+        secret: (name) => gateway.storedSecrets.read(name),
+      });
     if (secret) gateway.secrets.add(secret);
     const address = new URL(this.#url(CALLBACK_PATH) + query);
     const { accessToken, claims } = await (await this.#load()).arrival(address, departure, secret, this.#resource);

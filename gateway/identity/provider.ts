@@ -111,7 +111,9 @@ export class Provider {
         execute: this.#isPlain ? [client.allowInsecureRequests] : [],
         [client.customFetch]: this.fetch as client.CustomFetch,
       });
-    const found = await read('oidc').catch((error: unknown) => read('oauth2').catch(() => Promise.reject(error as Error)));
+    const found = await read('oidc').catch((error: unknown) =>
+      read('oauth2').catch(() => Promise.reject(error as Error)),
+    );
     const metadata = found.serverMetadata();
     const address = URL.parse(metadata.jwks_uri ?? '');
     if (!address || (address.protocol !== 'https:' && !this.#isPlain)) throw new Error('it has no https "jwks_uri"');

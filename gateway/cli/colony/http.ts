@@ -4,7 +4,7 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, type Server } from '@modelcontextprotocol/server';
 import { print, UsageError } from '../terminal.ts';
-import { HttpGuard } from '../../endpoints/http-guard.ts';
+import { bearerIn, isSameSecret } from '../../identity/bearer.ts';
 import type { Environment } from '../../../system/environment.ts';
 import { errorText, UserError } from '../../../system/error-text.ts';
 import type { Log } from '../../../system/log.ts';
@@ -30,12 +30,12 @@ function settingsOf(env: Environment): { token: string; host: string; port: numb
 /** Prints the URL once it listens. */
 export async function serveHttp(build: () => Server, env: Environment, log: Log): Promise<{ close(): Promise<void> }> {
   const { token, host, port, path } = settingsOf(env);
-  const guard = new HttpGuard({ host, allowedHosts: [], token });
   // Any Host will do, since a page that points a name of its own at us still has no token.
   const refusal = ({ headers, url = '' }: IncomingMessage): [number, string] | undefined => {
     if (headers.origin !== undefined && URL.parse(headers.origin)?.host !== headers.host)
       return [403, 'This Origin is not allowed.'];
-    if (!guard.hasToken(headers)) return [401, 'Send MCP_AUTH_TOKEN as "Authorization: Bearer TOKEN".'];
+    if (!isSameSecret(bearerIn(headers.authorization), token))
+      return [401, 'Send MCP_AUTH_TOKEN as "Authorization: Bearer TOKEN".'];
     return [path, `${path}/`].includes(url.replace(/\?.*/, '')) ? undefined : [404, `The endpoint is ${path}.`];
   };
   const onerror = (error: unknown): void => log.warn({ err: error }, 'A request failed.');
