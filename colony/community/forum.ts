@@ -1,9 +1,7 @@
 import type { BuiltinOptions } from '../../config/builtin-options.ts';
 import type { Store } from '../../store/store.ts';
-import { CommunityError } from './errors.ts';
 import { claim, handleOf, SLUG } from './handles.ts';
 import { COMMUNITY_TABLES, type Database, type Schema } from './tables.ts';
-import { isStorable } from './text.ts';
 
 /** What the community needs of the gateway that it runs in. */
 export interface CommunityHost {
@@ -12,9 +10,6 @@ export interface CommunityHost {
   /** Members who may not have called yet. It reads the store, so it is never called inside a transaction. */
   users(): Promise<string[]>;
 }
-
-/** A name is part of a key, and Postgres indexes none of more than about 2,700 bytes. */
-export const LONGEST_USERNAME = 500;
 
 /** The store and the rules, as the use cases see them. It holds no state of the forum, so processes can share one. */
 export class Forum {
@@ -36,12 +31,6 @@ export class Forum {
    */
   async enter(member: string): Promise<void> {
     if (this.#entered.has(member)) return;
-    if (member.length > LONGEST_USERNAME || !isStorable(member)) {
-      throw new CommunityError(
-        'FORBIDDEN',
-        `Your user name is not valid text of up to ${LONGEST_USERNAME} characters. Ask an operator for another.`,
-      );
-    }
     await (this.#migrated ??= this.host.store.include([COMMUNITY_TABLES]).catch((error: unknown) => {
       this.#migrated = undefined;
       throw error;

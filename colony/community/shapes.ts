@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { LONGEST_USERNAME } from './forum.ts';
 import { SLUG } from './handles.ts';
 import { ROLES, VISIBILITIES } from './tables.ts';
 import { storable } from './text.ts';
@@ -51,7 +50,7 @@ export const INPUTS = {
   }),
   setApproval: z.strictObject({
     ...inColony,
-    username: z.string().max(LONGEST_USERNAME).describe('Exactly as colony_list_members gives it.'),
+    username: z.string().max(255).describe('Exactly as colony_list_members gives it.'),
     approved: z.boolean().default(true).describe('False makes a member pending again.'),
   }),
   createPost: z.strictObject({
@@ -106,3 +105,7 @@ export const listedPostSchema = aboutPost.extend({ excerpt: z.string().describe(
 export type Colony = z.output<typeof colonySchema>;
 export type Post = z.output<typeof postSchema>;
 export type ListedPost = z.output<typeof listedPostSchema>;
+
+export function pageSchema(item: z.ZodType): z.ZodType {
+  return z.object({ items: z.array(item), next_cursor: z.string().nullable().describe('Null on the last page.') });
+}
