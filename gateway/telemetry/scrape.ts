@@ -1,0 +1,26 @@
+import type { ServerResponse } from 'node:http';
+import { collectDefaultMetrics, type Metric, Registry } from 'prom-client';
+import { within } from '../../system/waiting.ts';
+import type { Gateway } from '../gateway.ts';
+import { gatewayFamilies } from './families.ts';
+
+/** Well inside a scrape's usual ten seconds, so that a store that hangs is reported with all the rest. */
+const WAIT_FOR_STORE = 2000;
+
+/** The library's CPU counters start at the first scrape, and its other totals are gauges that repeat labelled ones. */
+const REPLACED = /^process_cpu_|^nodejs_active_\w+_total$/;
+
+const ofProcess = new Registry();
+collectDefaultMetrics({ register: ofProcess });
+for (const { name } of ofProcess.getMetricsAsArray()) if (REPLACED.test(name)) ofProcess.removeSingleMetric(name);
+
+/** Answers `/metrics`, once the request is known to be an operator's. Load this module only then. */
+export async function sendMetrics(gateway: Gateway, response: ServerResponse): Promise<void> {
+  const pending = await within(WAIT_FOR_STORE, gateway.inbox.pending()).catch(() => undefined);
+  const own = new Registry();
+  // The library's own classes take observations one at a time, and ours are already counted.
+  for (const family of gatewayFamilies(gateway, pending?.length))
+    own.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
+  const text = `${await own.metrics()}\n${await ofProcess.metrics()}`;
+  response.writeHead(200, { 'content-type': own.contentType, 'cache-control': 'no-store' }).end(text);
+}

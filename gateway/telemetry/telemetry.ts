@@ -1,0 +1,43 @@
+import type { Kind } from '../../policy/file.ts';
+import type { Environment } from '../../system/environment.ts';
+import type { Log } from '../../system/log.ts';
+import type { AuditObserver, Trail } from '../audit/audit.ts';
+import type { AuditOutcome } from '../audit/table.ts';
+import { CallCounts } from './call-counts.ts';
+import type { Traces } from './traces.ts';
+
+/** Whether the standard variables ask for traces that we can send. A mistake in them costs the traces, and no more. */
+function wantsTraces(env: Environment, log: Log): boolean {
+  const read = (name: string): string => env[name]?.trim().toLowerCase() ?? '';
+  const variableFor = (setting: string): string =>
+    `OTEL_EXPORTER_OTLP_${read(`OTEL_EXPORTER_OTLP_TRACES_${setting}`) && 'TRACES_'}${setting}`;
+  const [endpoint, protocol] = [variableFor('ENDPOINT'), variableFor('PROTOCOL')];
+  const exporters = (read('OTEL_TRACES_EXPORTER') || 'otlp').split(/\s*,\s*/);
+  if (!read(endpoint) || read('OTEL_SDK_DISABLED') === 'true' || !exporters.includes('otlp')) return false;
+  // Left to itself, the exporter would send to a default address in place of one that it cannot read.
+  if (!/^https?:$/.test(URL.parse(read(endpoint))?.protocol ?? ''))
+    log.error(`Traces are off, because ${endpoint} is not a URL such as http://collector:4318.`);
+  else if (read(protocol) === 'grpc')
+    log.error(`Traces are off, because ${protocol} is grpc. Use http/json, and the collector's HTTP port.`);
+  else return true;
+  return false;
+}
+
+/** All of metrics and traces that is on the path of a call. Their libraries are loaded only when they are used. */
+export class Telemetry implements AuditObserver {
+  readonly calls = new CallCounts();
+  traces: Traces | undefined;
+
+  async start(env: Environment, log: Log): Promise<void> {
+    if (wantsTraces(env, log)) this.traces = new (await import('./traces.ts')).Traces(log);
+  }
+
+  ended(trail: Trail, server: string, kind: Kind, outcome: AuditOutcome, code: string | null, duration: number): void {
+    this.calls.add(trail, server, kind, outcome, code, duration);
+    this.traces?.end(trail, server, outcome, code);
+  }
+
+  async close(): Promise<void> {
+    await this.traces?.close();
+  }
+}

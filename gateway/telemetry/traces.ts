@@ -1,0 +1,159 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import {
+  type Attributes,
+  defaultTextMapGetter,
+  defaultTextMapSetter,
+  ROOT_CONTEXT,
+  type Span,
+  type SpanContext,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+  type Tracer,
+} from '@opentelemetry/api';
+import { getStringListFromEnv, W3CTraceContextPropagator } from '@opentelemetry/core';
+import type { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
+import { RpcCode } from '../../protocol/errors.ts';
+import type { Json } from '../../protocol/json.ts';
+import type { Message } from '../../protocol/messages.ts';
+import { extended } from '../../system/extended.ts';
+import type { Log } from '../../system/log.ts';
+import { PRODUCT } from '../../system/product.ts';
+import { within } from '../../system/waiting.ts';
+import type { Trail } from '../audit/audit.ts';
+import type { AuditOutcome } from '../audit/table.ts';
+import type { Stages } from '../pipeline.ts';
+import { traceProvider } from './trace-provider.ts';
+
+const TIME_TO_FLUSH = 1000;
+
+/** Any other method is a name that the caller chose. */
+const METHODS = new Set(['tools/call', 'prompts/get', 'resources/read', 'resources/subscribe']);
+
+/** The conventions for MCP do not count these as a server's errors. */
+const CALLERS_FAULTS = [
+  RpcCode.parse,
+  RpcCode.invalidRequest,
+  RpcCode.methodNotFound,
+  RpcCode.invalidParams,
+  RpcCode.legacyResourceNotFound,
+].map(String);
+
+const W3C = new W3CTraceContextPropagator();
+
+function parentIn(carrier: object): SpanContext | undefined {
+  return trace.getSpanContext(W3C.extract(ROOT_CONTEXT, carrier, defaultTextMapGetter));
+}
+
+function parentInMeta(params: Json): SpanContext | undefined {
+  const meta = params.get('_meta');
+  return meta && parentIn({ traceparent: meta.string('traceparent'), tracestate: meta.string('tracestate') });
+}
+
+/** A `tracestate` belongs to its `traceparent`, so neither is kept without the other. */
+function withParent(params: Json, parent: SpanContext): Json {
+  const carrier = { traceparent: undefined, tracestate: undefined };
+  W3C.inject(trace.setSpanContext(ROOT_CONTEXT, parent), carrier, defaultTextMapSetter);
+  return params.withMeta({ traceparent: carrier.traceparent, tracestate: carrier.tracestate || undefined });
+}
+
+/** Codes alone, since an error's message may quote the arguments. */
+function failureOf(outcome: AuditOutcome, code: string | null, hasReply: boolean): Attributes {
+  if (outcome !== 'error' && outcome !== 'refused') return {};
+  if (code === null) return { 'error.type': hasReply ? 'tool_error' : '_OTHER' };
+  if (Number.isNaN(Number(code))) return { 'error.type': code };
+  return { 'rpc.status_code': code, 'error.type': CALLERS_FAULTS.includes(code) ? undefined : code };
+}
+
+interface Open {
+  span: Span;
+  method: string;
+  hasReply: boolean;
+}
+
+/** One server span for each row of the audit log. Of what a caller or a server wrote, it holds the trace context alone. */
+export class Traces {
+  readonly #provider: BasicTracerProvider;
+  readonly #tracer: Tracer;
+  readonly #propagates: boolean;
+  readonly #open = new WeakMap<Trail, Open>();
+  /** The HTTP request's own context, by the params of a message that named another. */
+  readonly #transports = new WeakMap<Json, SpanContext>();
+
+  constructor(log: Log) {
+    this.#provider = traceProvider(log);
+    this.#tracer = this.#provider.getTracer(PRODUCT.name, PRODUCT.version);
+    this.#propagates = getStringListFromEnv('OTEL_PROPAGATORS')?.includes('tracecontext') ?? true;
+  }
+
+  /** Gives a request with no context of its own that of its HTTP headers, which then lasts through all its rounds. */
+  received(received: Message | Message[], headers: IncomingHttpHeaders): Message | Message[] {
+    const transport = this.#propagates ? parentIn(headers) : undefined;
+    if (!transport) return received;
+    const adopt = (message: Message): Message => {
+      if (message.kind !== 'request') return message;
+      if (!parentInMeta(message.params)) return { ...message, params: withParent(message.params, transport) };
+      this.#transports.set(message.params, transport);
+      return message;
+    };
+    return Array.isArray(received) ? received.map(adopt) : adopt(received);
+  }
+
+  /** Starts a call's span, and gives stages that name it to the server as the parent. */
+  begin(trail: Trail, stages: Stages): Stages {
+    const { call } = trail;
+    if (call.method === 'completion/complete') return stages;
+    const method = METHODS.has(call.method) ? call.method : '_OTHER';
+    const parent = this.#propagates ? parentInMeta(call.params) : undefined;
+    const transport = this.#transports.get(call.params);
+    const span = this.#tracer.startSpan(
+      method,
+      {
+        kind: SpanKind.SERVER,
+        links: transport && transport.spanId !== parent?.spanId ? [{ context: transport }] : [],
+      },
+      parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT,
+    );
+    const open = { span, method, hasReply: false };
+    this.#open.set(trail, open);
+    return {
+      resolve: (view, resolved) => stages.resolve(view, resolved),
+      forward: async (view, forwarded, target, state) => {
+        span.addEvent('gateway.forward');
+        const params = this.#propagates ? withParent(target.params, span.spanContext()) : target.params;
+        const outcome = await stages.forward(view, forwarded, extended(target, { params }), state);
+        open.hasReply = true;
+        return outcome;
+      },
+    };
+  }
+
+  end(trail: Trail, server: string, outcome: AuditOutcome, code: string | null): void {
+    const open = this.#open.get(trail);
+    if (!open?.span.isRecording()) return;
+    const { span, method, hasReply } = open;
+    const name = trail.target?.route?.name;
+    const failure = failureOf(outcome, code, hasReply);
+    span.setAttributes({
+      'mcp.method.name': method,
+      'mcp.protocol.version': trail.call.client.version,
+      'gen_ai.operation.name': method === 'tools/call' ? 'execute_tool' : undefined,
+      [method === 'prompts/get' ? 'gen_ai.prompt.name' : 'gen_ai.tool.name']: name,
+      'gateway.server': server || undefined,
+      'gateway.decision': trail.decision?.action,
+      'gateway.outcome': outcome,
+    });
+    span.setAttributes(failure);
+    if (name !== undefined) span.updateName(`${method} ${name}`);
+    if (failure['error.type']) span.setStatus({ code: SpanStatusCode.ERROR });
+    span.end();
+  }
+
+  /** Sends what is waiting, unless the collector is slow. */
+  async close(): Promise<void> {
+    await within(
+      TIME_TO_FLUSH,
+      this.#provider.shutdown().catch(() => {}),
+    );
+  }
+}
