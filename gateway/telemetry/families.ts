@@ -2,7 +2,7 @@ import { formatProblem } from '../../config/problems.ts';
 import { KINDS } from '../../policy/file.ts';
 import { ERROR_CODES } from '../../protocol/errors.ts';
 import { PRODUCT } from '../../system/product.ts';
-import { connectionState, type State } from '../admin/status.ts';
+import { live, type State } from '../admin/status.ts';
 import { OUTCOMES } from '../audit/table.ts';
 import type { Gateway } from '../gateway.ts';
 import { BUCKETS, type CallCounts, DECISIONS, type ServerCounts } from './call-counts.ts';
@@ -85,10 +85,10 @@ function serverFamilies(gateway: Gateway): Family[] {
       seen.add(key);
       const server = servers.get(name) ?? { states: [], connections: 0 };
       servers.set(name, server);
-      const unused = unusable?.kind === 'invalid' ? 'invalid' : 'disabled';
-      const at = STATES.indexOf(placement ? connectionState(gateway, placement) : unused);
+      const { state, connections = 0 } = placement ? live(gateway, placement, []) : {};
+      const at = STATES.indexOf(state ?? (unusable?.kind === 'invalid' ? 'invalid' : 'disabled'));
       server.states[at] = (server.states[at] ?? 0) + 1;
-      if (placement) server.connections += gateway.pool.upstreams(placement).filter((one) => one.connection).length;
+      server.connections += connections;
     }
   }
   return [

@@ -22,5 +22,5 @@ export async function sendMetrics(gateway: Gateway, response: ServerResponse): P
   for (const family of gatewayFamilies(gateway, pending?.length))
     own.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
   const text = `${await own.metrics()}\n${await ofProcess.metrics()}`;
-  response.writeHead(200, { 'content-type': own.contentType, 'cache-control': 'no-store' }).end(text);
+  response.writeHead(200, { 'content-type': own.contentType }).end(text);
 }
