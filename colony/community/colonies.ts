@@ -9,16 +9,18 @@ import { timestamp } from './text.ts';
 function colonies(database: Database, member: string) {
   return visibleColonies(database, member)
     .selectAll('colony')
-    .select(({ selectFrom, fn }) => [
-      selectFrom('community_memberships as membership')
-        .select(fn.countAll<number>().as('count'))
+    .select((row) => [
+      row
+        .selectFrom('community_memberships as membership')
+        .select(row.fn.countAll<number>().as('count'))
         .whereRef('membership.colony', '=', 'colony.name')
         .where('membership.role', '!=', 'pending')
         .$asScalar()
         .$notNull()
         .as('member_count'),
-      selectFrom('community_posts as post')
-        .select(fn.countAll<number>().as('count'))
+      row
+        .selectFrom('community_posts as post')
+        .select(row.fn.countAll<number>().as('count'))
         .whereRef('post.colony', '=', 'colony.name')
         .$asScalar()
         .$notNull()

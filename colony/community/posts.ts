@@ -44,7 +44,7 @@ export async function listPosts(
   );
   if (colony !== undefined) query = query.where('post.colony', '=', (await standingIn(database, member, colony)).name);
   if (before)
-    query = query.where(({ eb, refTuple, tuple }) => eb(refTuple('post.created_at', 'post.id'), '<', tuple(...before)));
+    query = query.where((where) => where(where.refTuple('post.created_at', 'post.id'), '<', where.tuple(...before)));
   const rows = await query
     .orderBy('post.created_at', 'desc')
     .orderBy('post.id', 'desc')

@@ -68,6 +68,20 @@ export function foundingTests(forum) {
     });
   });
 
+  test('a creation that fails at its last step leaves nothing behind', async () => {
+    const unlucky = await forum.member('unlucky');
+    const memberships = 'community_memberships';
+    const inTheWay = { colony: 'doomed', username: 'unlucky', role: 'member', joined_at: 0 };
+    await forum.store.tables().insertInto(memberships).values(inTheWay).execute();
+    const { status, body } = await unlucky.rest('/colonies', named('doomed'));
+    expect([status, body.detail]).toEqual([
+      500,
+      { code: 'INTERNAL', message: expect.not.stringContaining(memberships) },
+    ]);
+    await forum.store.tables().deleteFrom(memberships).where('colony', '=', 'doomed').execute();
+    await unlucky.found('doomed', 'public', 'tight');
+  });
+
   test('the cap slides over 24 hours, and says when there is room', async () => {
     const steady = await forum.member('steady');
     const age = (name, hours) =>
