@@ -54,7 +54,11 @@ export class Pipeline {
         stages,
       );
       this.audit.record(trail, reply);
-      if (!state || !reply.result) return reply;
+      if (!reply.result) return reply;
+      // What one member may read, another may not, so no cache between them and us can share it.
+      if (caller.isMember && target.kind === 'read' && reply.result.string('cacheScope') === 'public' && !state)
+        return { result: reply.result.with({ cacheScope: 'private' }) };
+      if (!state) return reply;
       const requestState = this.states.seal({ ...state, approver: trail.approver }, caller, call, target);
       return { result: reply.result.with({ requestState }) };
     } catch (error) {

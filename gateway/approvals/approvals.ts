@@ -42,6 +42,7 @@ export interface ApprovalsOptions {
   secrets: Secrets;
   policyFile: string;
   isStopping: () => boolean;
+  consoleUrl: () => Promise<string | undefined>;
 }
 
 const SHOWN_IN_EDITOR = 4096;
@@ -171,7 +172,7 @@ export class Approvals {
 
   /** The store is polled, since the operator's answer may be written by another process. */
   async #awaitOperator(petition: Petition, draft: StoredApproval, deadline: number): Promise<Grant> {
-    const { table, limits, policyFile, isStopping } = this.options;
+    const { table, limits, policyFile, isStopping, consoleUrl } = this.options;
     const { call, target, decision } = petition;
     const progress = progressReporter(call);
     for (;;) {
@@ -187,8 +188,10 @@ export class Approvals {
       if (grant) return grant;
       // An identical call has just used it up, so this one needs its own.
       if (approval.state !== 'pending') continue;
-      if (Date.now() >= deadline || isStopping() || !(await table.isWatched(approval)))
-        throw needsApproval(target, decision, approval.id, policyFile);
+      if (Date.now() >= deadline || isStopping() || !(await table.isWatched(approval))) {
+        const page = isStopping() ? undefined : await consoleUrl().catch(() => undefined);
+        throw needsApproval(target, decision, approval.id, policyFile, page && `${page}#/approvals/${approval.id}`);
+      }
       progress(`Waiting for approval ${approval.id}`);
       await sleep(POLL_EVERY);
     }
