@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { PRODUCT } from '../../system/product.ts';
+import { communityPaths } from '../community/openapi.ts';
 import type { Operation } from './operation.ts';
 import { OPERATIONS } from './operations.ts';
 
@@ -52,7 +53,7 @@ function describe(operationId: string, { method, summary, audience, input, outpu
 
 /** The description of the API that can be reached over HTTP, made from the operations themselves. */
 export function openApi(): object {
-  const paths: Record<string, Record<string, object>> = {};
+  const paths = communityPaths();
   for (const [name, operation] of Object.entries<Operation>(OPERATIONS)) {
     if (operation.audience === 'local') continue;
     (paths[operation.path] ??= {})[operation.method.toLowerCase()] = describe(name, operation);

@@ -4,6 +4,7 @@ import { teamName } from '../../config/identities.ts';
 import { adminRoutes, type Asker, answerFaults } from '../admin/api.ts';
 import { openApi } from '../admin/openapi.ts';
 import type { Host } from '../admin/operation.ts';
+import { communityRoutes } from '../community/routes.ts';
 import type { Gateway } from '../gateway.ts';
 import { Browser } from '../identity/browser.ts';
 import type { Doorkeeper } from '../identity/doorkeeper.ts';
@@ -64,6 +65,7 @@ export function webApp(
     askerOf(request, response);
     response.json(openApi());
   });
+  app.use('/api/v1', communityRoutes(gateway, principalOf));
   app.use('/api', adminRoutes(gateway, host, askerOf));
 
   app.use((_request, response) => void response.status(404).json({ error: 'Nothing is here.' }));
