@@ -183,7 +183,14 @@ export class Gateway {
     });
 
     const isStopping = (): boolean => this.dispatcher.isDraining;
-    this.approvals = new Approvals({ table: approvalTable, limits, secrets, policyFile: locations.policy, isStopping, consoleUrl: () => this.consoleUrl() });
+    this.approvals = new Approvals({
+      table: approvalTable,
+      limits,
+      secrets,
+      policyFile: locations.policy,
+      isStopping,
+      consoleUrl: () => this.consoleUrl(),
+    });
     this.inbox = new Inbox(approvalTable, limits);
     this.audit = new Audit(new AuditTable(store), () => this.profiles.settings.audit, secrets, log);
 

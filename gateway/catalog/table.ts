@@ -2,6 +2,7 @@ import type { Kysely } from 'kysely';
 import type { Placement } from '../../connectors/pool.ts';
 import { Json } from '../../protocol/json.ts';
 import type { Store, Tables } from '../../store/store.ts';
+import { accountName } from '../../system/account.ts';
 import { digest } from '../../system/digest.ts';
 import { type Catalog, parseCatalog } from './catalog.ts';
 
@@ -33,6 +34,16 @@ function familyOf({ server, user }: Placement): string {
   return digest([server.name, server.fingerprint, user]);
 }
 
+/**
+ * A member starts from what the gateway's own account was told, which spares starting every server for every member.
+ * What a server told one member is never lent to another.
+ */
+function lendersOf(placement: Placement): string[] {
+  const { target } = placement.server;
+  const isPersonal = placement.user === undefined || (target.kind === 'remote' && target.oauth?.perUser);
+  return [placement, ...(isPersonal ? [] : [{ ...placement, user: accountName() }])].map(familyOf);
+}
+
 export class CatalogTable {
   readonly #database: Kysely<Schema>;
 
@@ -50,7 +61,7 @@ export class CatalogTable {
     }
     const row =
       own ??
-      (await rows.where('family', '=', familyOf(placement)).orderBy('used_at', 'desc').limit(1).executeTakeFirst());
+      (await rows.where('family', 'in', lendersOf(placement)).orderBy('used_at', 'desc').limit(1).executeTakeFirst());
     const catalog = row && parseCatalog(row.content);
     return own || catalog?.resources.length === 0 ? catalog : undefined;
   }

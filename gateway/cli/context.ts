@@ -1,7 +1,7 @@
-import { userInfo } from 'node:os';
 import { TEAM_NAME } from '../../config/identities.ts';
 import type { Caller } from '../../config/load.ts';
 import { chooseWorkspace, locate, type Locations } from '../../config/locations.ts';
+import { accountName } from '../../system/account.ts';
 import { UsageError } from './terminal.ts';
 
 /** The options that every command takes. */
@@ -19,15 +19,6 @@ export interface Context {
   caller: Caller;
 }
 
-function userName(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container may run as an id that has no name.
-    return 'local';
-  }
-}
-
 export function teamsIn(lists: string[]): string[] {
   const named = lists.flatMap((list) => list.split(',')).map((name) => name.trim());
   const teams = [...new Set(named.filter(Boolean))].toSorted();
@@ -40,6 +31,6 @@ export function contextOf({ config, workspace, team }: CommonOptions): Context {
   const teams = teamsIn(team ?? [process.env.GATEWAY_TEAM ?? '']);
   return {
     locations: locate(config),
-    caller: { user: userName(), teams, workspace: chooseWorkspace(workspace), env: { ...process.env } },
+    caller: { user: accountName(), teams, workspace: chooseWorkspace(workspace), env: { ...process.env } },
   };
 }

@@ -1,9 +1,10 @@
 import { userInfo } from 'node:os';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { connect, ERAS, refusalOf, textOf } from '../../support/clients.ts';
-import { moduleUrl } from '../../support/module-url.ts';
 import { database, hasPostgres } from '../../support/postgres.ts';
 import { post, postModern, rawSession, rpc } from '../../support/raw-client.ts';
+import { ROOT } from '../../support/sandbox.ts';
 import { fake, sdkServer } from '../../support/servers.ts';
 import { api, teamGateway } from '../../support/team.ts';
 
@@ -12,11 +13,7 @@ const on = (server, tool, action, more) => ({ match: { server, tool }, action, .
 const WEB = [on('billing', '*', 'reject'), on('code', 'deploy', 'ask'), on('code', 'read', 'approve')];
 const FINANCE = [on('code', 'deploy', 'reject'), on('billing', '*', 'approve')];
 
-const PUBLIC_RESOURCE = moduleUrl(`export default (server) => {
-  server.capabilities.resources = {};
-  server.methods['resources/list'] = () => ({ resources: [{ uri: 'doc://a', name: 'a' }] });
-  server.methods['resources/read'] = ({ uri }) => ({ contents: [{ uri, text: 'A' }], ttlMs: 5, cacheScope: 'public' });
-}`);
+const PUBLIC_RESOURCE = join(ROOT, 'test/support/behaviours/public-resource.js');
 
 describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
   if (engine === 'postgres' && !hasPostgres) return test.skip('Postgres is not installed');
@@ -61,7 +58,11 @@ describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
     const differing = async (client) => (await client.toolNames()).filter((name) => /deploy|refund/.test(name));
     expect([await differing(web), await differing(finance)]).toEqual([['mcp__code__deploy'], ['mcp__billing__refund']]);
     const decisions = async (client) =>
-      Promise.all(['code__read', 'code__deploy', 'billing__refund'].map(async (name) => refusalOf(await client.call(`mcp__${name}`))));
+      Promise.all(
+        ['code__read', 'code__deploy', 'billing__refund'].map(async (name) =>
+          refusalOf(await client.call(`mcp__${name}`)),
+        ),
+      );
     expect(await decisions(web)).toEqual([undefined, 'APPROVAL_REQUIRED', 'POLICY_REJECTED']);
     expect(await decisions(finance)).toEqual(['APPROVAL_REQUIRED', 'POLICY_REJECTED', undefined]);
   });
@@ -83,7 +84,8 @@ describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
     expect(await mentions(bo, 'billing')).toEqual([true, true, true, true]);
     expect(await mentions(ada, 'billing')).toEqual([false, false, false, false]);
     expect(await mentions(ada, team.box.home)).toEqual([false, false, false, false]);
-    const at = async (to) => (await postModern({ ...to, url: new URL('/servers/billing/mcp', to.url) }, 'tools/list')).status;
+    const at = async (to) =>
+      (await postModern({ ...to, url: new URL('/servers/billing/mcp', to.url) }, 'tools/list')).status;
     expect([await at(ada), await at(bo)]).toEqual([404, 200]);
     expect(JSON.stringify((await api(team.operator, '/api/tools?team=web')).body)).not.toContain('billing');
   });
@@ -103,7 +105,8 @@ describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
     for (const { headers } of [bo, team.operator, team.editors, await team.member('ada', 'finance')]) {
       expect((await post(session, rpc(1, 'ping'), headers)).status).toBe(404);
       const other = { ...session.headers, ...headers, accept: 'text/event-stream' };
-      for (const method of ['GET', 'DELETE']) expect((await fetch(ada.url, { method, headers: other })).status).toBe(404);
+      for (const method of ['GET', 'DELETE'])
+        expect((await fetch(ada.url, { method, headers: other })).status).toBe(404);
     }
     expect((await post(session, rpc(1, 'ping'))).answer.result).toEqual({});
   });

@@ -27,11 +27,15 @@ const listen = (to) =>
 
 test('a token is shown once, is stored only as a hash, and names its user in the audit log', async () => {
   const { box, editors } = team;
-  const { stdout } = await box.run(['token', 'create', '--user', 'ada', '--team', 'web'], { env: { GATEWAY_TEAM: 'x' } });
+  const { stdout } = await box.run(['token', 'create', '--user', 'ada', '--team', 'web'], {
+    env: { GATEWAY_TEAM: 'x' },
+  });
   const token = stdout.trim();
   const client = await connect(box, { to: holding(editors, token) });
   expect(textOf(await client.call('mcp__a__echo', { text: token }))).toBe(token);
-  expect(await box.json(['audit', '--user', 'ada'])).toMatchObject([{ teams: ['web'], workspace: null, outcome: 'ok' }]);
+  expect(await box.json(['audit', '--user', 'ada'])).toMatchObject([
+    { teams: ['web'], workspace: null, outcome: 'ok' },
+  ]);
   expect(await box.json(['token', 'list'])).toContainEqual(
     expect.objectContaining({ user: 'ada', teams: ['web'], operator: false, expiresAt: null }),
   );
@@ -103,7 +107,10 @@ test('commands reach a remote gateway with --url', async () => {
   const elsewhere = sandbox();
   const run = (args, GATEWAY_TOKEN = token) => elsewhere.run([...args, '--url', url], { env: { GATEWAY_TOKEN } });
   const created = JSON.parse((await run(['token', 'create', '--user', 'gil', '--team', 'web', '--json'])).stdout);
-  expect(await run(['call', 'mcp__a__echo', '{"text":"hi"}'], created.token)).toMatchObject({ code: 0, stdout: 'hi\n' });
+  expect(await run(['call', 'mcp__a__echo', '{"text":"hi"}'], created.token)).toMatchObject({
+    code: 0,
+    stdout: 'hi\n',
+  });
   expect(await run(['token', 'list'], created.token)).toMatchObject({ code: 1, stderr: /for operators/ });
   expect(await run(['status'], '')).toMatchObject({ code: 2, stderr: /GATEWAY_TOKEN/ });
   expect(JSON.parse((await run(['audit', '--user', 'gil', '--json'])).stdout)).toMatchObject([{ teams: ['web'] }]);

@@ -1,0 +1,196 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { userInfo } from 'node:os';
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { UnsecuredJWT } from 'jose';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { oidcSchema } from '../../../config/identities.ts';
+import { identityIn } from '../../../gateway/identity/claims.ts';
+import { textOf } from '../../support/clients.ts';
+import { companyProvider } from '../../support/company.ts';
+import { approve } from '../../support/oauth/person.ts';
+import { postModern, rawSession } from '../../support/raw-client.ts';
+import { fake } from '../../support/servers.ts';
+import { api, holding, openStream, teamGateway } from '../../support/team.ts';
+
+let team, company, origin, configure;
+beforeAll(async () => {
+  team = await teamGateway(async (box) => {
+    company = await companyProvider(box, { ada: ['Web people', 'Chess club'], root_of_all: ['Admins'], eve: [] });
+    const servers = { a: fake(box).entry, b: fake(box).entry };
+    const oidc = {
+      issuer: company.url,
+      scopes: ['mcp'],
+      teams: { 'Web people': 'web', Ghosts: 'none' },
+      operators: 'Admins',
+    };
+    configure = (more) => box.configure(servers, { oidc: { ...oidc, ...more }, limits: { failedSignIns: 1000 } });
+    configure().write('teams/web.json', { 'mcp::call': [{ match: { server: 'b' }, action: 'reject' }] });
+  });
+  origin = new URL(team.editors.url).origin;
+});
+afterAll(() => team.box.close());
+
+const ADA = { sub: 'ada', groups: ['Web people'] };
+const bearing = async (claims, ...signing) =>
+  holding(team.editors, await company.sign({ aud: `${origin}/mcp`, ...ADA, ...claims }, ...signing));
+const statusFor = async (to, path = '/mcp') => (await postModern({ ...to, url: origin + path }, 'tools/list')).status;
+
+test('an editor that is given only the URL signs in by itself', async () => {
+  const kept = {};
+  const keeping = (name) => ({
+    [name]: () => kept[name],
+    [`save${name[0].toUpperCase()}${name.slice(1)}`]: (value) => void (kept[name] = value),
+  });
+  const redirectUrl = 'http://127.0.0.1:1/back';
+  const authProvider = {
+    ...Object.assign({}, ...['clientInformation', 'tokens', 'codeVerifier', 'discoveryState'].map(keeping)),
+    redirectUrl,
+    clientMetadata: { redirect_uris: [redirectUrl], token_endpoint_auth_method: 'none' },
+    redirectToAuthorization: async (link) => void (kept.back = new URL(await approve(link))),
+  };
+  const transport = () => new StreamableHTTPClientTransport(new URL(team.editors.url), { authProvider });
+  const [first, client] = [transport(), new Client({ name: 'editor', version: '1' })];
+  await expect(new Client({ name: 'editor', version: '1' }).connect(first)).rejects.toThrow(/unauthorized/i);
+  await first.finishAuth(kept.back.searchParams);
+  await client.connect(transport());
+  team.box.onClose(() => client.close());
+  expect(textOf(await client.callTool({ name: 'mcp__a__echo', arguments: { text: 'in' } }))).toBe('in');
+  expect((await client.listTools()).tools.filter(({ name }) => name.startsWith('mcp__b__'))).toEqual([]);
+  expect(await team.box.json(['audit'])).toMatchObject([{ user: 'ada', teams: ['web'] }]);
+});
+
+test.each(['/mcp', '/servers/a/mcp'])('the challenge of %s leads to its own metadata', async (path) => {
+  const challengeFor = async (headers) =>
+    (await postModern({ url: origin + path, headers }, 'tools/list')).headers.get('www-authenticate');
+  const address = `${origin}/.well-known/oauth-protected-resource${path}`;
+  expect(await challengeFor({})).toBe(`Bearer realm="gateway", resource_metadata="${address}", scope="mcp"`);
+  expect(await challengeFor({ authorization: 'Bearer wrong' })).toContain('error="invalid_token"');
+  expect(await (await fetch(address)).json()).toMatchObject({
+    resource: origin + path,
+    authorization_servers: [company.url],
+  });
+});
+
+test('a JWT is checked for signature, issuer, audience and time, and must lead to a user and a team', async () => {
+  const now = Math.floor(Date.now() / 1000);
+  const unsigned = new UnsecuredJWT({ ...ADA, iss: company.url, aud: `${origin}/mcp`, exp: now + 60 }).encode();
+  const tokens = {
+    'a sound one': [200, await bearing({})],
+    'several audiences': [200, await bearing({ aud: ['other', origin] })],
+    'another key': [401, await bearing({}, generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey)],
+    'a shared secret': [401, await bearing({}, Buffer.alloc(32), 'HS256')],
+    'no signature': [401, holding(team.editors, unsigned)],
+    'another issuer': [401, await bearing({ iss: 'https://other.example' })],
+    'another audience': [401, await bearing({ aud: `${origin}/mcp2` })],
+    'no audience': [401, await bearing({ aud: undefined })],
+    'an expired one': [401, await bearing({ exp: now - 1 })],
+    'no expiry': [401, await bearing({ exp: undefined })],
+    'an early one': [401, await bearing({ nbf: now + 300 })],
+    'no user': [403, await bearing({ sub: undefined })],
+    "the gateway's own account": [403, await bearing({ sub: userInfo().username })],
+    'no team': [403, await bearing({ groups: ['Chess club', 'constructor'] })],
+    'a team with no file': [403, await bearing({ groups: ['Web people', 'Ghosts'] })],
+  };
+  for (const [what, [status, to]] of Object.entries(tokens))
+    expect([what, await statusFor(to)]).toEqual([what, status]);
+});
+
+test("a token for one server's endpoint works nowhere else", async () => {
+  const to = await bearing({ aud: `${origin}/servers/a/mcp`, groups: ['Admins'] });
+  const statuses = ['/servers/a/mcp', '/servers/b/mcp', '/mcp'].map((path) => statusFor(to, path));
+  expect(await Promise.all(statuses)).toEqual([200, 401, 401]);
+  expect((await api(to, '/api/tokens')).status).toBe(403);
+  expect((await api(to, '/console/session', { token: to.token })).status).toBe(403);
+});
+
+test('the claim makes an operator', async () => {
+  expect((await api(await bearing({ groups: 'Admins' }), '/api/tokens')).status).toBe(200);
+  expect((await api(await bearing({}), '/api/tokens')).status).toBe(403);
+});
+
+test('a session goes on under a renewed token, and its stream ends with the old one', async () => {
+  const session = await rawSession(await bearing({ exp: Math.floor(Date.now() / 1000) + 2 }));
+  const stream = await openStream(session);
+  await expect.poll(() => stream.isOpen).toBe(false);
+  expect([stream.status, (await openStream(session)).status]).toEqual([200, 401]);
+  expect((await openStream(session, await bearing({}))).status).toBe(200);
+});
+
+describe('with a client for the console', () => {
+  beforeAll(async () => {
+    const { client_id, client_secret } = await company.consoleClient(origin);
+    await api(team.operator, '/api/secrets/set', { name: 'CONSOLE', value: client_secret });
+    configure({ clientId: client_id, clientSecret: '${secret:CONSOLE}' });
+    await expect.poll(async () => (await api({ url: origin }, '/console/session')).body.oidc).toBe(true);
+  });
+
+  const cookiesOf = ({ headers }) => ({
+    cookie: headers
+      .getSetCookie()
+      .map((text) => text.split(';')[0])
+      .filter((pair) => !pair.endsWith('='))
+      .join('; '),
+  });
+  async function signIn(person, next, inSameBrowser = true) {
+    company.person = person;
+    const left = await fetch(`${origin}/console/oidc?next=${encodeURIComponent(next)}`, { redirect: 'manual' });
+    const back = await approve(left.headers.get('location'));
+    const arrived = await fetch(back, { headers: inSameBrowser ? cookiesOf(left) : {}, redirect: 'manual' });
+    return { url: origin, headers: cookiesOf(arrived), location: arrived.headers.get('location') };
+  }
+
+  test('a browser signs in by the provider, and comes back to a page of this gateway only', async () => {
+    const ada = await signIn('ada', '/console#/approvals/1');
+    expect(ada.location).toBe('/console#/approvals/1');
+    expect((await api(ada, '/console/session')).body).toMatchObject({ user: 'ada', teams: ['web'], operator: false });
+    for (const next of ['//other.example', '/\\other.example', 'https://other.example'])
+      expect((await signIn('ada', next)).location).toBe('/console');
+  });
+
+  test('someone in no team, and a browser that did not begin the sign-in, get no session', async () => {
+    expect(await signIn('eve', '/console')).toMatchObject({
+      location: '/console?error=refused',
+      headers: { cookie: '' },
+    });
+    expect(await signIn('ada', '/console', false)).toMatchObject({
+      location: '/console?error=failed',
+      headers: { cookie: '' },
+    });
+  });
+
+  test('changed settings apply to tokens and sessions that were let in before', async () => {
+    const [browser, jwt] = [await signIn('root_of_all', '/console'), await bearing({})];
+    expect([(await api(browser, '/api/tokens')).status, await statusFor(jwt)]).toEqual([200, 200]);
+    configure({ audience: 'api://gateway' });
+    await expect.poll(() => statusFor(jwt)).toBe(401);
+    expect([
+      (await api(browser, '/api/tokens')).status,
+      await statusFor(await bearing({ aud: 'api://gateway' })),
+    ]).toEqual([401, 200]);
+  });
+});
+
+test('a provider that cannot be reached is a 503, and tokens of our own still work', async () => {
+  configure({ issuer: `${origin}/no-provider` });
+  await expect.poll(async () => statusFor(await bearing({}))).toBe(503);
+  expect(await statusFor(team.operator)).toBe(200);
+});
+
+test.each([
+  [{}, { sub: 'a', groups: ['web', 'ops'] }, { user: 'a', teams: ['ops', 'web'], isOperator: false }],
+  [{}, { sub: 'a', groups: ['../web'] }, /no team/],
+  [{}, { sub: 'a\n', groups: ['web'] }, /no usable "sub"/],
+  [{ operators: ['admins', 'web'] }, { sub: 'a', groups: ['admins', 'web'] }, { teams: ['web'], isOperator: true }],
+  [{ defaultTeams: ['guests'] }, { sub: 'a' }, { teams: ['guests'] }],
+  [{ defaultTeams: [] }, { sub: 'a' }, { teams: [] }],
+  [{ teamsClaim: 'realm.roles' }, { sub: 'a', realm: { roles: ['web'] } }, { teams: ['web'] }],
+  [{ teamsClaim: 'https://x.example/g' }, { sub: 'a', 'https://x.example/g': 'web' }, { teams: ['web'] }],
+  [{ teamsClaim: 'scope', teams: { w: ['web', 'ops'] } }, { sub: 'a', scope: 'openid w' }, { teams: ['ops', 'web'] }],
+  [{ userClaim: 'email' }, { email: 'a@x.example', groups: 'web' }, { user: 'a@x.example' }],
+  [{ userClaim: 'email' }, { email: 'a@x.example', email_verified: false, groups: 'web' }, /not verified/],
+])('with %j, the claims %j', (settings, claims, expected) => {
+  const read = () =>
+    identityIn(claims, oidcSchema.parse({ issuer: 'https://x.example', ...settings }), (name) => name === 'web');
+  if (expected instanceof RegExp) expect(read).toThrow(expected);
+  else expect(read()).toMatchObject(expected);
+});
