@@ -146,6 +146,11 @@ export class Dispatcher {
     return this.#drained.promise;
   }
 
+  /** What `limits.callsInFlight` bounds. */
+  get load(): number {
+    return this.#inFlight + this.parts.parked.size;
+  }
+
   get isDraining(): boolean {
     return this.#drained !== undefined;
   }
@@ -159,8 +164,7 @@ export class Dispatcher {
 
   #admit(limit: number): void {
     if (this.#drained) throw new GatewayError('SERVER_UNAVAILABLE', 'The gateway is stopping. This call did not run.');
-    if (this.#inFlight + this.parts.parked.size > limit)
-      throw limitExceeded('callsInFlight', `${limit} calls are already under way.`);
+    if (this.load > limit) throw limitExceeded('callsInFlight', `${limit} calls are already under way.`);
   }
 
   /** Lists come in one page, since some editors ignore cursors. */

@@ -44,6 +44,7 @@ import { SIGNING_KEY_TABLES, signingKey } from './relay/signing-keys.ts';
 import { Subscriptions } from './relay/subscriptions.ts';
 import { Tasks } from './relay/tasks.ts';
 import { Targets } from './targets.ts';
+import { Telemetry } from './telemetry/telemetry.ts';
 import { OwnTargets } from './tools/own-targets.ts';
 import { ownTools } from './tools/own-tools.ts';
 import { VaultWatch } from './vault-watch.ts';
@@ -93,6 +94,7 @@ export class Gateway {
   readonly tokens: Tokens;
   readonly browserSessions: BrowserSessions;
   readonly outbound: OutboundFetch;
+  readonly telemetry = new Telemetry();
   readonly dispatcher: Dispatcher;
   readonly #stopListeners = new Set<() => void>();
   readonly #handlers: Handlers;
@@ -103,6 +105,7 @@ export class Gateway {
     // Each caller brings another environment, for their config.
     const env = loadOwnEnvironment(options.locations);
     const gateway = new Gateway(options, env, await Store.ofHome(options.locations.database, env, TABLES));
+    await gateway.telemetry.start(env, gateway.log);
     await within(WAIT_FOR_VAULT, gateway.vaultWatch.check());
     return gateway;
   }
@@ -192,14 +195,14 @@ export class Gateway {
       consoleUrl: () => this.consoleUrl(),
     });
     this.inbox = new Inbox(approvalTable, limits);
-    this.audit = new Audit(new AuditTable(store), () => this.profiles.settings.audit, secrets, log);
+    this.audit = new Audit(new AuditTable(store), () => this.profiles.settings.audit, secrets, log, this.telemetry);
 
     const inputTimeout = (): number => limits().inputTimeout;
     const parked = new LocalParkedCalls(inputTimeout);
     const tasks = new Tasks(pool, signingKey(store, 'tasks'));
     const targets = new Targets(catalogs, pool);
     this.dispatcher = new Dispatcher({
-      pipeline: new Pipeline(new RequestStates(inputTimeout), catalogs, this.approvals, this.audit),
+      pipeline: new Pipeline(new RequestStates(inputTimeout), catalogs, this.approvals, this.audit, this.telemetry),
       relay: new Relay(pool, catalogs, parked, tasks),
       subscriptions: new Subscriptions(pool, targets, tasks),
       targets,
@@ -241,7 +244,7 @@ export class Gateway {
   async close(): Promise<void> {
     await this.drain(0);
     this.#handlers.close();
-    await this.audit.close();
+    await Promise.all([this.audit.close(), this.telemetry.close()]);
     await this.store.close();
   }
 

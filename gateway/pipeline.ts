@@ -12,6 +12,7 @@ import { OverRate, rejected, withheld } from './refusals.ts';
 import type { Outcome } from './relay/parked-calls.ts';
 import type { RequestState, RequestStates } from './relay/request-states.ts';
 import { checkKeys, type Target } from './targets.ts';
+import type { Telemetry } from './telemetry/telemetry.ts';
 import type { View } from './view.ts';
 
 /** The two stages that differ between kinds of request. */
@@ -29,6 +30,7 @@ export class Pipeline {
     private readonly catalogs: Catalogs,
     private readonly approvals: Approvals,
     private readonly audit: Audit,
+    private readonly telemetry: Telemetry,
   ) {}
 
   async run(view: View, call: Call, stages: Stages): Promise<Reply> {
@@ -41,6 +43,7 @@ export class Pipeline {
       decision: undefined,
       approver: undefined,
     };
+    stages = this.telemetry.traces?.begin(trail, stages) ?? stages;
     try {
       checkKeys(call.params);
       const target = (trail.target = await stages.resolve(view, call));

@@ -59,6 +59,11 @@ export function notFound(call: Call, uri: string, detail = ''): RpcError {
   return new RpcError(code, `Resource not found: ${uri.slice(0, 500)}${detail}`, { uri });
 }
 
+/** A call that ends before it has a target is still recorded and counted under its server. */
+function about(server: string, { code, message, details }: GatewayError): GatewayError {
+  return new GatewayError(code, message, { ...details, server });
+}
+
 function targetOf(route: Route, params: Json, args: unknown): Target {
   return { kind: route.kind, placement: route.placement, name: route.name, route, judge: route.judge, args, params };
 }
@@ -167,8 +172,11 @@ export class Targets {
     const { name } = written;
     if (!unusable) return view.snapshot.placements.get(name) as Placement;
     if (unusable.kind === 'untrusted')
-      throw new GatewayError('NOT_TRUSTED', `Server "${name}" is not trusted. Ask the person: ${unusable.reason}`);
-    throw unavailable(name, `cannot be used. ${unusable.reason}`);
+      throw about(
+        name,
+        new GatewayError('NOT_TRUSTED', `Server "${name}" is not trusted. Ask the person: ${unusable.reason}`),
+      );
+    throw about(name, unavailable(name, `cannot be used. ${unusable.reason}`));
   }
 
   async #lookAgain(view: View, call: Call, list: 'tools' | 'prompts', name: string): Promise<Route> {
@@ -201,7 +209,8 @@ export class Targets {
   #checkDiscovered(listing: Listing, placement: Placement): void {
     if (listing.source.catalogs.has(placement.server.name)) return;
     const history = this.pool.history(placement);
-    throw history.backoff ?? history.lastError?.error ?? unavailable(placement.server.name, 'has not started yet.');
+    const { name } = placement.server;
+    throw about(name, history.backoff ?? history.lastError?.error ?? unavailable(name, 'has not started yet.'));
   }
 
   async #placementOfUri(view: View, call: Call, uri: string): Promise<Placement> {

@@ -63,7 +63,7 @@ function reviewNotice({ server }: Placement, tools: string[]): string {
 }
 
 /** `others` are the same server as other users have it. */
-function live({ pool, catalogs }: Gateway, placement: Placement, others: Placement[]): Partial<ServerStatus> {
+export function live({ pool, catalogs }: Gateway, placement: Placement, others: Placement[]): Partial<ServerStatus> {
   const all = [...new Map([placement, ...others].map((each) => [each.key, each])).values()];
   const histories = all.map((each) => pool.history(each));
   const lastUsed = histories.reduce((latest, history) => Math.max(latest, history.lastUsed ?? 0), 0);

@@ -123,6 +123,7 @@ export class HttpMcp {
   }
 
   #route(request: IncomingMessage, response: ServerResponse, view: View, received: Message | Message[]): void {
+    received = this.gateway.telemetry.traces?.received(received, request.headers) ?? received;
     const single = Array.isArray(received) ? undefined : received;
     if (single?.kind === 'invalid' && !single.isResponse) return sendFault(response, 400, single.error, single.id);
     if (single?.kind === 'request' && isModern(request, single)) return this.#modern(request, response, view, single);

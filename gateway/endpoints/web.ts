@@ -61,6 +61,9 @@ export function webApp(
     next();
   });
 
+  app.get('/metrics', async (_request, response) =>
+    (await import('../telemetry/scrape.ts')).sendMetrics(gateway, response),
+  );
   app.get('/api/openapi.json', (request, response) => {
     askerOf(request, response);
     response.json(openApi());
