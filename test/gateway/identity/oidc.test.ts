@@ -121,7 +121,8 @@ describe('with a client for the console', () => {
     const { client_id, client_secret } = await company.consoleClient(origin);
     await api(team.operator, '/api/secrets/set', { name: 'CONSOLE', value: client_secret });
     configure({ clientId: client_id, clientSecret: '${secret:CONSOLE}' });
-    await expect.poll(async () => (await api({ url: origin }, '/console/session')).body.oidc).toBe(true);
+    // An operator's request sees the files as they are now.
+    await api(team.operator, '/api/status');
   });
 
   const cookiesOf = ({ headers }) => ({
