@@ -15,6 +15,7 @@ export interface OAuthSettings {
   resource?: string | false | undefined;
   scope?: string | undefined;
   assumePkce?: boolean | undefined;
+  perUser?: boolean | undefined;
 }
 
 export interface HeadersCommand {
@@ -36,6 +37,8 @@ export interface RemoteTarget {
   /** Present if the entry says that it uses OAuth. */
   oauth: OAuthSettings | undefined;
   headersCommand: HeadersCommand | undefined;
+  /** The member whose own sign-in is used. Absent for that of the gateway's owner. */
+  member?: string | undefined;
 }
 
 export interface RemoteContext {
@@ -101,6 +104,10 @@ function oauthSettings(
   }
   const { clientSecret, clientMetadataUrl, issuer, redirectUri } = settings;
   if (clientSecret) secrets.add(clientSecret);
+  if (settings.perUser && settings.grant === 'client_credentials')
+    throw new UserError(
+      '"oauth.perUser" needs a person to sign in, so it cannot go with the client_credentials grant.',
+    );
   if (issuer !== undefined && !URL.canParse(issuer)) throw new UserError('"oauth.issuer" must be an address.');
   if (clientMetadataUrl !== undefined && !/^https:\/\/[^/]+\/./.test(clientMetadataUrl)) {
     throw new UserError('"oauth.clientMetadataUrl" must be an https:// address with a path.');

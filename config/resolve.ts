@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { digest } from '../system/digest.ts';
 import type { Environment } from '../system/environment.ts';
+import { UserError } from '../system/error-text.ts';
 import { BUILD } from '../system/product.ts';
 import { isSecretName, type Secrets } from '../system/secrets.ts';
 import type { BuiltinOptions } from './builtin-options.ts';
@@ -103,6 +104,8 @@ export function resolveServer(name: string, entry: Entry, defaults: Behaviour, a
   if (entry.url !== undefined) {
     const process = { cwd: around.base, env, inherited: around.env };
     const target = remoteTarget(entry.url, entry, { variables, secrets: around.secrets, process });
+    if (target.oauth?.perUser && behaviour.scope === 'shared')
+      throw new UserError('With "oauth.perUser" no two users may share a connection. Give it "scope": "workspace".');
     const headersCommand = target.headersCommand && { ...target.headersCommand, inherited: undefined };
     return {
       name,

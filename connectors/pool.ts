@@ -16,12 +16,14 @@ export interface Placement {
 }
 
 export function placementOf(server: Server, { user: given, workspace, isMember }: Caller): Placement {
-  const { name, fingerprint, scope } = server;
+  const { name, fingerprint, scope, target } = server;
   const isShared = scope === 'shared';
   // No system allows a colon in a user's name, so a member is never taken for the local user.
   const user = isMember ? `member:${given}` : given;
   const key = JSON.stringify([name, fingerprint, scope, isShared ? [] : [user, workspace]]);
-  return { server, key, user: isShared ? undefined : user };
+  const isOwnSignIn = isMember && target.kind === 'remote' && target.oauth?.perUser;
+  const reached = isOwnSignIn ? { ...server, target: { ...target, member: given } } : server;
+  return { server: reached, key, user: isShared ? undefined : user };
 }
 
 export interface PoolObserver {
@@ -29,8 +31,16 @@ export interface PoolObserver {
   rootsWanted(placementKey: string): void;
 }
 
+/** Servers by name, or those for which a function is true. */
+export type Which = string | ((server: Server) => boolean);
+
+function isAmong(which: Which, server: Server): boolean {
+  return typeof which === 'string' ? server.name === which : which(server);
+}
+
 interface Group {
   key: string;
+  server: Server;
   history: History;
   /** By the client and the roots that each is for; the one for everybody is under the empty key. */
   upstreams: Map<string, Upstream>;
@@ -107,15 +117,15 @@ export class Pool {
   }
 
   /** Ends a server's connections now, and forgets its failures. */
-  async restart(name: string): Promise<void> {
-    await Promise.all(this.#named(name).map((upstream) => upstream.disconnect()));
-    this.reconnect(name);
+  async restart(which: Which): Promise<void> {
+    await Promise.all(this.#among(which).map((upstream) => upstream.disconnect()));
+    this.reconnect(which);
   }
 
   /** The same, but calls under way finish first. */
-  reconnect(name: string): void {
-    for (const upstream of this.#named(name)) upstream.reconnect();
-    for (const [key, { history }] of this.#groups) if ((JSON.parse(key) as string[])[0] === name) history.forgive();
+  reconnect(which: Which): void {
+    for (const upstream of this.#among(which)) upstream.reconnect();
+    for (const { server, history } of this.#groups.values()) if (isAmong(which, server)) history.forgive();
   }
 
   async close(): Promise<void> {
@@ -126,13 +136,13 @@ export class Pool {
     await this.dialer.close();
   }
 
-  #named(name: string): Upstream[] {
-    return [...this.#all.keys()].filter(({ server }) => server.name === name);
+  #among(which: Which): Upstream[] {
+    return [...this.#all.keys()].filter(({ server }) => isAmong(which, server));
   }
 
-  #group({ key }: Placement): Group {
+  #group({ key, server }: Placement): Group {
     let group = this.#groups.get(key);
-    if (!group) this.#groups.set(key, (group = { key, history: new History(), upstreams: new Map() }));
+    if (!group) this.#groups.set(key, (group = { key, server, history: new History(), upstreams: new Map() }));
     return group;
   }
 

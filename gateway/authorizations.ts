@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
+import type { Server } from '../config/resolve.ts';
 import type { Attempt } from '../connectors/oauth/flows.ts';
 import { mayUseOAuth } from '../connectors/oauth/oauth-credentials.ts';
 import { accountOf } from '../connectors/oauth/records.ts';
 import type { RemoteServer, SignIns } from '../connectors/oauth/sign-ins.ts';
 import type { Placement, Pool } from '../connectors/pool.ts';
+import type { Signals } from '../store/signals.ts';
 import { UserError } from '../system/error-text.ts';
 import { formatDuration } from '../system/waiting.ts';
 import type { Catalogs } from './catalog/catalogs.ts';
+import type { Profiles } from './profiles.ts';
 import type { VaultWatch } from './vault-watch.ts';
 
 export interface Authorization {
@@ -15,6 +18,8 @@ export interface Authorization {
   url: string | null;
   userCode: string | null;
   expiresAt: string;
+  /** The link leads to the gateway, and works only in a browser that is signed in there as the asker. */
+  isOwn?: true;
 }
 
 export interface AuthorizationsOptions {
@@ -22,6 +27,9 @@ export interface AuthorizationsOptions {
   pool: Pool;
   catalogs: Catalogs;
   vaultWatch: VaultWatch;
+  profiles: Profiles;
+  /** Reaches the other replicas, where there can be any. */
+  signals: Signals | undefined;
   timeout: () => number;
 }
 
@@ -32,17 +40,26 @@ interface Open {
   done: Promise<void>;
 }
 
-function remoteOf({ server: { name, target } }: Placement): RemoteServer {
+export function remoteOf({ server: { name, target } }: Placement): RemoteServer {
   if (target.kind !== 'remote')
     throw new UserError(`Server "${name}" is not remote, so it has no sign-in. Give it credentials in its "env".`);
   return { name, target };
+}
+
+const CHANGED = 'sign-in changed';
+
+/** Under whatever name, and for whichever callers. */
+function using(account: string): (server: Server) => boolean {
+  return ({ target }) => target.kind === 'remote' && mayUseOAuth(target) && accountOf(target) === account;
 }
 
 /** The sign-ins that are waiting for a person, from the link to the server's tools being offered. */
 export class Authorizations {
   readonly #open = new Map<string, Open>();
 
-  constructor(private readonly options: AuthorizationsOptions) {}
+  constructor(private readonly options: AuthorizationsOptions) {
+    options.signals?.on(CHANGED, (account) => void this.#follow(account).catch(() => {}));
+  }
 
   /** A new link for a server ends the one before, which may hold the port that this one needs. */
   async begin(placement: Placement, way: 'browser' | 'device'): Promise<Authorization> {
@@ -56,7 +73,7 @@ export class Authorizations {
 
     const [id, controller, timeout] = [randomUUID(), new AbortController(), this.options.timeout()];
     const attempt = await this.options.signIns.begin(server, way, controller.signal);
-    const done = Promise.resolve(attempt?.done).then(() => this.#offerTools(placement));
+    const done = Promise.resolve(attempt?.done).then(() => this.signedIn(placement));
     done.catch(() => {});
     this.#open.set(id, { account, controller, attempt, done });
     setTimeout(() => {
@@ -80,8 +97,8 @@ export class Authorizations {
   }
 
   /** Resolves when the sign-in is stored and the server's lists have been read. */
-  wait(id: string): Promise<void> {
-    return this.#find(id).done;
+  async wait(id: string): Promise<undefined> {
+    await this.#find(id).done;
   }
 
   cancel(id: string): Promise<unknown> {
@@ -91,11 +108,21 @@ export class Authorizations {
   /** Its connections end first, while there is still a token with which to close their sessions. */
   async logout(placement: Placement): ReturnType<SignIns['logout']> {
     const server = remoteOf(placement);
-    await this.#end('The sign-in was cancelled.', (open) => open.account === accountOf(server.target));
-    await this.options.pool.restart(server.name);
+    const account = accountOf(server.target);
+    await this.#end('The sign-in was cancelled.', (open) => open.account === account);
+    await this.options.pool.restart(using(account));
     const outcome = await this.options.signIns.logout(server);
+    this.#announce(account);
     await this.options.vaultWatch.check();
     return outcome;
+  }
+
+  /** The person may now be someone else to the server, so its sessions start afresh, once their calls have ended. */
+  async signedIn(placement: Placement): Promise<void> {
+    const account = accountOf(remoteOf(placement).target);
+    this.#announce(account);
+    await this.#reconnect(account);
+    await this.options.catalogs.probe(placement);
   }
 
   close(): Promise<unknown> {
@@ -114,11 +141,23 @@ export class Authorizations {
     return Promise.allSettled(ending.map(async ({ attempt }) => attempt?.done));
   }
 
-  /** The person may now be someone else to the server, so its sessions start afresh, once their calls have ended. */
-  async #offerTools(placement: Placement): Promise<void> {
-    const { pool, catalogs, vaultWatch } = this.options;
-    pool.reconnect(placement.server.name);
-    await vaultWatch.check();
-    await catalogs.probe(placement);
+  /** A replica that misses this still finds the new token, at its next look at the vault. */
+  #announce(account: string): void {
+    this.options.signals?.send(CHANGED, account).catch(() => {});
+  }
+
+  async #reconnect(account: string): Promise<void> {
+    this.options.pool.reconnect(using(account));
+    await this.options.vaultWatch.check();
+  }
+
+  /** Does what another replica did after a sign-in or a logout. */
+  async #follow(account: string): Promise<void> {
+    const { profiles, signIns, catalogs } = this.options;
+    await this.#reconnect(account);
+    const placements = profiles.all
+      .flatMap((profile) => (profile.isServing ? profile.view().placements : []))
+      .filter((placement) => using(account)(placement.server) && signIns.has(remoteOf(placement).target));
+    await Promise.all(placements.map((placement) => catalogs.probe(placement)));
   }
 }

@@ -78,7 +78,7 @@ export class Flows {
       if (error.reason !== 'invalid_client') return undefined;
       // A wrong secret can be put right, and the refresh token is then as good as ever.
       if (client.origin === 'configured') throw error;
-      await this.options.records.setRegistration(this.#account, undefined);
+      await this.options.records.forgetClient(this.#account, client);
       return undefined;
     }
   }
@@ -106,14 +106,7 @@ export class Flows {
   async browser(signal: AbortSignal, store: (signIn: SignIn) => Promise<void>): Promise<Attempt> {
     const needs = await this.#needs('authorization_code');
     const { metadata } = needs.found;
-    if (!metadata.authorization_endpoint)
-      throw new UserError(`${metadata.issuer} has no sign-in page. Use --device, or the client credentials grant.`);
-    if (!(metadata.code_challenge_methods_supported?.includes('S256') ?? this.#settings.assumePkce)) {
-      const advice = 'If you know that it does, set "oauth": { "assumePkce": true }.';
-      throw new UserError(
-        `${metadata.issuer} does not say that it supports PKCE with S256, without which a code can be stolen. ${advice}`,
-      );
-    }
+    checkBrowserFlow(needs);
     const known = knownClient(needs);
     const isMovable = known?.origin === 'dynamic' && !this.#settings.redirectUri && metadata.registration_endpoint;
     const callback = await Callback.listen(known?.redirectUri ?? this.#settings.redirectUri).catch((error: Error) =>
@@ -123,9 +116,10 @@ export class Flows {
       const client =
         known?.redirectUri === callback.redirectUri ? known : await register(needs, callback.redirectUri, this.web);
       const state = randomState();
-      const { url, exchange } = await (await this.#issuer(needs.found, client)).authorization(state);
+      const issuer = await this.#issuer(needs.found, client);
+      const { url, verifier } = await issuer.authorization(state);
       const redirect = awaitRedirect(state, signal);
-      const signedIn = redirect.query.then((query) => exchange(codeIn(query, needs.found)));
+      const signedIn = redirect.query.then((query) => issuer.exchange(codeIn(query, needs.found), verifier));
       const done = this.#orForgetClient(client, signedIn)
         .then(store)
         .finally(() => callback.close());
@@ -161,20 +155,35 @@ export class Flows {
     }
   }
 
-  async #needs(grant: string): Promise<Needs> {
-    const { name, target, records } = this.options;
-    await records.vault.prepare();
-    // The key is good, so an item that cannot be read is damaged, and is about to be replaced.
-    const held = await records.signIn(this.#account).catch(() => undefined);
-    const stored = await records.registration(this.#account).catch(() => undefined);
-    const found = await discover(target, this.web, await records.demand(this.#account), held?.scope);
-    return { name, settings: this.#settings, found, grant, stored };
+  #needs(grant: string): Promise<Needs> {
+    return needsOf(this.options, this.web, grant);
   }
 
   async #issuer(found: Discovered, client: Registration): Promise<Issuer> {
     if (client.clientSecret) this.options.secrets.add(client.clientSecret);
     await this.options.records.setRegistration(this.#account, client);
     return new Issuer(found, client, this.#settings, this.web);
+  }
+}
+
+export async function needsOf({ name, target, records }: FlowOptions, web: Web, grant: string): Promise<Needs> {
+  const account = accountOf(target);
+  await records.vault.prepare();
+  // The key is good, so an item that cannot be read is damaged, and is about to be replaced.
+  const held = await records.signIn(account).catch(() => undefined);
+  const stored = await records.registration(account).catch(() => undefined);
+  const found = await discover(target, web, await records.demand(account), held?.scope);
+  return { name, settings: target.oauth ?? {}, found, grant, stored };
+}
+
+export function checkBrowserFlow({ found: { metadata }, settings }: Needs): void {
+  if (!metadata.authorization_endpoint)
+    throw new UserError(`${metadata.issuer} has no sign-in page. Use --device, or the client credentials grant.`);
+  if (!(metadata.code_challenge_methods_supported?.includes('S256') ?? settings.assumePkce)) {
+    const advice = 'If you know that it does, set "oauth": { "assumePkce": true }.';
+    throw new UserError(
+      `${metadata.issuer} does not say that it supports PKCE with S256, without which a code can be stolen. ${advice}`,
+    );
   }
 }
 
@@ -202,7 +211,7 @@ function pasteInto(offer: (query: URLSearchParams) => boolean, address: string):
 }
 
 /** The issuer is checked first, and to the letter: an answer from another is not to be acted on, nor even shown. */
-function codeIn(query: URLSearchParams, { metadata }: Discovered): string {
+export function codeIn(query: URLSearchParams, { metadata }: Discovered): string {
   const issuers = query.getAll('iss');
   const isRight =
     issuers.length > 0

@@ -90,8 +90,8 @@ export class Issuer {
     oauth.allowInsecureRequests(this.#configuration);
   }
 
-  /** The link to open, and the function that turns the code it earns into a sign-in. */
-  async authorization(state: string): Promise<{ url: string; exchange: (code: string) => Promise<SignIn> }> {
+  /** The link to open, and the secret without which the code that it earns is of no use. */
+  async authorization(state: string): Promise<{ url: string; verifier: string }> {
     const { resource, scope } = this.found;
     const [verifier, redirect_uri] = [oauth.randomPKCECodeVerifier(), this.client.redirectUri];
     const code_challenge = await oauth.calculatePKCECodeChallenge(verifier);
@@ -108,10 +108,11 @@ export class Issuer {
     });
     const url = oauth.buildAuthorizationUrl(this.#configuration, parameters);
     await this.web.guard.check(url);
-    return {
-      url: url.href,
-      exchange: (code) => this.#grant('authorization_code', { code, redirect_uri, code_verifier: verifier }),
-    };
+    return { url: url.href, verifier };
+  }
+
+  exchange(code: string, verifier: string): Promise<SignIn> {
+    return this.#grant('authorization_code', { code, redirect_uri: this.client.redirectUri, code_verifier: verifier });
   }
 
   async device(signal: AbortSignal): Promise<{ url: string; userCode: string; signedIn: Promise<SignIn> }> {

@@ -14,12 +14,20 @@ export function mayUseOAuth({ oauth, headers, headersCommand }: RemoteTarget): b
   return oauth !== undefined || (headers.authorization === undefined && headersCommand === undefined);
 }
 
-export function signInNeeded(server: string): GatewayError {
-  return new GatewayError(
-    'AUTH_REQUIRED',
-    `Server "${server}" needs a sign-in. Ask the person to run \`gateway authorize ${server}\`.`,
-    { server },
-  );
+/** How the caller gets a sign-in, in words and as details of a refusal. */
+function advice(server: RemoteServer, signIns: SignIns): { text: string; url?: string } {
+  const url = server.target.member === undefined ? undefined : signIns.link(server);
+  return url
+    ? { text: `Ask the person to open ${url} and sign in. Do not open it yourself.`, url }
+    : { text: `Ask the person to run \`gateway authorize ${server.name}\`.` };
+}
+
+export function signInNeeded(server: RemoteServer, signIns: SignIns): GatewayError {
+  const { text, ...details } = advice(server, signIns);
+  return new GatewayError('AUTH_REQUIRED', `Server "${server.name}" needs a sign-in. ${text}`, {
+    server: server.name,
+    ...details,
+  });
 }
 
 /** A server's token, if it has one. Nothing here opens a browser. */
@@ -35,9 +43,9 @@ export class OAuthCredentials implements Credentials {
   }
 
   async headers(): Promise<CredentialHeaders> {
-    const { name, target } = this.server;
+    const { target } = this.server;
     const token = await this.signIns.token(this.server, this.#account).catch((error: unknown) => this.#noToken(error));
-    if (token === undefined && target.oauth) throw signInNeeded(name);
+    if (token === undefined && target.oauth) throw signInNeeded(this.server, this.signIns);
     return token === undefined ? target.headers : { ...target.headers, authorization: `Bearer ${token}` };
   }
 
@@ -54,7 +62,7 @@ export class OAuthCredentials implements Credentials {
     const { name, target } = this.server;
     if (isUnattended(this.server))
       return unauthorized(name, 'It does not take a new token. Check its "oauth" settings.');
-    if (target.oauth || parseChallenge(challenge)) return signInNeeded(name);
+    if (target.oauth || parseChallenge(challenge)) return signInNeeded(this.server, this.signIns);
     return unauthorized(name, `Check its "headers", or if it uses OAuth, run \`gateway authorize ${name}\`.`);
   }
 
@@ -64,10 +72,12 @@ export class OAuthCredentials implements Credentials {
     if (challenge?.error !== 'insufficient_scope') return undefined;
     const scope = unionOfScopes(challenge.scope?.slice(0, LONGEST_CHALLENGE));
     await this.signIns.addScopes(this.#account, scope);
-    const text = `Server "${name}" needs more access for this${scope ? ` (${scope})` : ''}. Ask the person to run \`gateway authorize ${name}\`.`;
+    const { text: how, ...details } = advice(this.server, this.signIns);
+    const text = `Server "${name}" needs more access for this${scope ? ` (${scope})` : ''}. ${how}`;
     return new GatewayError('AUTH_REQUIRED', `${text} Whatever needs no more access goes on working.`, {
       server: name,
       scope: scope ?? '',
+      ...details,
     });
   }
 

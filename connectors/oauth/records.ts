@@ -4,6 +4,7 @@ import type { RemoteTarget } from '../../config/remote-target.ts';
 import type { Store, Tables } from '../../store/store.ts';
 import { digest } from '../../system/digest.ts';
 import type { Vault } from '../vault/vault.ts';
+import type { Discovered } from './discovery.ts';
 
 /** How the gateway is known to one issuer. The secret of a configured client is never stored. */
 export interface Registration {
@@ -17,6 +18,8 @@ export interface Registration {
   redirectUri?: string | undefined;
   grants?: string[];
   scope?: string | undefined;
+  /** When it was registered, if that was for the public callback and so for every user. */
+  sharedSince?: number;
 }
 
 /** A sign-in, with all that renewing it takes, so that its refresh token only ever goes back to its own issuer. */
@@ -30,6 +33,19 @@ export interface SignIn {
   refreshToken: string | undefined;
   expiresAt: number | undefined;
   renewAt: number | undefined;
+  /** Tells one sign-in through the public callback from the next. Renewal keeps it. */
+  id?: string | undefined;
+}
+
+/** A browser that has been sent to the issuer, and is to come back to the public callback. */
+export interface PendingFlow {
+  /** It begins with the account and a full stop. */
+  state: string;
+  server: string;
+  found: Discovered;
+  client: Registration;
+  verifier: string;
+  expiresAt: number;
 }
 
 /** What a server has demanded. It holds no secret. */
@@ -53,16 +69,27 @@ export const OAUTH_TABLES: Tables = {
   ],
 };
 
-/** The user whose sign-in serves every caller: the one whose home this is. */
+/** The user whose home this is. Their sign-in serves every caller, unless the entry says `perUser`. */
 const OWNER = '';
 
 /**
  * One user at one URL, as one client of one issuer. An entry in which any of these changes has another account, and so
  * none of the old one's tokens. Nobody consents to an unattended token, so there the scopes set it apart too.
  */
-export function accountOf({ url, oauth = {} }: RemoteTarget): string {
+export function accountOf({ url, oauth = {}, member }: RemoteTarget): string {
   const unattended = oauth.grant === 'client_credentials' && [oauth.scope ?? ''];
-  return digest([OWNER, url, oauth.issuer ?? '', oauth.clientId ?? '', unattended]).slice(0, 32);
+  return digest([
+    member === undefined ? OWNER : [member],
+    url,
+    oauth.issuer ?? '',
+    oauth.clientId ?? '',
+    unattended,
+  ]).slice(0, 32);
+}
+
+/** Where the client is kept that all users of one issuer share. */
+export function sharedClientKey(issuer: string, redirectUri: string | undefined): string {
+  return digest(['shared client', issuer, redirectUri]).slice(0, 32);
 }
 
 export const SIGN_IN_PREFIX = 'sign-in:';
@@ -97,6 +124,37 @@ export class OAuthRecords {
 
   async setRegistration(account: string, registration: Registration | undefined): Promise<void> {
     await this.#write(`client:${account}`, registration);
+  }
+
+  /** For a client that its issuer no longer knows. One that has since taken the place of a shared one stays. */
+  async forgetClient(account: string, { issuer, redirectUri, clientId, sharedSince }: Registration): Promise<void> {
+    if (sharedSince === undefined) return this.setRegistration(account, undefined);
+    const key = sharedClientKey(issuer, redirectUri);
+    if ((await this.registration(key))?.clientId === clientId) await this.setRegistration(key, undefined);
+  }
+
+  pendingFlow(account: string): Promise<PendingFlow | undefined> {
+    return this.#read(`flow:${account}`);
+  }
+
+  async setPendingFlow(account: string, flow: PendingFlow | undefined): Promise<void> {
+    await this.#write(`flow:${account}`, flow);
+  }
+
+  /** The flow that has this state, once. The state comes from anyone, so nothing is locked until it is known to be right. */
+  async takePendingFlow(state: string): Promise<{ account: string; flow: PendingFlow } | undefined> {
+    const account = /^([\da-f]{32})\./.exec(state)?.[1];
+    if (!account) return undefined;
+    const find = async (): Promise<PendingFlow | undefined> => {
+      const flow = await this.pendingFlow(account);
+      return flow && digest(flow.state) === digest(state) ? flow : undefined;
+    };
+    if (!(await find())) return undefined;
+    return this.exclusively(account, async () => {
+      const flow = await find();
+      if (flow) await this.setPendingFlow(account, undefined);
+      return flow && flow.expiresAt > Date.now() ? { account, flow } : undefined;
+    });
   }
 
   demand(account: string): Promise<Demand | undefined> {

@@ -12,18 +12,22 @@ export const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
 /** For a client that a person registers by hand, and so must know the address of beforehand. */
 export const FIXED_REDIRECT = 'http://127.0.0.1:9301/callback';
 
+const WITH_SECRET = ['client_secret_basic', 'client_secret_post'];
+
 export interface Needs {
   name: string;
   settings: OAuthSettings;
   found: Discovered;
   grant: string;
   stored: Registration | undefined;
+  /** The browser comes back to the gateway's public URL, and not to loopback. */
+  isPublic?: boolean;
 }
 
-function addAClient({ name, found }: Needs, cause: string): UserError {
+function addAClient({ name, found, settings }: Needs, cause: string): UserError {
   const entry = `"oauth": { "clientId": "ID", "clientSecret": "\${secret:${name}-client}" }`;
   return new UserError(
-    `${found.metadata.issuer} ${cause} Create an OAuth app there with the redirect URI ${FIXED_REDIRECT}, ` +
+    `${found.metadata.issuer} ${cause} Create an OAuth app there with the redirect URI ${settings.redirectUri ?? FIXED_REDIRECT}, ` +
       `run \`gateway secret set ${name}-client\` with its secret, and add this to the entry of "${name}": ${entry}`,
   );
 }
@@ -65,16 +69,16 @@ export async function register(needs: Needs, redirectUri: string | undefined, { 
   const refreshes = metadata.grant_types_supported?.includes('refresh_token') ?? true;
   const grants = [needs.grant, ...(refreshes ? ['refresh_token'] : [])];
   const methods = metadata.token_endpoint_auth_methods_supported ?? ['none'];
+  // A server can keep a secret, which a program on a person's machine cannot.
+  const preferred = needs.isPublic ? [...WITH_SECRET, 'none'] : ['none', ...WITH_SECRET];
   const clientMetadata = {
     client_name: PRODUCT.name,
     software_version: PRODUCT.version,
-    application_type: 'native',
+    application_type: needs.isPublic ? 'web' : 'native',
     grant_types: grants,
     response_types: redirectUri ? ['code'] : [],
     redirect_uris: redirectUri ? [redirectUri] : [],
-    token_endpoint_auth_method: ['none', 'client_secret_basic', 'client_secret_post'].find((method) =>
-      methods.includes(method),
-    ),
+    token_endpoint_auth_method: preferred.find((method) => methods.includes(method)),
   };
   const options = { metadata, clientMetadata, scope, fetchFn: fetch } as Parameters<typeof registerClient>[1];
   const client = await registerClient(metadata.issuer, options).catch((error: unknown) => {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { RemoteTarget } from '../../config/remote-target.ts';
 import type { Environment } from '../../system/environment.ts';
 import { errorText } from '../../system/error-text.ts';
@@ -7,7 +8,8 @@ import { within } from '../../system/waiting.ts';
 import type { VaultItem } from '../vault/vault.ts';
 import { unionOfScopes } from './challenge.ts';
 import type { Attempt, Flows } from './flows.ts';
-import { accountOf, type OAuthRecords, SIGN_IN_PREFIX, type SignIn } from './records.ts';
+import type { PublicFlow } from './public-flow.ts';
+import { accountOf, type OAuthRecords, type PendingFlow, SIGN_IN_PREFIX, type SignIn } from './records.ts';
 
 export interface RemoteServer {
   name: string;
@@ -19,7 +21,13 @@ export interface SignInsOptions {
   env: Environment;
   secrets: Secrets;
   log: Log;
+  /** Where browsers reach the gateway, if they can. */
+  publicUrl?: () => string | undefined;
 }
+
+/** Paths under the public URL. */
+export const SIGN_IN_PATH = '/oauth/sign-in';
+export const CALLBACK_PATH = '/oauth/callback';
 
 /** After an early renewal fails, the token that still works is used for this long before the next try. */
 const AFTER_FAILURE = 10_000;
@@ -103,6 +111,24 @@ export class SignIns {
     return undefined;
   }
 
+  /** Where this user begins a sign-in of their own. It holds no secret, and does nothing in anyone else's browser. */
+  link({ name, target: { member } }: RemoteServer): string | undefined {
+    const base = this.options.publicUrl?.();
+    return base && `${base}${SIGN_IN_PATH}/${name}${member === undefined ? '' : `?user=${encodeURIComponent(member)}`}`;
+  }
+
+  /** Resolves with the issuer's page, for a browser that has shown itself to be this account's user. */
+  async startPublic(server: RemoteServer, lifetime: number): Promise<string> {
+    return (await this.#publicFlow(server)).start(`${this.options.publicUrl?.()}${CALLBACK_PATH}`, lifetime);
+  }
+
+  /** The flow must be one that was taken for this server's account. */
+  async finishPublic(server: RemoteServer, flow: PendingFlow, query: URLSearchParams): Promise<void> {
+    const account = accountOf(server.target);
+    const signIn = await (await this.#publicFlow(server)).finish(flow, query);
+    await this.records.exclusively(account, () => this.#store(account, { ...signIn, id: randomUUID() }));
+  }
+
   /** Forgets everything, whether or not the issuer can be told. */
   logout(server: RemoteServer): Promise<{ wasSignedIn: boolean; revoked: boolean; error: string | null }> {
     const account = accountOf(server.target);
@@ -116,6 +142,7 @@ export class SignIns {
       );
       const wasSignedIn = await this.records.setSignIn(account, undefined);
       await this.records.setRegistration(account, undefined);
+      await this.records.setPendingFlow(account, undefined);
       if (wasSignedIn)
         await this.records.setDemand(account, {
           scopes: null,
@@ -143,6 +170,11 @@ export class SignIns {
   async #flows({ name, target }: RemoteServer): Promise<Flows> {
     const { Flows } = await import('./flows.ts');
     return Flows.open({ name, target, ...this.options });
+  }
+
+  async #publicFlow({ name, target }: RemoteServer): Promise<PublicFlow> {
+    const { PublicFlow } = await import('./public-flow.ts');
+    return PublicFlow.open({ name, target, ...this.options });
   }
 
   #read(account: string): Promise<SignIn | undefined> {
@@ -183,6 +215,7 @@ export class SignIns {
     if (!signIn) {
       const flows = await this.#flows(server);
       signIn = await (stored && !isUnattended(server) ? flows.refresh(stored) : flows.clientCredentials());
+      signIn &&= { ...signIn, id: stored?.id };
     }
     if (signIn) this.#unsaved.set(account, { signIn, replaces: stored?.accessToken });
     await this.#store(account, signIn);

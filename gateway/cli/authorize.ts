@@ -23,21 +23,29 @@ function acceptPasted(admin: Admin, id: string): () => void {
   return () => lines.close();
 }
 
+async function untilSignedIn(admin: Admin, id: string): Promise<void> {
+  while ((await admin.run('awaitSignIn', { id }))?.isPending);
+}
+
 export function authorize(
   server: string,
   options: CommonOptions & { browser: boolean; device?: boolean },
 ): Promise<number> {
   return withAdmin(options, async (admin) => {
-    const { id, url, userCode, expiresAt } = await admin.run('authorize', {
+    const { id, url, userCode, expiresAt, isOwn } = await admin.run('authorize', {
       server,
       way: options.device ? 'device' : 'browser',
     });
-    const signedIn = admin.run('awaitSignIn', { id });
+    const signedIn = untilSignedIn(admin, id);
     const interrupted = new Promise<'interrupted'>((resolve) =>
       untilInterrupted().addEventListener('abort', () => resolve('interrupted')),
     );
     let stopReading: (() => void) | undefined;
-    if (url) {
+    if (url && isOwn) {
+      say(`Open this link on any device to sign in to ${server}. The gateway first asks that browser who you are.`);
+      print(options.json ? JSON.stringify({ server, url, userCode, expiresAt }) : url);
+      if (options.browser && !options.device) void openBrowser(url, process.env);
+    } else if (url) {
       const minutes = Math.max(1, Math.round((Date.parse(expiresAt) - Date.now()) / 60_000));
       say(
         `Open this link to sign in to ${server}. It works once, within ${minutes} ${minutes === 1 ? 'minute' : 'minutes'}.`,

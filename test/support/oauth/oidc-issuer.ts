@@ -50,17 +50,18 @@ function configuration(clients) {
   };
 }
 
-/** One page, whose button signs in and consents to all that was asked. */
+/** One page, whose button signs in and consents to all that was asked. The cookie `account` says as whom. */
 async function interact(provider, request, response) {
   const { params } = await provider.interactionDetails(request, response);
   if (request.method === 'GET')
     return response
       .setHeader('content-type', 'text/html')
       .end(page('<form method="post"><button>Allow</button></form>'));
-  const grant = new provider.Grant({ accountId: 'ada', clientId: params.client_id });
+  const accountId = /\baccount=(\w+)/.exec(request.headers.cookie)?.[1] ?? 'ada';
+  const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
   grant.addResourceScope(params.resource, params.scope);
-  const result = { login: { accountId: 'ada' }, consent: { grantId: await grant.save() } };
+  const result = { login: { accountId }, consent: { grantId: await grant.save() } };
   await provider.interactionFinished(request, response, result);
 }
 
@@ -84,6 +85,7 @@ export async function oidcIssuer(box, clients = []) {
     provider,
     /** Each answer of the token endpoint, with its `type`. */
     grants,
+    accountOf: async (token) => (await find(token))?.accountId,
     expire: async (token) => (await find(token)).destroy(),
     scopesOf: async (token, resource) => {
       const found = await find(token);

@@ -12,8 +12,8 @@ export async function startAuthorize(box, name, args = ['--no-browser'], options
 }
 
 /** A browser in brief: it keeps cookies and submits each form. It stops short of the gateway's callback, and gives that address. */
-export async function approve(link) {
-  const cookies = new Map();
+export async function approve(link, account) {
+  const cookies = new Map(account && [['account', `account=${account}`]]);
   let [url, body] = [new URL(link), undefined];
   while (url.origin === new URL(link).origin) {
     const headers = { cookie: [...cookies.values()].join('; ') };
