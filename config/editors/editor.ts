@@ -10,6 +10,12 @@ export interface Launch {
   variables: string[];
 }
 
+/** How an editor reaches a team's gateway. With no token, it signs in by OAuth. */
+export interface Remote {
+  url: string;
+  token: { variable: string } | { value: string } | undefined;
+}
+
 /** One change to an editor's file. */
 export type Edit = { file: string } & (
   | { kind: 'set'; path: string[]; value: unknown }
@@ -54,6 +60,10 @@ export interface Editor {
   /** It starts servers with hardly any of its own environment. */
   stripsEnvironment?: boolean;
   registration(launch: Launch, content: Table): Table;
+  /** Absent if its file can hold only local servers. */
+  remoteRegistration?(remote: Remote, content: Table): Table;
+  /** It cannot be told to take a header from a variable. */
+  lacksVariables?: boolean;
   /** Keeps its agent from running these subcommands of `gateway`. `file` is where the gateway is registered. */
   denials?(commands: string[], file: string, content: Table): Edit[];
 }

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { CLAUDE_VARIABLES, GEMINI_VARIABLES, NO_VARIABLES, OPENCODE_VARIABLES, VSCODE_VARIABLES } from './dialects.ts';
-import type { Editor, Launch } from './editor.ts';
+import type { Editor, Launch, Remote } from './editor.ts';
 import {
   claudeFile,
   claudeFolder,
@@ -37,6 +37,17 @@ function plain({ command, args, env }: Launch): Table {
   return { command, args, env };
 }
 
+/** `reference` is how the editor writes a variable. */
+function withToken({ token }: Remote, reference = (name: string): string => `\${env:${name}}`): Table {
+  return token
+    ? { headers: { Authorization: `Bearer ${'value' in token ? token.value : reference(token.variable)}` } }
+    : {};
+}
+
+function plainRemote(remote: Remote): Table {
+  return { url: remote.url, ...withToken(remote) };
+}
+
 /** The second generation of opencode's config keeps servers one level down. */
 function hasNestedServers(content: Table): boolean {
   const servers = valueAt(content, ['mcp', 'servers']);
@@ -49,6 +60,7 @@ const USUAL = {
   dialect: NO_VARIABLES,
   expose: 'auto',
   registration: plain,
+  remoteRegistration: plainRemote,
 } satisfies Partial<Editor>;
 
 export const EDITORS: Editor[] = [
@@ -64,6 +76,7 @@ export const EDITORS: Editor[] = [
     restrictions: claudeRestrictions,
     expose: 'all',
     registration: (launch) => ({ type: 'stdio', ...plain(launch) }),
+    remoteRegistration: (remote) => ({ type: 'http', url: remote.url, ...withToken(remote, (name) => `\${${name}}`) }),
     denials: (commands) =>
       commands.map((command) => ({
         kind: 'append',
@@ -77,6 +90,7 @@ export const EDITORS: Editor[] = [
     id: 'claude-desktop',
     title: 'Claude Desktop',
     userFiles: () => [inApplicationData('Claude', 'claude_desktop_config.json')],
+    remoteRegistration: undefined,
   },
   {
     ...USUAL,
@@ -97,6 +111,7 @@ export const EDITORS: Editor[] = [
     dialect: VSCODE_VARIABLES,
     workspaceVariable: '${workspaceFolder}',
     registration: (launch) => ({ type: 'stdio', ...plain(launch) }),
+    remoteRegistration: (remote) => ({ type: 'http', ...plainRemote(remote) }),
   },
   {
     ...USUAL,
@@ -106,6 +121,7 @@ export const EDITORS: Editor[] = [
     dialect: VSCODE_VARIABLES,
     // It takes 100 tools, and `auto` may offer 100 beside the gateway's own.
     expose: 'search',
+    remoteRegistration: (remote) => ({ serverUrl: remote.url, ...withToken(remote) }),
   },
   {
     ...USUAL,
@@ -117,6 +133,7 @@ export const EDITORS: Editor[] = [
     projectFiles: ['.zed/settings.json'],
     table: () => ['context_servers'],
     restrictions: zedRestrictions,
+    lacksVariables: true,
     denials: (commands, file) => [
       {
         kind: 'append',
@@ -141,6 +158,14 @@ export const EDITORS: Editor[] = [
       startup_timeout_sec: 30,
       tool_timeout_sec: CALL_SECONDS,
     }),
+    remoteRegistration: (remote) => ({
+      url: remote.url,
+      ...(remote.token && 'variable' in remote.token
+        ? { bearer_token_env_var: remote.token.variable }
+        : remote.token && { http_headers: withToken(remote).headers }),
+      startup_timeout_sec: 30,
+      tool_timeout_sec: CALL_SECONDS,
+    }),
     denials: (commands, file) => [
       {
         kind: 'create',
@@ -159,6 +184,7 @@ export const EDITORS: Editor[] = [
     timeout: { key: 'callTimeout', unit: 1 },
     restrictions: geminiRestrictions,
     stripsEnvironment: true,
+    remoteRegistration: (remote) => ({ httpUrl: remote.url, ...withToken(remote, (name) => `\${${name}}`) }),
     denials: (commands, file) => [
       {
         kind: 'create',
@@ -189,6 +215,13 @@ export const EDITORS: Editor[] = [
       environment: env,
       ...(!hasNestedServers(content) && { timeout: CALL_SECONDS * 1000 }),
     }),
+    remoteRegistration: (remote, content) => ({
+      type: 'remote',
+      url: remote.url,
+      ...withToken(remote, (name) => `{env:${name}}`),
+      ...(remote.token && { oauth: false }),
+      ...(!hasNestedServers(content) && { timeout: CALL_SECONDS * 1000 }),
+    }),
     denials: (commands, file, content) =>
       (hasNestedServers(content) ? [] : commands).map((command) => ({
         kind: 'set',
@@ -209,6 +242,7 @@ export const EDITORS: Editor[] = [
     dialect: VSCODE_VARIABLES,
     timeout: { key: 'callTimeout', unit: 1000 },
     registration: (launch) => ({ ...plain(launch), timeout: CALL_SECONDS }),
+    remoteRegistration: (remote) => ({ type: 'streamableHttp', ...plainRemote(remote), timeout: CALL_SECONDS }),
   },
   {
     ...USUAL,
@@ -217,6 +251,7 @@ export const EDITORS: Editor[] = [
     userFiles: () => [inHome('.cola', 'mcp', 'servers.json')],
     table: () => ['servers'],
     expose: 'all',
+    lacksVariables: true,
   },
   {
     ...USUAL,
@@ -224,5 +259,7 @@ export const EDITORS: Editor[] = [
     title: 'Agency',
     userFiles: () => [inHome('.agency-agent', 'settings.json')],
     projectFiles: ['agency.json'],
+    lacksVariables: true,
+    remoteRegistration: (remote) => ({ type: 'http', ...plainRemote(remote), ...(!remote.token && { auth: 'oauth' }) }),
   },
 ];

@@ -1,14 +1,26 @@
 import { join } from 'node:path';
+import { digest } from '../../system/digest.ts';
 import type { Locations } from '../locations.ts';
 import { readTextFile } from '../text-file.ts';
-import { mapTexts } from './values.ts';
+import { readRecord } from './record.ts';
+import { isTable, mapTexts } from './values.ts';
 
 const PROGRAM = /(?:^|[\\/\s"'])(?:colony-)?gateway(?:@[\w.^~-]+|\.(?:js|cmd|exe|ps1))?(?:$|[\s"'])/;
 /** Someone else's package or image, such as `@acme/gateway`. */
 const NAMESAKE = /^@?\w[\w.-]*\/(?:[\w.-]+\/)*gateway(?:@\S+)?$/;
 
+const MEMBERS_TOKEN = /^Bearer gw[mo]_[\w-]{43}$/;
+
+/** A team's gateway can be at any address, so its entry is known as the one that `install` wrote. */
+function wasInstalled(raw: unknown, locations: Locations): boolean {
+  const changes = Object.values(readRecord(locations).installed).flatMap((steps) =>
+    steps.flatMap((step) => step.changes),
+  );
+  return isTable(raw) && changes.some(({ kind, added }) => kind === 'set' && added === digest(raw));
+}
+
 /** Whether an editor's entry leads to a gateway: by its command, its port on this machine, or its token. */
-export function isGatewayEntry(raw: unknown, { home }: Locations): boolean {
+export function isGatewayEntry(raw: unknown, locations: Locations): boolean {
   const words: string[] = [];
   const launch: string[] = [];
   mapTexts(raw, (text, path) => {
@@ -24,6 +36,8 @@ export function isGatewayEntry(raw: unknown, { home }: Locations): boolean {
   const address = new RegExp(
     `^https?://(?:127\\.0\\.0\\.1|localhost|\\[::1\\]):(?:9300${port})/(?:servers/[^/]+/)?mcp\\b`,
   );
-  const token = readTextFile(join(home, 'token'))?.text.trim();
-  return words.some((word) => address.test(word) || (token && word.includes(token)));
+  const token = readTextFile(join(locations.home, 'token'))?.text.trim();
+  const leadsHere = (word: string): boolean =>
+    address.test(word) || MEMBERS_TOKEN.test(word) || (!!token && word.includes(token));
+  return words.some(leadsHere) || wasInstalled(raw, locations);
 }

@@ -97,6 +97,31 @@ export function registering(
   return earlier && digest(earlier) === digest(value) ? [] : [{ kind: 'set', file, path, value }];
 }
 
+/** The address in an entry, whatever key the editor keeps it under. */
+export function addressIn(entry: unknown): unknown {
+  return valueAt(entry, ['url']) ?? valueAt(entry, ['serverUrl']) ?? valueAt(entry, ['httpUrl']);
+}
+
+/** What the person has added to a registration of the same address stays, but for how it signed in. */
+export function registeringRemote({ file, path, current }: Seat, wanted: Table): Edit[] {
+  const value = addressIn(current) === addressIn(wanted) ? { ...(current as Table) } : {};
+  delete value.bearer_token_env_var;
+  if (value.auth === 'oauth') delete value.auth;
+  if (value.oauth === false) delete value.oauth;
+  for (const key of ['headers', 'http_headers']) {
+    const others = Object.entries(isTable(value[key]) ? value[key] : {}).filter(
+      ([name]) => !/^authorization$/i.test(name),
+    );
+    const headers = { ...Object.fromEntries(others), ...(wanted[key] as Table | undefined) };
+    if (Object.keys(headers).length > 0) value[key] = headers;
+    else delete value[key];
+  }
+  const merged = { ...wanted, ...value, ...(wanted.oauth === false && { oauth: false }) };
+  return current !== undefined && digest(current) === digest(merged)
+    ? []
+    : [{ kind: 'set', file, path, value: merged }];
+}
+
 /** The deny rules that are missing, and a note on each place where a setting of another shape is in their way. */
 export function denying(editor: Editor, { file, content }: Seat): { edits: Edit[]; notes: string[] } {
   const notes = new Set<string>();

@@ -17,6 +17,10 @@ export function addEditorCommands(reporting: Reporting): void {
     ),
   ).option('--no-vault', 'leave secrets written out in servers.json');
   asking(reporting('install <editor>', 'register the gateway in an editor', async () => (await install()).install))
+    .option('--url <address>', "register a team's gateway instead, with your token from GATEWAY_TOKEN if that is set")
+    .option('--token-env <name>', 'with --url: the variable that has your token')
+    .option('--write-token', "with --url: write the token itself in the editor's file, and not the variable's name")
+    .option('--oauth', 'with --url: use no token, so that the editor signs in')
     .option('--no-retire', "keep the editor's own entries for imported servers")
     .option('--retire-project', "retire them from the project's editor files too")
     .option('--no-deny', "do not deny the editor's agent `gateway approve`, `trust` and `review`")

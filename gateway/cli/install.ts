@@ -16,11 +16,13 @@ import type { Locations } from '../../config/locations.ts';
 import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import { UserError } from '../../system/error-text.ts';
 import { contextOf } from './context.ts';
+import { type JoiningOptions, type Plan, planJoining } from './join.ts';
 import { agrees, editorNamed, type MovingOptions, storedSecretNames, unchanged } from './moving.ts';
 import { planRetirement } from './retirement.ts';
-import { indent, print, printJson, say } from './terminal.ts';
+import { indent, print, printJson, say, UsageError } from './terminal.ts';
 
-interface InstallOptions extends MovingOptions {
+interface InstallOptions extends MovingOptions, JoiningOptions {
+  url?: string;
   retire?: boolean;
   retireProject?: boolean;
   deny?: boolean;
@@ -29,7 +31,7 @@ interface InstallOptions extends MovingOptions {
 
 const DENIED = DENIED_COMMANDS.map((command) => `\`gateway ${command}\``).join(', ');
 
-function notesOn(editor: Editor, { content }: Seat, { args, variables }: Launch, { home }: Locations): string[] {
+function notesOn(editor: Editor, { args, variables }: Launch, { home }: Locations): string[] {
   const notes: string[] = [];
   if (/[\\/](?:_npx|dlx)[\\/]/.test(args[0] ?? '')) {
     notes.push(
@@ -44,17 +46,14 @@ function notesOn(editor: Editor, { content }: Seat, { args, variables }: Launch,
   }
   if (args.includes('--workspace'))
     notes.push(`If you use ${editor.title} with no folder open, or with several, pass --no-folder.`);
-  const allowed = textsAt(content, ['mcp', 'allowed']);
-  if (allowed.length > 0 && !allowed.includes(RESERVED_NAME))
-    notes.push(`Add "${RESERVED_NAME}" to "mcp.allowed", or ${editor.title} will not start it.`);
   return notes;
 }
 
-export async function install(name: string, options: InstallOptions): Promise<number> {
-  const editor = editorNamed(name);
+async function planLocal(editor: Editor, seat: Seat, options: InstallOptions): Promise<Plan> {
+  if (options.tokenEnv !== undefined || options.writeToken || options.oauth)
+    throw new UsageError('--token-env, --write-token and --oauth go with --url.');
   const context = contextOf(options);
   const { locations, caller } = context;
-  const seat = seatIn(editor);
   const launch = launchOf(editor, locations, {
     script: process.argv[1] as string,
     teams: caller.teams,
@@ -69,16 +68,36 @@ export async function install(name: string, options: InstallOptions): Promise<nu
       `${seat.file} has another server named "${RESERVED_NAME}". Rename it there, or import it so that it can be retired.`,
     );
   }
-  const registration = registering(editor, seat, launch, isOurs ? (seat.current as Table) : undefined);
   const stays = ({ isShared }: Found): boolean => isShared && !options.retireProject;
   const candidates = options.retire === false ? [] : retirement.retired.filter((found) => !isInSeat(found));
-  const retired = candidates.filter((found) => !stays(found));
-  const kept = [
-    ...retirement.kept.filter(({ found }) => !isInSeat(found)),
-    ...candidates
-      .filter(stays)
-      .map((found) => ({ found, reason: 'Others may rely on that file. Pass --retire-project to retire it.' })),
-  ];
+  return {
+    registration: registering(editor, seat, launch, isOurs ? (seat.current as Table) : undefined),
+    shown: { command: [launch.command, ...launch.args] },
+    retired: candidates.filter((found) => !stays(found)),
+    kept: [
+      ...retirement.kept.filter(({ found }) => !isInSeat(found)),
+      ...candidates
+        .filter(stays)
+        .map((found) => ({ found, reason: 'Others may rely on that file. Pass --retire-project to retire it.' })),
+    ],
+    notes: [...notesOn(editor, launch, locations), ...retirement.faults],
+  };
+}
+
+function allowanceNotes({ title }: Editor, { content }: Seat): string[] {
+  const allowed = textsAt(content, ['mcp', 'allowed']);
+  const isBarred = allowed.length > 0 && !allowed.includes(RESERVED_NAME);
+  return isBarred ? [`Add "${RESERVED_NAME}" to "mcp.allowed", or ${title} will not start it.`] : [];
+}
+
+export async function install(name: string, options: InstallOptions): Promise<number> {
+  const editor = editorNamed(name);
+  const { locations } = contextOf(options);
+  const seat = seatIn(editor);
+  const { registration, shown, retired, kept, notes } =
+    options.url === undefined
+      ? await planLocal(editor, seat, options)
+      : planJoining(editor, seat, locations, options.url, options);
   const retiring = retired.map(({ file, path }): Edit => ({ kind: 'remove', file, path }));
   const denial = options.deny === false ? { edits: [], notes: [] } : denying(editor, seat);
   const hasWork = rehearse([...registration, ...retiring, ...denial.edits]).length > 0;
@@ -86,17 +105,17 @@ export async function install(name: string, options: InstallOptions): Promise<nu
   const report = {
     editor: editor.id,
     file: seat.file,
-    command: [launch.command, ...launch.args],
+    ...shown,
     register: registration.length > 0,
     retire: retired.map((found) => ({ name: found.name, file: found.file })),
     keep: kept.map(({ found, reason }) => ({ name: found.name, file: found.file, reason })),
     deny: [...new Set(denial.edits.map(({ file }) => file))],
-    notes: [...notesOn(editor, seat, launch, locations), ...denial.notes, ...retirement.faults],
+    notes: [...notes, ...allowanceNotes(editor, seat), ...denial.notes],
   };
   if (!options.json) {
     if (report.register)
       print(
-        `${seat.current ? 'Replace' : 'Add'} "${RESERVED_NAME}" in ${seat.file}\n${indent(report.command.join(' '))}`,
+        `${seat.current ? 'Replace' : 'Add'} "${RESERVED_NAME}" in ${seat.file}\n${indent(shown.url ?? shown.command.join(' '))}`,
       );
     for (const one of report.retire) print(`Retire ${JSON.stringify(one.name)} from ${one.file}`);
     for (const one of report.keep) print(`Leave ${JSON.stringify(one.name)} in ${one.file}. ${one.reason}`);

@@ -1,0 +1,119 @@
+import { join } from 'node:path';
+import type { Edit, Editor, Remote } from '../../config/editors/editor.ts';
+import type { Found } from '../../config/editors/find.ts';
+import { isGatewayEntry } from '../../config/editors/own-entry.ts';
+import { addressIn, registeringRemote, type Seat } from '../../config/editors/registration.ts';
+import { loadOwnEnvironment } from '../../config/home-env.ts';
+import { isLoopback } from '../../config/identities.ts';
+import type { Locations } from '../../config/locations.ts';
+import { RESERVED_NAME } from '../../config/servers-schema.ts';
+import { readTextFile } from '../../config/text-file.ts';
+import { UserError } from '../../system/error-text.ts';
+import { UsageError } from './terminal.ts';
+
+/** `install --url`: the entry with which an editor reaches a team's gateway. A token is never taken from the command line. */
+
+export interface JoiningOptions {
+  tokenEnv?: string;
+  writeToken?: boolean;
+  oauth?: boolean;
+  team?: string[];
+}
+
+/** What `install` is to do, apart from the deny rules. */
+export interface Plan {
+  registration: Edit[];
+  /** For the report, so it holds no secret. */
+  shown: { command: string[]; url?: string; auth?: 'variable' | 'token' | 'oauth' };
+  retired: Found[];
+  kept: { found: Found; reason: string }[];
+  notes: string[];
+}
+
+const BEHIND_YOUR_OWN = '`gateway add team --global --no-namespace --url URL`';
+
+function endpointOf(given: string, { expose }: Editor): URL {
+  const url = URL.parse(given);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
+    throw new UsageError('--url must be an address that starts with https:// or http://, with no password in it.');
+  if (url.pathname === '/') url.pathname = '/mcp';
+  url.hash = '';
+  // Some editors compare the whole address with the OAuth resource, so only one that cannot do without gets a query.
+  if (expose === 'search' && !url.searchParams.has('expose')) url.searchParams.set('expose', expose);
+  return url;
+}
+
+function checkToken(token: string, variable: string, url: URL, locations: Locations): void {
+  const refuse = (what: string): never => {
+    throw new UserError(
+      `${variable} ${what}. Use a token from \`gateway token create --user NAME\`, or pass --oauth to let the editor sign in.`,
+    );
+  };
+  const own = [readTextFile(join(locations.home, 'token'))?.text, loadOwnEnvironment(locations).MCP_AUTH_TOKEN];
+  if (token.startsWith('gwo_')) refuse("has an operator's token, with which an agent could approve its own calls");
+  if (/^eyJ[\w-]*\.[\w-]+\./.test(token)) refuse("has an identity provider's token, which will soon expire");
+  if (!/^[\w.~+/=-]+$/.test(token)) refuse('does not hold a token alone');
+  if (!isLoopback(url.hostname) && own.some((text) => text?.trim() === token))
+    refuse("has the token of this machine's own gateway, which must not go to another");
+}
+
+function tokenOf(editor: Editor, url: URL, locations: Locations, options: JoiningOptions): Remote['token'] {
+  const { tokenEnv: variable = 'GATEWAY_TOKEN', writeToken, oauth } = options;
+  const isWanted = options.tokenEnv !== undefined || writeToken;
+  if (oauth && isWanted)
+    throw new UsageError('--oauth uses no token, so it cannot go with --token-env or --write-token.');
+  if (!/^[A-Za-z_]\w*$/.test(variable) || /^gw[mo]_/.test(variable))
+    throw new UsageError('--token-env takes the name of a variable, not the token.');
+  const value = oauth ? undefined : process.env[variable]?.trim();
+  if (!value && isWanted) throw new UserError(`${variable} is not set. Put your token in it, and run this again.`);
+  if (!value) return undefined;
+  checkToken(value, variable, url, locations);
+  return writeToken || editor.lacksVariables ? { value } : { variable };
+}
+
+function notesOn({ title }: Editor, { file, current }: Seat, url: URL, token: Remote['token']): string[] {
+  const notes = [
+    !token &&
+      `${title} will ask you to sign in, which needs "oidc" on that gateway. If you were given a token, put it in GATEWAY_TOKEN and run this again.`,
+    token &&
+      ('value' in token
+        ? `Your token is written in ${file}. Keep that file to yourself.`
+        : `${title} reads your token from ${token.variable}. If it is started from an icon, and lacks your shell's variables, pass --write-token.`),
+    url.protocol === 'http:' &&
+      !isLoopback(url.hostname) &&
+      'This address is not https, so your token travels in clear.',
+    current !== undefined &&
+      addressIn(current) === undefined &&
+      `This takes the place of your own gateway, and so of its servers. To keep them, use ${BEHIND_YOUR_OWN} instead.`,
+  ];
+  return notes.filter((note) => typeof note === 'string');
+}
+
+/** It retires nothing, since the team's gateway does not serve what was imported here. */
+export function planJoining(
+  editor: Editor,
+  seat: Seat,
+  locations: Locations,
+  given: string,
+  options: JoiningOptions,
+): Plan {
+  const url = endpointOf(given, editor);
+  if (options.team)
+    throw new UsageError('--team cannot go with --url: your teams come from your token or your sign-in.');
+  if (!editor.remoteRegistration) {
+    throw new UserError(
+      `The file of ${editor.title} takes only local servers. Run ${BEHIND_YOUR_OWN}, then \`gateway install ${editor.id}\`.`,
+    );
+  }
+  const token = tokenOf(editor, url, locations, options);
+  const { current } = seat;
+  if (current !== undefined && addressIn(current) !== url.href && !isGatewayEntry(current, locations))
+    throw new UserError(`${seat.file} has another server named "${RESERVED_NAME}". Rename it there.`);
+  return {
+    registration: registeringRemote(seat, editor.remoteRegistration({ url: url.href, token }, seat.content)),
+    shown: { command: [], url: url.href, auth: !token ? 'oauth' : 'value' in token ? 'token' : 'variable' },
+    retired: [],
+    kept: [],
+    notes: notesOn(editor, seat, url, token),
+  };
+}
