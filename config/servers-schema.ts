@@ -56,6 +56,7 @@ const oauth = z
       .optional()
       .describe('What to send as `resource`, or false for nothing.'),
     issuer: text.optional().describe('The issuer to use, whatever the server names.'),
+    perUser: z.boolean().optional().describe("Each of a team's members signs in for themselves."),
     assumePkce: z.boolean().optional().describe('Go on with an issuer whose metadata does not mention PKCE.'),
   })
   .refine(({ clientId, clientSecret }) => !clientSecret || clientId, 'needs "clientId" beside "clientSecret"')

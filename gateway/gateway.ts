@@ -137,7 +137,13 @@ export class Gateway {
     });
     this.vault = new Vault(store, locations.vaultKey, env);
     const storedSecrets = (this.storedSecrets = new StoredSecrets(this.vault, secrets));
-    const signIns = (this.signIns = new SignIns({ records: new OAuthRecords(store, this.vault), env, secrets, log }));
+    const signIns = (this.signIns = new SignIns({
+      records: new OAuthRecords(store, this.vault),
+      env,
+      secrets,
+      log,
+      publicUrl: () => this.publicUrl,
+    }));
     const pool = new Pool(
       new Dialer({
         children,
@@ -182,6 +188,8 @@ export class Gateway {
       pool,
       catalogs,
       vaultWatch,
+      profiles: this.profiles,
+      signals: store.engine === 'postgres' ? store.signals : undefined,
       timeout: () => limits().signInTimeout,
     });
 

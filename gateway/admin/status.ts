@@ -111,7 +111,12 @@ async function withSignIn(
   const isSignedIn = signIns.has(target);
   if (!isSignedIn && !target.oauth && !demand?.challenge) return status;
   if (isSignedIn || isUnattended({ target })) return { ...status, auth: 'oauth' };
-  return { ...status, auth: 'oauth', state: 'needs-auth', lastError: signInNeeded(status.name).message };
+  return {
+    ...status,
+    auth: 'oauth',
+    state: 'needs-auth',
+    lastError: signInNeeded({ name: status.name, target }, signIns).message,
+  };
 }
 
 function serverStatus(

@@ -9,6 +9,7 @@ import type { Gateway } from '../gateway.ts';
 import { Browser } from '../identity/browser.ts';
 import type { Doorkeeper } from '../identity/doorkeeper.ts';
 import { Denied, type Principal } from '../identity/principal.ts';
+import { signInPages } from './sign-in-pages.ts';
 
 /** Who was let in to a route under /api or /metrics. */
 export function principalOf(response: Response): Principal {
@@ -44,6 +45,7 @@ export function webApp(
     next();
   });
   app.use(browser.routes);
+  app.use(signInPages(gateway, (request) => browser.principal(request)));
 
   app.use(['/api', '/metrics'], async (request, response, next) => {
     const { authorization } = request.headers;

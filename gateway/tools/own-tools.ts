@@ -127,6 +127,14 @@ export function ownTools(gateway: Gateway): ToolServer {
       const placement = view.snapshot.placements.get(server);
       if (!placement || server === RESERVED_NAME || !mayUse(view, server))
         throw new UserError(`There is no usable server "${server.slice(0, 200)}". See list_servers.`);
+      const { target } = placement.server;
+      const own =
+        target.kind === 'remote' && target.member !== undefined && gateway.signIns.link({ name: server, target });
+      if (own)
+        return {
+          text: `Ask the person to open this link and sign in.\n${own}`,
+          data: { server, url: own, expiresAt: null },
+        };
       // Whoever opens the link chooses the account that everyone then uses.
       if (view.caller.isMember || view.caller.isGuest)
         throw new UserError(`Ask an operator to run \`gateway authorize ${server}\`.`);
