@@ -6,6 +6,8 @@ import { GatewayError, limitExceeded, RpcCode, RpcError } from '../protocol/erro
 import { Json } from '../protocol/json.ts';
 import { HAS_ROUNDS, needsInput } from '../protocol/questions.ts';
 import { refusal, type Reply, success } from '../protocol/replies.ts';
+import { isStoreAway } from '../store/away.ts';
+import { errorText } from '../system/error-text.ts';
 import type { Log } from '../system/log.ts';
 import type { Secrets } from '../system/secrets.ts';
 import { deferred, type Deferred } from '../system/waiting.ts';
@@ -16,6 +18,7 @@ import type { ParkedCalls } from './relay/parked-calls.ts';
 import { type Relay, withLinks } from './relay/relay.ts';
 import type { Subscriptions, Unsubscribe } from './relay/subscriptions.ts';
 import type { Tasks } from './relay/tasks.ts';
+import { storeUnavailable } from './replicas/replicas.ts';
 import { checkKeys, type Target, type Targets } from './targets.ts';
 import type { OwnTargets } from './tools/own-targets.ts';
 import type { View } from './view.ts';
@@ -113,6 +116,10 @@ export class Dispatcher {
   /** Turns anything thrown into an answer that holds no secret. */
   refuse(method: string, error: unknown): Reply {
     const { log, secrets } = this.parts;
+    if (isStoreAway(error)) {
+      log.warn({ method }, `A request was refused for want of the store: ${errorText(error)}`);
+      return refusal(method, storeUnavailable());
+    }
     if (error instanceof GatewayError)
       return refusal(method, new GatewayError(error.code, secrets.redact(error.message), error.details));
     if (!(error instanceof RpcError)) log.error({ err: error, method }, 'A request failed inside the gateway.');
@@ -194,7 +201,7 @@ export class Dispatcher {
     if (call.client.era === 'modern') throw methodNotFound(call.method);
     const get = (taskId: string): Promise<Reply | undefined> =>
       this.#task(view, { ...call, method: 'tasks/get', params: Json.of({ taskId }) }).catch(() => undefined);
-    const replies = await Promise.all(this.parts.tasks.idsOf(view).map(get));
+    const replies = await Promise.all((await this.parts.tasks.idsOf(view)).map(get));
     return success({ tasks: replies.flatMap((reply) => reply?.result ?? []) });
   }
 }

@@ -8,6 +8,8 @@ import type { Catalogs } from './catalog/catalogs.ts';
 import type { Profiles } from './profiles.ts';
 
 const POLL_EVERY = 1000;
+/** Where changes are announced, polling only makes up for a process that died before it could. */
+const POLL_ANYWAY = 60_000;
 
 export interface VaultWatchOptions {
   vault: Vault;
@@ -23,16 +25,29 @@ export class VaultWatch {
   readonly #turns = new Turns(1);
   #timer: NodeJS.Timeout | undefined;
   #isStopped = false;
+  readonly #isTold: boolean;
+  /** A look is waiting its turn, and will see whatever else changes until then. */
+  #isDue = false;
 
-  constructor(private readonly options: VaultWatchOptions) {}
+  constructor(private readonly options: VaultWatchOptions) {
+    this.#isTold = options.vault.onChange(() => {
+      if (this.#isDue) return;
+      this.#isDue = true;
+      void this.check();
+    });
+  }
 
   /** Never rejects. With `retry`, a keychain that was locked is asked again. */
   check(retry = false): Promise<void> {
     return this.#turns.run(async () => {
       clearTimeout(this.#timer);
       if (this.#isStopped) return;
-      await this.#apply(retry).catch(() => {});
-      this.#timer = setTimeout(() => void this.check(), POLL_EVERY).unref();
+      this.#isDue = false;
+      const isCurrent = await this.#apply(retry).then(
+        () => this.#isTold,
+        () => false,
+      );
+      this.#timer = setTimeout(() => void this.check(), isCurrent ? POLL_ANYWAY : POLL_EVERY).unref();
     });
   }
 

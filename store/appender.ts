@@ -1,5 +1,6 @@
 import Database from 'better-sqlite3';
 import { sql } from 'kysely';
+import { storable } from './storable.ts';
 import type { Store } from './store.ts';
 
 /** Adds many rows to one table, where a query builder would cost more than the calls that the rows record. */
@@ -18,9 +19,6 @@ export function appender(store: Store, table: string, columns: readonly string[]
 /** Writers take turns, so that ids become visible in order and a reader who follows the table misses none. */
 function postgresAppender(store: Store, table: string, columns: readonly string[]): Appender {
   const [target, names] = [store.table(table), sql.join(columns.map((column) => sql.id(column)))];
-  // Postgres stores neither a NUL nor half a surrogate pair, and one such row must not hold up the others.
-  const storable = (value: unknown): unknown =>
-    typeof value === 'string' ? value.replace(/\0|\p{Cs}/gu, '\ufffd') : value;
   return {
     append: async (rows) => {
       const records = rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, storable(row[at])])));

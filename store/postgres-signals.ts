@@ -1,7 +1,7 @@
 import { seal, unseal } from '../system/cipher.ts';
 import { signingKey, SIGNING_KEY_TABLES } from './signing-keys.ts';
 import { channelOf, type Line } from './postgres-line.ts';
-import { Listeners, type Signals } from './signals.ts';
+import { Listeners, type ReplicaSignals } from './signals.ts';
 import type { Store } from './store.ts';
 
 /** NOTIFY takes fewer than 8000 bytes. */
@@ -14,7 +14,7 @@ const KEY_RETRY = 1000;
  * Signals as LISTEN and NOTIFY. Any user of the database may do either, so a signal is sealed with a key from our
  * tables, and numbered, so that one that was overheard cannot be played again.
  */
-export class PostgresSignals implements Signals {
+export class PostgresSignals implements ReplicaSignals {
   readonly id: string;
   readonly #listeners = new Listeners<[string, string]>();
   readonly #resumed = new Listeners<[]>();
@@ -63,6 +63,19 @@ export class PostgresSignals implements Signals {
 
   onResume(listener: () => void): () => void {
     return this.#resumed.add('', listener);
+  }
+
+  onAway(listener: (reason: string) => void): () => void {
+    return this.line.events.add('lost', listener);
+  }
+
+  async isPresent(id: string): Promise<boolean> {
+    const rows = await this.line.query(
+      `select 1 from pg_locks where locktype = 'advisory' and objsubid = 1
+       and (classid::bigint << 32 | objid::bigint) = $1`,
+      [Number.parseInt(id, 16)],
+    );
+    return rows.length > 0;
   }
 
   async ready(): Promise<void> {

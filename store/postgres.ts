@@ -6,15 +6,13 @@ import { formatDuration } from '../system/waiting.ts';
 import { StoreAway } from './away.ts';
 import { asOutage, CONNECT_TIMEOUT, cut, Line } from './postgres-line.ts';
 import { PostgresSignals } from './postgres-signals.ts';
+import { storable } from './storable.ts';
 import type { Store } from './store.ts';
 
 const QUERY_DEADLINE = 30_000;
+/** A process that is cut off in a transaction keeps its locks this long, which others can wait out. */
+const ABANDONED_AFTER = 20_000;
 const LOCK_PATIENCE = 60_000;
-
-/** Postgres has no NUL in its text. Half a surrogate pair becomes the same mark on its way to UTF-8. */
-function storable(value: unknown): unknown {
-  return typeof value === 'string' ? value.replaceAll('\0', '\ufffd') : value;
-}
 
 /** A pool for queries, and a line for what must stay on one connection. */
 export class Postgres {
@@ -38,7 +36,11 @@ export class Postgres {
       fallback_application_name: 'colony-gateway',
     };
     this.line = new Line(config);
-    this.#pool = new pg.Pool({ ...config, allowExitOnIdle: true });
+    this.#pool = new pg.Pool({
+      ...config,
+      allowExitOnIdle: true,
+      idle_in_transaction_session_timeout: ABANDONED_AFTER,
+    });
     // A connection that breaks is dropped and replaced, and the query that was using it fails by itself.
     this.#pool
       .on('error', () => {})

@@ -15,6 +15,13 @@ export interface Signals {
   readonly awaySince: number | undefined;
 }
 
+/** What Postgres adds, and replicas need. */
+export interface ReplicaSignals extends Signals {
+  onAway(listener: (reason: string) => void): () => void;
+  /** Whether that process is listening now. */
+  isPresent(id: string): Promise<boolean>;
+}
+
 /** 48 bits, so that it is also the number of an advisory lock. */
 export function newProcessId(): string {
   return randomBytes(6).toString('hex');

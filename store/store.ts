@@ -6,7 +6,7 @@ import { errorText, UserError } from '../system/error-text.ts';
 import { StoreAway } from './away.ts';
 import { withFileLock } from './file-lock.ts';
 import type { Postgres } from './postgres.ts';
-import type { Signals } from './signals.ts';
+import type { ReplicaSignals, Signals } from './signals.ts';
 import { SqliteSignals } from './sqlite-signals.ts';
 import { sqliteDialect } from './sqlite.ts';
 
@@ -26,7 +26,7 @@ interface Versions {
 }
 
 /** In Postgres our tables have a schema of their own, so the database can be one that something else uses. */
-const SCHEMA = 'colony_gateway';
+export const SCHEMA = 'colony_gateway';
 
 function lockNumber(name: string): number {
   return Number.parseInt(hash('sha256', `${SCHEMA} ${name}`).slice(0, 12), 16);
@@ -34,6 +34,8 @@ function lockNumber(name: string): number {
 
 export class Store {
   readonly engine: Engine;
+  /** The same signals, where the store can have replicas. */
+  readonly replicaSignals: ReplicaSignals | undefined;
   readonly #signals: Signals & { close(): Promise<void> };
 
   private constructor(
@@ -43,7 +45,8 @@ export class Store {
     private readonly postgres?: Postgres,
   ) {
     this.engine = postgres ? 'postgres' : 'sqlite';
-    this.#signals = postgres ? postgres.signalsOf(this) : new SqliteSignals(this);
+    const shared = (this.replicaSignals = postgres?.signalsOf(this));
+    this.#signals = shared ?? new SqliteSignals(this);
   }
 
   get signals(): Signals {

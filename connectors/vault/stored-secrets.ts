@@ -1,3 +1,4 @@
+import { isStoreAway } from '../../store/away.ts';
 import { errorText, UserError } from '../../system/error-text.ts';
 import type { Secrets } from '../../system/secrets.ts';
 import type { Vault, VaultItem } from './vault.ts';
@@ -35,7 +36,11 @@ export class StoredSecrets {
         async ({ name }) =>
           [
             name.slice(PREFIX.length),
-            await this.vault.get(name).catch((error: unknown) => new UserError(errorText(error))),
+            await this.vault.get(name).catch((error: unknown) => {
+              // An outage passes, so the values from before it stay, and the next look tries again.
+              if (isStoreAway(error)) throw error;
+              return new UserError(errorText(error));
+            }),
           ] as const,
       ),
     );

@@ -56,10 +56,13 @@ export interface VaultStatus {
 const PROOF = 'vault key';
 const SHORTEST_KEY = 16;
 const START_AFRESH = 'To start afresh instead, run `gateway secret reset`.';
+const NEEDS_GIVEN_KEY =
+  'In Postgres, secrets and sign-ins need GATEWAY_SECRET_KEY, the same on every replica. `openssl rand -hex 32` makes one.';
 
 /** Tokens and secrets, encrypted in the store. The key is fetched when first needed, and never replaced over data. */
 export class Vault {
   readonly #database: Kysely<Schema>;
+  #listener: (() => void) | undefined;
   #key: { id: string; bytes: Promise<Buffer> } | undefined;
 
   constructor(
@@ -91,7 +94,7 @@ export class Vault {
   async set(name: string, value: string): Promise<void> {
     const key = await this.prepare();
     const row = { sealed: seal(key, name, value), revision: randomUUID(), updated_at: Date.now() };
-    const isStored = await this.#database.transaction().execute(async (transaction) => {
+    const isStored = await this.store.serially<Schema, boolean>('vault', async (transaction) => {
       // The key of an empty vault can be replaced by another process at any moment.
       const record = await transaction.selectFrom('vault_key').select('proof').executeTakeFirst();
       if (!record || unseal(key, PROOF, record.proof) === undefined) return false;
@@ -99,17 +102,60 @@ export class Vault {
       await insert.onConflict((conflict) => conflict.column('name').doUpdateSet(row)).execute();
       return true;
     });
-    if (!isStored) await this.set(name, value);
+    await (isStored ? this.#announce() : this.set(name, value));
   }
 
   /** Forgets every item, which needs no key. Resolves with how many there were. */
   async clear(): Promise<number> {
-    return Number((await this.#database.deleteFrom('vault').executeTakeFirst()).numDeletedRows);
+    const { numDeletedRows } = await this.#database.deleteFrom('vault').executeTakeFirst();
+    await this.#announce();
+    return Number(numDeletedRows);
   }
 
   /** It needs no key. Resolves with whether there was such an item. */
   async delete(name: string): Promise<boolean> {
-    return (await this.#database.deleteFrom('vault').where('name', '=', name).executeTakeFirst()).numDeletedRows > 0n;
+    const { numDeletedRows } = await this.#database.deleteFrom('vault').where('name', '=', name).executeTakeFirst();
+    await this.#announce();
+    return numDeletedRows > 0n;
+  }
+
+  /** Has the listener called at each change by any process, if the store can tell. Returns whether it can. */
+  onChange(listener: () => void): boolean {
+    const signals = this.store.replicaSignals;
+    if (!signals) return false;
+    this.#listener = listener;
+    signals.on('vault', listener);
+    signals.onResume(listener);
+    return true;
+  }
+
+  /** Seals every item again under GATEWAY_SECRET_KEY, which is the only key that replicas can share. */
+  async moveToGivenKey(): Promise<void> {
+    const record = await this.#record();
+    const rows = await this.#database.selectFrom('vault').selectAll().execute();
+    if (!record || rows.length === 0) return void (await this.#database.deleteFrom('vault_key').execute());
+    if (!this.#given) throw new UserError(NEEDS_GIVEN_KEY);
+    const before = await this.#fetch(record, this.#given).catch((error: unknown) =>
+      record.source === 'environment' ? Promise.reject(error as Error) : this.#fetch(record, undefined),
+    );
+    const [source, text] = await this.#keep(record.id);
+    const key = await deriveKey(text, record.id);
+    await this.store.serially<Schema, void>('vault', async (transaction) => {
+      await transaction
+        .updateTable('vault_key')
+        .set({ source, proof: seal(key, PROOF, PROOF) })
+        .execute();
+      for (const { name, sealed } of rows) {
+        const value = unseal(before, name, sealed);
+        if (value === undefined) continue;
+        await transaction
+          .updateTable('vault')
+          .set({ sealed: seal(key, name, value) })
+          .where('name', '=', name)
+          .execute();
+      }
+    });
+    this.#key = undefined;
   }
 
   /** Gets the key, making one if the vault holds nothing. Whoever is about to earn a token calls it first. */
@@ -140,6 +186,12 @@ export class Vault {
     return this.env.GATEWAY_SECRET_KEY?.trim() || undefined;
   }
 
+  /** The write stands even if this fails, and the others find it at their next look. */
+  async #announce(): Promise<void> {
+    this.#listener?.();
+    await this.store.replicaSignals?.send('vault').catch(() => {});
+  }
+
   #where(source: KeySource): string {
     return { keychain: 'the system keychain', file: this.keyPath, environment: 'GATEWAY_SECRET_KEY' }[source];
   }
@@ -151,17 +203,21 @@ export class Vault {
   /** A failure is not remembered, so that unlocking the keychain is enough. */
   #open(record: KeyRecord): Promise<Buffer> {
     if (this.#key?.id === record.id) return this.#key.bytes;
-    const bytes = this.#fetch(record);
+    const bytes = this.#fetch(record, this.#given);
     this.#key = { id: record.id, bytes };
     bytes.catch(() => this.#key?.bytes === bytes && (this.#key = undefined));
     return bytes;
   }
 
-  async #fetch({ id, source, proof }: KeyRecord): Promise<Buffer> {
+  async #fetch({ id, source, proof }: KeyRecord, given: string | undefined): Promise<Buffer> {
+    if (!given && this.store.engine === 'postgres')
+      throw new UserError(
+        'GATEWAY_SECRET_KEY is not set here. Every replica needs the one that the vault was made with.',
+      );
     const where = this.#where(source);
     const place = source === 'keychain' ? keychain(id) : source === 'file' ? keyFile(this.keyPath) : undefined;
     const text =
-      this.#given ??
+      given ??
       (await place?.read().catch((error: unknown) => {
         throw new UserError(`The vault's key is in ${where}, and cannot be read. ${errorText(error)}`);
       }));
@@ -170,7 +226,7 @@ export class Vault {
     const key = await deriveKey(text, id);
     if (unseal(key, PROOF, proof) !== undefined) return key;
     throw new UserError(
-      `The key in ${this.#given ? 'GATEWAY_SECRET_KEY' : where} is not the one that the vault was made with. ${START_AFRESH}`,
+      `The key in ${given ? 'GATEWAY_SECRET_KEY' : where} is not the one that the vault was made with. ${START_AFRESH}`,
     );
   }
 
@@ -178,7 +234,7 @@ export class Vault {
     const id = randomUUID();
     const [source, text] = await this.#keep(id);
     const key = await deriveKey(text, id);
-    await this.#database.transaction().execute(async (transaction) => {
+    await this.store.serially<Schema, void>('vault', async (transaction) => {
       if (await transaction.selectFrom('vault').select('name').executeTakeFirst())
         throw new UserError('Another gateway process has just stored something under the earlier key. Try again.');
       await transaction.deleteFrom('vault_key').execute();
@@ -199,6 +255,7 @@ export class Vault {
         `GATEWAY_SECRET_KEY must have at least ${SHORTEST_KEY} characters. \`openssl rand -hex 32\` makes a good one.`,
       );
     }
+    if (this.store.engine === 'postgres') throw new UserError(NEEDS_GIVEN_KEY);
     const wanted = this.env.GATEWAY_KEY_STORE || undefined;
     if (wanted && wanted !== 'file' && wanted !== 'keychain')
       throw new UserError('GATEWAY_KEY_STORE must be "keychain" or "file".');

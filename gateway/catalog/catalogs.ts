@@ -2,6 +2,7 @@ import { unavailable } from '../../connectors/connector.ts';
 import type { Placement, PoolObserver } from '../../connectors/pool.ts';
 import type { Upstream } from '../../connectors/upstream.ts';
 import type { Json } from '../../protocol/json.ts';
+import { digest } from '../../system/digest.ts';
 import { Turns, within } from '../../system/waiting.ts';
 import type { ToolChange } from '../pins/pins.ts';
 import type { Catalog } from './catalog.ts';
@@ -26,7 +27,14 @@ export class Catalogs implements PoolObserver {
   readonly #entries = new Map<string, Entry>();
   readonly #turns = new Turns(DISCOVERIES_AT_ONCE, PATIENCE);
 
-  constructor(private readonly services: CatalogServices) {}
+  constructor(private readonly services: CatalogServices) {
+    const { replicas } = services;
+    replicas.on('catalog', (stored: string) => {
+      for (const [key, { kept }] of this.#entries) if (digest(key) === stored) void kept.storedElsewhere();
+    });
+    replicas.on('pins', (server: string) => void this.#comparePins(server));
+    replicas.onResume(() => void this.#resume());
+  }
 
   get(placement: Placement): Catalog | undefined {
     return this.#kept(placement)?.catalog;
@@ -101,15 +109,18 @@ export class Catalogs implements PoolObserver {
 
   async isWithheld(placement: Placement, name: string): Promise<boolean> {
     const isChanged = (): boolean => this.changes(placement).some(({ tool }) => tool === name);
-    if (isChanged()) await this.#kept(placement)?.comparePins();
+    const kept = this.#kept(placement);
+    if (isChanged()) await kept?.comparePins();
+    // A review may have accepted it, so what the caller needs is the store and not a review.
+    if (kept?.pinFault && isChanged()) throw kept.pinFault;
     return isChanged();
   }
 
   /** Accepts these definitions for every caller who has this server. */
   async accept({ server }: Placement, changes: ToolChange[]): Promise<void> {
     await this.services.pins.accept(server, changes);
-    for (const { kept } of this.#entries.values())
-      if (kept.placement.server.name === server.name) await kept.comparePins();
+    this.services.replicas.tell('pins', server.name);
+    await this.#comparePins(server.name);
   }
 
   listsStale(key: string, upstream: Upstream): void {
@@ -118,6 +129,15 @@ export class Catalogs implements PoolObserver {
 
   rootsWanted(key: string): void {
     this.#entries.get(key)?.kept.rootsWanted();
+  }
+
+  async #comparePins(server: string): Promise<void> {
+    for (const { kept } of this.#entries.values()) if (kept.placement.server.name === server) await kept.comparePins();
+  }
+
+  /** One at a time, so that a database that is just back is not flooded. */
+  async #resume(): Promise<void> {
+    for (const { kept } of this.#entries.values()) await kept.resume();
   }
 
   #kept({ key }: Placement): KeptCatalog | undefined {

@@ -9,7 +9,9 @@ import { Json } from '../../protocol/json.ts';
 import { digest } from '../../system/digest.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
+import { Turns } from '../../system/waiting.ts';
 import type { Pins, ToolChange } from '../pins/pins.ts';
+import type { Replicas } from '../replicas/replicas.ts';
 import { type Catalog, LIST_NAMES, readLists } from './catalog.ts';
 import type { CatalogTable } from './table.ts';
 
@@ -21,6 +23,7 @@ export interface CatalogServices {
   table: CatalogTable;
   pins: Pins;
   pool: Pool;
+  replicas: Replicas;
   log: Log;
   limits: () => Limits;
   onChange: () => void;
@@ -31,21 +34,23 @@ export class KeptCatalog {
   catalog: Catalog | undefined;
   /** The tools that differ from their pins. It is always for the catalog beside it. */
   changes: ToolChange[] = [];
+  /** Why the pins could not be read, if `changes` had to be made without them. */
+  pinFault: Error | undefined;
   /** Resolves when what is stored has been read. */
   readonly loaded: Promise<void>;
   #refresh: Promise<void> | undefined;
   /** The upstream whose lists are to be read next. */
   #stale: Upstream | undefined;
   #readAt = 0;
+  #isUnsaved = false;
+  readonly #loads = new Turns(1);
   #readFrom: WeakRef<Connection> | undefined;
 
   constructor(
     public placement: Placement,
     private readonly services: CatalogServices,
   ) {
-    this.loaded = this.#load().catch((error: unknown) =>
-      this.#warn(`Cannot read the stored catalog: ${errorText(error)}`),
-    );
+    this.loaded = this.#load();
   }
 
   /** Whether it was read from a connection that is still open, and no change has been announced since. */
@@ -106,35 +111,58 @@ export class KeptCatalog {
   async comparePins(): Promise<void> {
     const { catalog } = this;
     const changes = catalog ? await this.#changesIn(catalog) : [];
-    if (
-      catalog?.tools !== this.catalog?.tools ||
-      changes.map(({ tool }) => tool).join() === this.changes.map(({ tool }) => tool).join()
-    )
-      return;
+    if (catalog?.tools !== this.catalog?.tools) return;
+    const isSame = changes.map(({ tool }) => tool).join() === this.changes.map(({ tool }) => tool).join();
     this.changes = changes;
-    this.services.onChange();
+    if (!isSame) this.services.onChange();
+  }
+
+  /** Another replica has stored this catalog. Where the server is running here too, its own word counts. */
+  async storedElsewhere(): Promise<void> {
+    await this.loaded;
+    const upstream = this.#connected();
+    if (upstream) this.listsStale(upstream);
+    else await this.#loads.run(() => this.#load());
+  }
+
+  /** Catches up with the store after an outage. */
+  async resume(): Promise<void> {
+    await this.loaded;
+    await (this.catalog && this.#isUnsaved ? this.#save(this.catalog) : this.storedElsewhere());
+    await this.comparePins();
   }
 
   #connected(): Upstream | undefined {
     return this.services.pool.upstreams(this.placement).find(({ connection }) => connection);
   }
 
+  /** Never rejects. */
   async #load(): Promise<void> {
     const { table, pool, onChange } = this.services;
-    const catalog = await table.load(this.placement);
+    const readAt = this.#readAt;
+    const catalog = await table
+      .load(this.placement)
+      .catch((error: unknown) => this.#warn(`Cannot read the stored catalog: ${errorText(error)}`));
     if (!catalog) return;
     Object.assign(pool.history(this.placement), { verdict: catalog.verdict, usesRoots: catalog.usesRoots });
-    this.changes = await this.#changesIn(catalog);
-    this.catalog = catalog;
+    const changes = await this.#changesIn(catalog);
+    // What the server itself has said meanwhile is newer.
+    if (this.catalog && (this.#refresh || this.#readAt !== readAt)) return;
+    [this.catalog, this.changes, this.#readFrom] = [catalog, changes, undefined];
     onChange();
   }
 
-  /** With the pins out of reach, nothing is known to be unchanged. */
-  #changesIn({ tools }: Catalog): Promise<ToolChange[]> {
-    return this.services.pins.compare(this.placement.server, tools).catch((error: unknown) => {
-      this.#warn(`Cannot read the pins: ${errorText(error)}`);
-      return tools.map((after) => ({ tool: after.string('name') as string, before: undefined, after }));
-    });
+  async #changesIn({ tools }: Catalog): Promise<ToolChange[]> {
+    const { pins } = this.services;
+    try {
+      const changes = await pins.compare(this.placement.server, tools);
+      this.pinFault = undefined;
+      return changes;
+    } catch (error) {
+      if (!this.pinFault) this.#warn(`Cannot read the pins: ${errorText(error)}`);
+      this.pinFault = error as Error;
+      return pins.compareFromMemory(this.placement.server, tools);
+    }
   }
 
   async #refreshFrom(upstream: Upstream, connection: Connection): Promise<void> {
@@ -186,7 +214,7 @@ export class KeptCatalog {
     for (const warning of warnings) this.#warn(warning);
 
     const changes = await this.#changesIn(catalog);
-    if (changes.length > 0)
+    if (changes.length > 0 && !this.pinFault)
       this.#warn(
         `Tools have changed: ${changes.map(({ tool }) => tool).join(', ')}. See \`gateway review ${server.name}\`.`,
       );
@@ -197,10 +225,16 @@ export class KeptCatalog {
     await this.#save(this.catalog);
   }
 
-  #save(catalog: Catalog): Promise<void> {
-    return this.services.table
-      .save(this.placement, catalog)
-      .catch((error: unknown) => this.#warn(`Cannot store the catalog: ${errorText(error)}`));
+  async #save(catalog: Catalog): Promise<void> {
+    const { table, replicas } = this.services;
+    try {
+      await table.save(this.placement, catalog);
+      await replicas.send('catalog', digest(this.placement.key));
+      this.#isUnsaved = false;
+    } catch (error) {
+      this.#isUnsaved = true;
+      this.#warn(`Cannot store the catalog: ${errorText(error)}`);
+    }
   }
 
   #warn(message: string): void {

@@ -6,6 +6,11 @@ import type { Reply } from '../../protocol/replies.ts';
 import { formatDuration } from '../../system/waiting.ts';
 import type { Outlet } from './outlet.ts';
 
+/** The replica that asked the question with this id. */
+export function askerOf(id: Json): string | undefined {
+  return /^"gateway-\d+@([0-9a-f]{12})"$/.exec(id.text)?.[1];
+}
+
 /** The requests that we have sent to one legacy client, until each is answered, withdrawn or too old. */
 export class ClientQuestions {
   readonly #open = new Map<string, (outcome: Reply | Error) => void>();
@@ -14,6 +19,8 @@ export class ClientQuestions {
     private readonly standing: Outlet,
     private readonly timeout: () => number,
     private asked = 0,
+    /** Goes into each id, since the answer may arrive at another. */
+    private readonly replica?: string,
   ) {}
 
   /** Asks on a request's own stream while that is open. */
@@ -21,7 +28,7 @@ export class ClientQuestions {
     return (method, params, cancellation) =>
       new Promise((resolve, reject) => {
         if (cancellation.reason) return reject(cancellation.reason);
-        const id = Json.of(`gateway-${++this.asked}`);
+        const id = Json.of(`gateway-${++this.asked}${this.replica ? `@${this.replica}` : ''}`);
         const send = (text: string): void => (preferred.isOpen ? preferred : this.standing).send(text);
         const withdraw = (reason: Error): void => {
           if (!this.#open.has(id.text)) return;

@@ -1,13 +1,18 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Caller } from '../../config/load.ts';
 import type { Channel, Client } from '../../protocol/call.ts';
 import { Cancellation, cancelled } from '../../protocol/cancellation.ts';
 import { LEGACY_VERSIONS, Meta } from '../../protocol/eras.ts';
 import { GatewayError, RpcCode } from '../../protocol/errors.ts';
 import { checkStandardHeaders, headerMismatch } from '../../protocol/headers.ts';
+import type { Json } from '../../protocol/json.ts';
 import { MessageBuffer, tooLarge } from '../../protocol/lines.ts';
 import { decodeFromClient, encodeResponse, type Message, NO_ID, type RequestMessage } from '../../protocol/messages.ts';
 import { errorCodeOf, type Reply } from '../../protocol/replies.ts';
+import { isStoreAway } from '../../store/away.ts';
 import type { Gateway } from '../gateway.ts';
+import { storeUnavailable } from '../replicas/replicas.ts';
+import { SharedHttpSessions } from '../replicas/shared-sessions.ts';
 import type { View } from '../view.ts';
 import { HttpReply, KeepAlive, sendFault } from './http-reply.ts';
 import { type HttpSession, type HttpSessions, LocalHttpSessions } from './http-sessions.ts';
@@ -54,6 +59,7 @@ class RequestChannel implements Channel {
   get key(): string {
     return JSON.stringify([
       this.view.caller.user,
+      this.view.caller.isMember,
       this.message.params.get('_meta')?.get(Meta.clientInfo)?.string('name'),
     ]);
   }
@@ -66,7 +72,7 @@ export class HttpMcp {
   readonly #messageSize = (): number => this.gateway.limits.messageSize;
 
   constructor(private readonly gateway: Gateway) {
-    this.#sessions = new LocalHttpSessions(gateway);
+    this.#sessions = gateway.replicas.id ? new SharedHttpSessions(gateway) : new LocalHttpSessions(gateway);
     this.#keepAlive = new KeepAlive(() => gateway.limits.keepAlive);
   }
 
@@ -80,15 +86,22 @@ export class HttpMcp {
         'Send each message as a POST. GET and DELETE need a session.',
       );
     }
-    const found = this.#findSession(request, response, view);
-    if (!found) return;
-    if (method === 'DELETE') {
-      this.#sessions.end(found.session.id);
-      return void response.writeHead(200, { 'content-length': 0 }).end();
-    }
-    const reply = this.#open(response, found);
-    if (reply.isOpen) found.standing.attach(reply);
-    else sendFault(response, 406, 'The Accept header must list text/event-stream.');
+    this.#withSession(request, response, view, NO_ID, (found) => {
+      if (method === 'DELETE') {
+        return void this.#sessions.end(found.session.id).then(
+          () => response.writeHead(200, { 'content-length': 0 }).end(),
+          (error: unknown) => this.#fail(response, error, NO_ID),
+        );
+      }
+      const reply = this.#open(response, found);
+      if (reply.isOpen) this.#sessions.attach(found, reply);
+      else if (!response.destroyed) sendFault(response, 406, 'The Accept header must list text/event-stream.');
+    });
+  }
+
+  /** Ends the sessions that this caller has here, and their calls. */
+  endSessionsOf(caller: Caller): void {
+    this.#sessions.endAllOf(caller);
   }
 
   close(): void {
@@ -129,19 +142,32 @@ export class HttpMcp {
     if (single?.kind === 'request' && isModern(request, single)) return this.#modern(request, response, view, single);
     if (single?.kind === 'notification' && !request.headers['mcp-session-id'])
       return void response.writeHead(202).end();
-    const found =
-      single?.kind === 'request' && single.method === 'initialize'
-        ? this.#newSession(response, view, single)
-        : this.#findSession(request, response, view, single?.kind === 'request' ? single : undefined);
-    if (!found) return;
+    const id = single?.kind === 'request' ? single.id : NO_ID;
+    const answerIn = (found: HttpSession): void => this.#legacy(response, found, received);
+    if (single?.kind !== 'request' || single.method !== 'initialize')
+      return this.#withSession(request, response, view, id, answerIn);
+    const { caller, only, expose } = view;
+    this.#sessions.create({ caller, only, expose }).then(
+      (created) => {
+        response.setHeader('mcp-session-id', created.session.id);
+        answerIn(created);
+      },
+      (error: unknown) => this.#fail(response, error, id),
+    );
+  }
+
+  #legacy(response: ServerResponse, found: HttpSession, received: Message | Message[]): void {
     const reply = this.#open(response, found);
     // In this era a closed stream does not cancel: only the notification does.
-    void found.session.receive(received, reply).then((answer) => {
-      if (answer !== undefined) return reply.finish(answer);
-      return [received].flat().some(({ kind }) => kind === 'request')
-        ? reply.end()
-        : void response.writeHead(202).end();
-    });
+    found.session.receive(received, reply).then(
+      (answer) => {
+        if (answer !== undefined) return reply.finish(answer);
+        return [received].flat().some(({ kind }) => kind === 'request')
+          ? reply.end()
+          : void response.writeHead(202).end();
+      },
+      (error: unknown) => this.#fail(response, error, NO_ID),
+    );
   }
 
   #modern({ headers }: IncomingMessage, response: ServerResponse, view: View, message: RequestMessage): void {
@@ -170,6 +196,8 @@ export class HttpMcp {
 
   #open(response: ServerResponse, session: HttpSession): HttpReply {
     const reply = new HttpReply(response);
+    // It may have closed while the session was being read.
+    if (response.destroyed) return reply;
     this.#keepAlive.replies.add(reply);
     session.opened();
     response.on('close', () => {
@@ -179,36 +207,33 @@ export class HttpMcp {
     return reply;
   }
 
-  #newSession(
-    response: ServerResponse,
-    { caller, only, expose }: View,
-    { id }: RequestMessage,
-  ): HttpSession | undefined {
-    try {
-      const created = this.#sessions.create({ caller, only, expose });
-      response.setHeader('mcp-session-id', created.session.id);
-      return created;
-    } catch (error) {
-      sendFault(response, error instanceof GatewayError ? 503 : 500, error as Error, id);
-      return undefined;
-    }
-  }
-
-  #findSession(
+  /** A session that this process knows is used at once. */
+  #withSession(
     { headers }: IncomingMessage,
     response: ServerResponse,
     view: View,
-    message?: RequestMessage,
-  ): HttpSession | undefined {
-    const id = headers['mcp-session-id'];
-    const found = typeof id === 'string' ? this.#sessions.find(id, view) : undefined;
-    const fail = (status: number, text: string): undefined => {
-      sendFault(response, status, text, message?.id ?? NO_ID);
+    id: Json,
+    use: (found: HttpSession) => void,
+  ): void {
+    const named = headers['mcp-session-id'];
+    if (typeof named !== 'string')
+      return sendFault(response, 400, 'There is no Mcp-Session-Id header. Send initialize first.', id);
+    const check = (found: HttpSession | undefined): void => {
+      if (!found) return sendFault(response, 404, 'Session not found. Send initialize again.', id);
+      if (speaksLegacy(headers)) return use(found);
+      const text = `Unsupported MCP-Protocol-Version. A session speaks one of ${LEGACY_VERSIONS.join(', ')}.`;
+      sendFault(response, 400, text, id);
     };
-    if (id === undefined) return fail(400, 'There is no Mcp-Session-Id header. Send initialize first.');
-    if (!found) return fail(404, 'Session not found. Send initialize again.');
-    return speaksLegacy(headers)
-      ? found
-      : fail(400, `Unsupported MCP-Protocol-Version. A session speaks one of ${LEGACY_VERSIONS.join(', ')}.`);
+    const found = this.#sessions.find(named, view);
+    if (found instanceof Promise) found.then(check, (error: unknown) => this.#fail(response, error, id));
+    else check(found);
+  }
+
+  /** Never a 404, at which a client would give up a session that may well be there. */
+  #fail(response: ServerResponse, error: unknown, id: Json): void {
+    if (isStoreAway(error)) return sendFault(response.setHeader('retry-after', 2), 503, storeUnavailable(), id);
+    if (error instanceof GatewayError) return sendFault(response, 503, error, id);
+    this.gateway.log.error({ err: error }, 'A session failed inside the gateway.');
+    sendFault(response, 500, error as Error, id);
   }
 }

@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { implicitWorkspace } from '../../config/locations.ts';
 import type { Ask, Call, Channel, Client, Notify } from '../../protocol/call.ts';
+import { Cancellation } from '../../protocol/cancellation.ts';
 import { isLogLevel, LATEST_LEGACY_VERSION, LEGACY_VERSIONS, type LogLevel } from '../../protocol/eras.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import { Json } from '../../protocol/json.ts';
@@ -9,12 +10,29 @@ import { introduce } from '../catalog/introduction.ts';
 import type { Gateway } from '../gateway.ts';
 import { rootsOf } from '../relay/roots.ts';
 import type { Unsubscribe } from '../relay/subscriptions.ts';
+import type { Conduit } from '../replicas/hand-overs.ts';
 import { ListChanges, type Topic } from './list-changes.ts';
 import type { Seat } from './seat.ts';
 
 const DONE: Reply = { result: Json.EMPTY };
 const TOPICS: Topic[] = ['tools', 'prompts', 'resources'];
-const MOST_SUBSCRIPTIONS = 1000;
+export const MOST_SUBSCRIPTIONS = 1000;
+
+/** What a client says once, and what it was promised. */
+export interface SessionState extends Pick<Client, 'version' | 'info' | 'capabilities' | 'logLevel'> {
+  topics: Topic[];
+}
+
+/** Where a session that spans replicas keeps what they all must know. */
+export interface SharedState {
+  remember(state: SessionState, isFirst: boolean): Promise<void>;
+  /** Has a subscription begun or ended at the replica that keeps them. */
+  subscription(method: string, params: Json, conduit: Conduit): Promise<Reply>;
+}
+
+export function tooManySubscriptions(): RpcError {
+  return new RpcError(RpcCode.invalidRequest, `A session may have at most ${MOST_SUBSCRIPTIONS} subscriptions.`);
+}
 
 async function end(subscription: Promise<Unsubscribe | Reply> | undefined): Promise<void> {
   const outcome = await subscription;
@@ -30,6 +48,9 @@ export class LegacyClient implements Client {
   logLevel: LogLevel | undefined;
   #changes: ListChanges | undefined;
   #topics: Topic[] = [];
+  /** Whether this copy of the session has the client's stream, and so is the one that tells of changes. */
+  #isHolder = true;
+  #isClosed = false;
   #findingWorkspace: Promise<void> | undefined;
   readonly #subscriptions = new Map<string, Promise<Unsubscribe | Reply>>();
 
@@ -37,6 +58,7 @@ export class LegacyClient implements Client {
     readonly channel: Channel & { notify: Notify },
     private readonly gateway: Gateway,
     private readonly seat: Seat,
+    private readonly shared?: SharedState,
   ) {}
 
   /** Never rejects. */
@@ -45,12 +67,14 @@ export class LegacyClient implements Client {
     try {
       if (method === 'ping') return DONE;
       if (method === 'initialize') return await this.#initialize(call.params);
-      if (method === 'logging/setLevel') return this.#setLevel(call.params);
+      if (method === 'logging/setLevel') return await this.#setLevel(call.params);
       if (this.seat.view.caller.workspace === undefined && this.capabilities.get('roots')) {
         await (this.#findingWorkspace ??= this.#findWorkspace(call));
       }
-      if (method === 'resources/subscribe') return await this.#subscribe(call);
-      if (method === 'resources/unsubscribe') return await this.#unsubscribe(call.params.string('uri') ?? '');
+      if (method === 'resources/subscribe' || method === 'resources/unsubscribe') {
+        const shared = this.shared?.subscription(method, call.params, call);
+        return await (shared ?? this.changeSubscription(method, call.params, call));
+      }
       const reply = await this.gateway.dispatcher.handle(this.seat.view, call);
       if (method.endsWith('/list')) this.#changes?.served(method);
       return reply;
@@ -63,10 +87,48 @@ export class LegacyClient implements Client {
     this.channel.roots = this.#findingWorkspace = undefined;
   }
 
+  changeSubscription(method: string, params: Json, { cancellation, notify, ask }: Conduit): Promise<Reply> {
+    return method === 'resources/subscribe' && !this.#isClosed
+      ? this.#subscribe({ method, params, client: this, cancellation, notify, ask })
+      : this.#unsubscribe(params.string('uri') ?? '');
+  }
+
+  /** Ends every other subscription, and begins those that are missing, each of which is judged again. */
+  keepSubscriptions(uris: string[]): void {
+    const { notify, ask } = this.channel;
+    const wanted = new Set(uris);
+    for (const uri of this.#subscriptions.keys()) if (!wanted.delete(uri)) void this.#unsubscribe(uri);
+    for (const uri of wanted) {
+      const conduit = { cancellation: new Cancellation(), notify, ask };
+      this.changeSubscription('resources/subscribe', Json.of({ uri }), conduit).catch(() => {});
+    }
+  }
+
+  restore({ version, info, capabilities, logLevel, topics }: SessionState): void {
+    Object.assign(this, { version, info, capabilities, logLevel });
+    this.#topics = topics;
+    if (!this.#changes) this.#watchLists();
+  }
+
+  holds(isHolder: boolean): void {
+    this.#isHolder = isHolder;
+    this.#watchLists();
+    if (!isHolder) this.keepSubscriptions([]);
+  }
+
+  /** For a client that may have missed a change. */
+  announceLists(): void {
+    for (const topic of this.#topics) this.channel.notify(`notifications/${topic}/list_changed`, Json.EMPTY);
+  }
+
   close(): void {
-    this.#topics = [];
-    this.#changes?.stop();
-    for (const uri of this.#subscriptions.keys()) void this.#unsubscribe(uri);
+    this.#isClosed = true;
+    this.holds(false);
+  }
+
+  get #state(): SessionState {
+    const { version, info, capabilities, logLevel } = this;
+    return { version, info, capabilities, logLevel, topics: this.#topics };
   }
 
   async #initialize(params: Json): Promise<Reply> {
@@ -74,24 +136,26 @@ export class LegacyClient implements Client {
     this.version = LEGACY_VERSIONS.includes(wanted) ? wanted : LATEST_LEGACY_VERSION;
     this.info = params.object('clientInfo');
     this.capabilities = params.object('capabilities') ?? Json.EMPTY;
-    this.#topics = TOPICS;
+    const isFirst = this.#topics.length === 0;
     const { info, capabilities, instructions } = introduce(await this.seat.view.forGreeting(), 'legacy');
-    this.#topics = this.#topics.filter((topic) => capabilities.get(topic));
+    this.#topics = TOPICS.filter((topic) => capabilities.get(topic));
     this.#watchLists();
+    await this.shared?.remember(this.#state, isFirst);
     return success({ protocolVersion: this.version, capabilities, serverInfo: info, instructions });
   }
 
   #watchLists(): void {
     this.#changes?.stop();
-    if (this.#topics.length === 0) return;
-    this.#changes = new ListChanges(this.seat.view, 'legacy', this.#topics, (method) =>
-      this.channel.notify(method, Json.EMPTY),
-    );
+    this.#changes = undefined;
+    if (this.#topics.length === 0 || !this.#isHolder || this.#isClosed) return;
+    const announce = this.gateway.replicas.onceAllKnow((method: string) => this.channel.notify(method, Json.EMPTY));
+    this.#changes = new ListChanges(this.seat.view, 'legacy', this.#topics, announce);
   }
 
-  #setLevel(params: Json): Reply {
+  async #setLevel(params: Json): Promise<Reply> {
     const level = params.string('level');
     if (!isLogLevel(level)) throw new RpcError(RpcCode.invalidParams, 'Unknown log level.');
+    if (this.shared) await this.shared.remember({ ...this.#state, logLevel: level }, false);
     this.logLevel = level;
     return DONE;
   }
@@ -110,9 +174,7 @@ export class LegacyClient implements Client {
 
   async #subscribe(call: Call): Promise<Reply> {
     const uri = call.params.string('uri') ?? '';
-    if (!this.#subscriptions.has(uri) && this.#subscriptions.size >= MOST_SUBSCRIPTIONS) {
-      throw new RpcError(RpcCode.invalidRequest, `A session may have at most ${MOST_SUBSCRIPTIONS} subscriptions.`);
-    }
+    if (!this.#subscriptions.has(uri) && this.#subscriptions.size >= MOST_SUBSCRIPTIONS) throw tooManySubscriptions();
     // Subscribing again is judged again. The earlier one ends only afterwards, so that no update falls between them.
     const earlier = this.#subscriptions.get(uri);
     const subscription = this.gateway.dispatcher.subscribe(this.seat.view, call, this.channel.notify);

@@ -97,7 +97,8 @@ async function listen(gateway: Gateway, view: View, id: Json, call: Call): Promi
     const topics = TOPICS.filter(
       (topic) => filter.get(`${topic}ListChanged`)?.value === true && capabilities.get(topic),
     );
-    stops.push(new ListChanges(view, 'modern', topics, (method) => notify(method, Json.EMPTY)).stop);
+    const announce = gateway.replicas.onceAllKnow((method) => notify(method, Json.EMPTY));
+    stops.push(new ListChanges(view, 'modern', topics, announce).stop);
     const subscribe = (uri: string): Promise<Unsubscribe | Reply> =>
       dispatcher.subscribe(view, { ...call, method: 'resources/subscribe', params: Json.of({ uri }) }, notify);
     const notifications = {

@@ -8,11 +8,12 @@ import {
   type Message,
   type NotificationMessage,
   type RequestMessage,
+  type ResponseMessage,
 } from '../../protocol/messages.ts';
 import { failure, type Reply } from '../../protocol/replies.ts';
 import type { Gateway } from '../gateway.ts';
-import { ClientQuestions } from './client-questions.ts';
-import { LegacyClient } from './legacy.ts';
+import { askerOf, ClientQuestions } from './client-questions.ts';
+import { LegacyClient, type SharedState } from './legacy.ts';
 import { answerModern, checkVersion, claimedVersion, modernClient } from './modern.ts';
 import { notifier, type Outlet } from './outlet.ts';
 import { type Access, Seat } from './seat.ts';
@@ -22,14 +23,24 @@ function isModern(message: RequestMessage): boolean {
   return version === undefined ? message.method === 'server/discover' : !LEGACY_VERSIONS.includes(version);
 }
 
+/** The copies of a session at other replicas. */
+export interface Siblings extends SharedState {
+  /** The session's. */
+  readonly id: string;
+  /** This one. */
+  readonly replica: string;
+  /** Passes on what the client sent, to the replica concerned or to all. */
+  pass(message: NotificationMessage | ResponseMessage, to?: string): Promise<void>;
+}
+
 /** One client's connection: a stdio pipe, on which requests of either era may come, or a legacy HTTP session. */
 export class Session {
-  readonly id = randomUUID();
+  readonly id: string;
+  readonly legacy: LegacyClient;
   readonly #seat: Seat;
   readonly #channel: Channel & { notify: Notify };
   /** The same connection as a modern request sees it: nothing can be said to such a client outside a request. */
   readonly #modernChannel: Channel;
-  readonly #legacy: LegacyClient;
   readonly #questions: ClientQuestions;
   readonly #inFlight = new Map<string, Cancellation>();
   readonly #closed = new Cancellation();
@@ -39,27 +50,52 @@ export class Session {
     private readonly gateway: Gateway,
     readonly access: Access,
     standing: Outlet,
+    private readonly siblings?: Siblings,
   ) {
+    this.id = siblings?.id ?? randomUUID();
     this.#seat = new Seat(gateway.profiles, access);
-    this.#questions = new ClientQuestions(standing, () => gateway.limits.inputTimeout, access.questionsFrom);
+    this.#questions = new ClientQuestions(
+      standing,
+      () => gateway.limits.inputTimeout,
+      access.questionsFrom,
+      siblings?.replica,
+    );
     this.#modernChannel = {
       key: this.id,
       isAggregate: access.only === undefined,
       onClose: (listener) => this.#closed.onCancel(listener),
     };
     this.#channel = { ...this.#modernChannel, notify: notifier(standing), ask: this.#questions.askOn(standing) };
-    this.#legacy = new LegacyClient(this.#channel, gateway, this.#seat);
+    this.legacy = new LegacyClient(this.#channel, gateway, this.#seat, siblings);
   }
 
-  /** Resolves with the text of the answer, if one is due. What comes before the answer goes to `outlet`. */
+  /**
+   * Resolves with the text of the answer, if one is due. What comes before the answer goes to `outlet`. It rejects
+   * only if the message is for another replica, and cannot be passed on.
+   */
   receive(received: Message | Message[], outlet: Outlet): Promise<string | undefined> {
     if (Array.isArray(received)) return this.#batch(received, outlet);
     if (received.kind === 'request') return this.#request(received, outlet);
-    if (received.kind === 'notification') this.#notification(received);
-    else if (received.kind === 'response') this.#questions.settle(received.id, received.reply);
-    else if (received.isResponse) this.#questions.settle(received.id, received.error);
-    else return Promise.resolve(encodeResponse(received.id, failure(received.error)));
-    return Promise.resolve(undefined);
+    if (received.kind === 'invalid' && !received.isResponse)
+      return Promise.resolve(encodeResponse(received.id, failure(received.error)));
+    return this.#takeOrPass(received);
+  }
+
+  /** Takes what needs no answer. Returns whether that was the end of it, with no concern for another replica. */
+  take(message: NotificationMessage | ResponseMessage): boolean {
+    if (message.kind === 'response') {
+      this.#questions.settle(message.id, message.reply);
+      return true;
+    }
+    const { method, params } = message;
+    if (method === 'notifications/roots/list_changed') {
+      this.legacy.rootsChanged();
+      return false;
+    }
+    if (method !== 'notifications/cancelled') return true;
+    const cancellation = this.#inFlight.get(params.get('requestId')?.text ?? '');
+    cancellation?.cancel(cancelled(params.string('reason')));
+    return cancellation !== undefined;
   }
 
   /** The client can send nothing more, so its open questions will never be answered. */
@@ -70,7 +106,7 @@ export class Session {
   close(): void {
     for (const cancellation of this.#inFlight.values()) cancellation.cancel(cancelled('The client has gone.'));
     this.endInput();
-    this.#legacy.close();
+    this.legacy.close();
     this.#closed.cancel();
     this.#seat.leave();
   }
@@ -83,7 +119,7 @@ export class Session {
             message.id,
             failure(new RpcError(RpcCode.invalidRequest, 'Send this request by itself, not in a batch.')),
           )
-        : this.receive(message, outlet);
+        : this.receive(message, outlet).catch(() => undefined);
     const answers = await Promise.all(messages.map(receive));
     return answers.some(Boolean) ? `[${answers.filter(Boolean).join(',')}]` : undefined;
   }
@@ -113,10 +149,10 @@ export class Session {
     const send = notifier(outlet);
     const notify: Notify = (...notice) => (cancellation.reason ? undefined : send(...notice));
     if (!isModern(message)) {
-      return this.#legacy.answer({
+      return this.legacy.answer({
         method,
         params,
-        client: this.#legacy,
+        client: this.legacy,
         cancellation,
         notify,
         ask: this.#questions.askOn(outlet),
@@ -127,9 +163,14 @@ export class Session {
     return answerModern(this.gateway, this.#seat.view, id, { method, params, client, cancellation, notify });
   }
 
-  #notification({ method, params }: NotificationMessage): void {
-    if (method === 'notifications/roots/list_changed') return this.#legacy.rootsChanged();
-    if (method !== 'notifications/cancelled') return;
-    this.#inFlight.get(params.get('requestId')?.text ?? '')?.cancel(cancelled(params.string('reason')));
+  async #takeOrPass(message: Exclude<Message, RequestMessage>): Promise<undefined> {
+    const { siblings } = this;
+    const asker = message.kind === 'notification' || !siblings ? undefined : askerOf(message.id);
+    if (message.kind !== 'notification' && asker !== undefined && asker !== siblings?.replica) {
+      const reply = message.kind === 'response' ? message.reply : failure(message.error);
+      await siblings?.pass({ kind: 'response', id: message.id, reply }, asker);
+    } else if (message.kind === 'invalid') this.#questions.settle(message.id, message.error);
+    else if (!this.take(message)) await siblings?.pass(message);
+    return undefined;
   }
 }

@@ -31,6 +31,10 @@ export interface ToolChange {
 
 type Pinned = Map<string, Json>;
 
+function keyOf({ name, identity }: Server): string {
+  return `${name} ${identity}`;
+}
+
 function byName(tools: Json[]): Pinned {
   return new Map(tools.map((tool) => [tool.string('name') as string, tool]));
 }
@@ -47,9 +51,10 @@ function differences(pinned: Pinned, tools: Json[]): ToolChange[] {
 /** Each tool's definition as it was first seen or last reviewed. A pin outlives its tool, which may come back changed. */
 export class Pins {
   readonly #database: Kysely<Schema>;
+  readonly #lastRead = new Map<string, Pinned>();
 
   constructor(
-    store: Store,
+    private readonly store: Store,
     private readonly onChanged: (server: Server, tool: string) => Promise<unknown>,
   ) {
     this.#database = store.tables<Schema>();
@@ -60,8 +65,15 @@ export class Pins {
     const pinned = await this.#read(this.#database, server);
     const all = differences(pinned ?? new Map(), tools);
     const firstSeen = all.filter(({ before }) => !pinned || (!before && server.pin !== 'block'));
-    if (firstSeen.length === 0 && pinned) return all;
-    return differences(await this.#write(server, firstSeen, false), tools);
+    const isComplete = pinned && firstSeen.length === 0;
+    const current = isComplete ? pinned : await this.#write(server, firstSeen, false);
+    this.#lastRead.set(keyOf(server), current);
+    return isComplete ? all : differences(current, tools);
+  }
+
+  /** For when the store is away. Only what matches a pin that this process has read is known to be unchanged. */
+  compareFromMemory(server: Server, tools: Json[]): ToolChange[] {
+    return differences(this.#lastRead.get(keyOf(server)) ?? new Map(), tools);
   }
 
   /** Has what was remembered for these tools forgotten. */
@@ -70,7 +82,7 @@ export class Pins {
   }
 
   async accept(server: Server, changes: ToolChange[]): Promise<void> {
-    await this.#write(server, changes, true);
+    this.#lastRead.set(keyOf(server), await this.#write(server, changes, true));
   }
 
   async #read(database: Kysely<Schema>, { name, identity }: Server): Promise<Pinned | undefined> {
@@ -84,7 +96,7 @@ export class Pins {
   }
 
   #write(server: Server, changes: ToolChange[], replaces: boolean): Promise<Pinned> {
-    return this.#database.transaction().execute(async (transaction) => {
+    return this.store.serially<Schema, Pinned>(`pins ${keyOf(server)}`, async (transaction) => {
       const pinned = (await this.#read(transaction, server)) ?? new Map<string, Json>();
       for (const { tool, after } of changes) if (replaces || !pinned.has(tool)) pinned.set(tool, after);
       const tools = Json.of([...pinned.values()]).text;

@@ -7,6 +7,7 @@ import { inputRequired, type Question, questionFor } from '../../protocol/questi
 import type { Reply } from '../../protocol/replies.ts';
 import { extended } from '../../system/extended.ts';
 import { type Deferred, deferred, formatDuration } from '../../system/waiting.ts';
+import type { HandOvers } from '../replicas/hand-overs.ts';
 import { invalidState, type RequestState } from './request-states.ts';
 
 /** How one round of a call ended. With a state, the reply is `input_required` and the state goes with it. */
@@ -15,13 +16,8 @@ export interface Outcome {
   state?: RequestState;
 }
 
-/** Holds the calls of legacy servers while modern clients answer their questions. */
-export interface ParkedCalls {
-  readonly size: number;
-  /** Runs `send` with a call that can be asked questions. Resolves with its end, or with its first questions. */
-  run(call: Call, send: (call: Call) => Promise<Outcome>): Promise<Outcome>;
-  resume(handle: string, retry: Call): Promise<Outcome>;
-}
+/** What a later round needs of its request. */
+type Round = Pick<Call, 'params' | 'cancellation' | 'notify'>;
 
 interface Waiting {
   question: Question;
@@ -33,7 +29,7 @@ class ParkedCall {
   readonly cancellation = new Cancellation();
   readonly #waiting = new Map<string, Waiting>();
   #asked = 0;
-  #round: { call: Call; end: Deferred<Outcome> } | undefined;
+  #round: { call: Round; end: Deferred<Outcome> } | undefined;
   #finished: Promise<Outcome> | undefined;
 
   constructor(private readonly park: (call: ParkedCall) => string) {}
@@ -55,7 +51,7 @@ class ParkedCall {
     return round;
   }
 
-  round(call: Call): Promise<Outcome> {
+  round(call: Round): Promise<Outcome> {
     const round = { call, end: deferred<Outcome>() };
     this.#round = round;
     call.cancellation.onCancel((reason) => this.#round === round && this.cancellation.cancel(reason));
@@ -97,20 +93,36 @@ class ParkedCall {
   }
 }
 
-export class LocalParkedCalls implements ParkedCalls {
+/**
+ * Holds the calls of legacy servers while modern clients answer their questions. A handle names the replica that
+ * holds the call, and a round that arrives at another is handed to it.
+ */
+export class ParkedCalls {
   readonly #parked = new Map<string, { call: ParkedCall; expiry: NodeJS.Timeout }>();
 
-  constructor(private readonly lifetime: () => number) {}
+  constructor(
+    private readonly lifetime: () => number,
+    private readonly replica: string | undefined,
+    private readonly handOvers: HandOvers,
+  ) {
+    handOvers.serve('round', ({ handle, params }: { handle: string; params: Json }, conduit) =>
+      this.resume(handle, { params, ...conduit }),
+    );
+  }
 
   get size(): number {
     return this.#parked.size;
   }
 
+  /** Runs `send` with a call that can be asked questions. Resolves with its end, or with its first questions. */
   run(call: Call, send: (call: Call) => Promise<Outcome>): Promise<Outcome> {
     return new ParkedCall((parked) => this.#park(parked)).start(call, send);
   }
 
-  resume(handle: string, retry: Call): Promise<Outcome> {
+  resume(handle: string, retry: Round): Promise<Outcome> {
+    const holder = handle.split('.')[1];
+    if (holder && holder !== this.replica)
+      return this.handOvers.request(holder, 'round', { handle, params: retry.params }, retry);
     const parked = this.#parked.get(handle);
     if (!parked) throw invalidState('has expired');
     this.#parked.delete(handle);
@@ -119,7 +131,7 @@ export class LocalParkedCalls implements ParkedCalls {
   }
 
   #park(call: ParkedCall): string {
-    const handle = randomUUID();
+    const handle = `${randomUUID()}.${this.replica ?? ''}`;
     const lifetime = this.lifetime();
     const expiry = setTimeout(() => {
       this.#parked.delete(handle);

@@ -3,6 +3,8 @@ import type { Caller } from '../../config/load.ts';
 import type { Call } from '../../protocol/call.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import { canonical } from '../../protocol/json.ts';
+import { signingKey } from '../../store/signing-keys.ts';
+import type { Store, Tables } from '../../store/store.ts';
 import type { Target } from '../targets.ts';
 
 /** What one round of a call leaves for the next. */
@@ -25,70 +27,96 @@ interface Sealed {
   expires: number;
 }
 
+interface Schema {
+  used_request_states: { nonce: string; expires: number };
+}
+
+export const REQUEST_STATE_TABLES: Tables = {
+  owner: 'request-states',
+  migrations: [
+    ({ schema }) =>
+      schema
+        .createTable('used_request_states')
+        .addColumn('nonce', 'text', (column) => column.primaryKey())
+        .addColumn('expires', 'bigint', (column) => column.notNull())
+        .execute(),
+  ],
+};
+
 const SWEEP_EVERY = 60_000;
+/** A replica whose clock is behind by less than this still finds that a state was used. */
+const CLOCK_SKEW = 3_600_000;
 
 /**
  * Signs the state that travels through the client between rounds. It is good for one use, by the same caller, on the
- * same request, until it expires. The key dies with the process, as does the record of what was used.
+ * same request, until it expires, at any gateway on this store. Where the gateway asks the client in mid-call, the
+ * rounds are its own and the state never leaves the process, so those need no store.
  */
 export class RequestStates {
-  readonly #key = randomBytes(32);
-  readonly #used = new Map<string, number>();
-  #sweptAt = Date.now();
+  readonly sharedKey: () => Promise<Buffer>;
+  readonly #ownKey = randomBytes(32);
+  #sweptAt = 0;
 
-  constructor(private readonly lifetime: () => number) {}
+  constructor(
+    private readonly store: Store,
+    private readonly lifetime: () => number,
+  ) {
+    this.sharedKey = signingKey(store, 'request-states');
+  }
 
-  seal(state: RequestState, caller: Caller, call: Call, target: Target): string {
+  async seal(state: RequestState, caller: Caller, call: Call, target: Target): Promise<string> {
     const sealed: Sealed = {
       state,
       nonce: randomBytes(12).toString('base64url'),
       expires: Date.now() + this.lifetime(),
     };
-    const payload = Buffer.from(JSON.stringify(sealed)).toString('base64url');
-    return `${payload}.${this.#sign(payload, caller, call, target)}`;
+    return this.#signed(Buffer.from(JSON.stringify(sealed)).toString('base64url'), caller, call, target);
   }
 
   /** The state that the call carries, if it carries one. */
-  open(caller: Caller, call: Call, target: Target): RequestState | undefined {
+  open(caller: Caller, call: Call, target: Target): Promise<RequestState> | undefined {
     const given = call.params.get('requestState');
     if (!given || given.isNull) return undefined;
-    const token = typeof given.value === 'string' ? given.value : '';
+    return this.#open(typeof given.value === 'string' ? given.value : '', caller, call, target);
+  }
+
+  async #open(token: string, caller: Caller, call: Call, target: Target): Promise<RequestState> {
     const payload = token.slice(0, Math.max(0, token.indexOf('.')));
-    const [actual, expected] = [
-      Buffer.from(token),
-      Buffer.from(`${payload}.${this.#sign(payload, caller, call, target)}`),
-    ];
+    const [actual, expected] = [Buffer.from(token), Buffer.from(await this.#signed(payload, caller, call, target))];
     if (actual.length !== expected.length || !timingSafeEqual(actual, expected))
       throw invalidState('is not valid for this request');
     const { state, nonce, expires } = JSON.parse(Buffer.from(payload, 'base64url').toString()) as Sealed;
     if (expires < Date.now()) throw invalidState('has expired');
-    if (this.#used.has(nonce)) throw invalidState('was already used');
-    this.#sweep();
-    this.#used.set(nonce, expires);
+    if (!call.ask && !(await this.#use(nonce, expires))) throw invalidState('was already used');
     return state;
   }
 
-  #sign(payload: string, { user, workspace }: Caller, { method, params }: Call, { placement, name }: Target): string {
-    const request = JSON.stringify([
-      payload,
-      user,
-      workspace,
-      method,
-      placement.server.name,
-      placement.server.identity,
-      name,
-    ]);
-    return createHmac('sha256', this.#key)
-      .update(request)
-      .update(canonical(params.get('arguments')))
+  async #signed(payload: string, caller: Caller, call: Call, { placement, name }: Target): Promise<string> {
+    const { user, workspace, isMember = false } = caller;
+    const { server } = placement;
+    const signature = createHmac('sha256', call.ask ? this.#ownKey : await this.sharedKey())
+      .update(JSON.stringify([payload, user, workspace, isMember, call.method, server.name, server.identity, name]))
+      .update(canonical(call.params.get('arguments')))
       .digest('base64url');
+    return `${payload}.${signature}`;
   }
 
-  #sweep(): void {
-    const now = Date.now();
-    if (now - this.#sweptAt < SWEEP_EVERY) return;
-    this.#sweptAt = now;
-    for (const [nonce, expires] of this.#used) if (expires < now) this.#used.delete(nonce);
+  /** Resolves with whether this was the first use. */
+  async #use(nonce: string, expires: number): Promise<boolean> {
+    const database = this.store.tables<Schema>();
+    if (Date.now() - this.#sweptAt > SWEEP_EVERY) {
+      this.#sweptAt = Date.now();
+      await database
+        .deleteFrom('used_request_states')
+        .where('expires', '<', Date.now() - CLOCK_SKEW)
+        .execute();
+    }
+    const { numInsertedOrUpdatedRows } = await database
+      .insertInto('used_request_states')
+      .values({ nonce, expires: Math.ceil(expires) })
+      .onConflict((conflict) => conflict.doNothing())
+      .executeTakeFirst();
+    return numInsertedOrUpdatedRows === 1n;
   }
 }
 

@@ -80,16 +80,6 @@ export class Subscriptions {
   }
 
   async task(view: View, call: Call, id: string, notify: Notify): Promise<Unsubscribe> {
-    const task = await this.tasks.find(view, id);
-    const upstream = this.tasks.upstreamOf(task, call);
-    const watcher: Watcher = {
-      taskId: task.ownId,
-      notify: (method, params) => {
-        this.tasks.observe(id, params);
-        notify(method, this.tasks.present(task, call, params));
-      },
-    };
-    await upstream.watch(watcher).catch(() => {});
-    return () => upstream.unwatch(watcher);
+    return this.tasks.watch(await this.tasks.find(view, id), call, notify);
   }
 }

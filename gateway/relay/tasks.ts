@@ -3,13 +3,14 @@ import type { Caller } from '../../config/load.ts';
 import type { Placement, Pool } from '../../connectors/pool.ts';
 import type { Upstream } from '../../connectors/upstream.ts';
 import type { Watcher } from '../../connectors/watchers.ts';
-import type { Call } from '../../protocol/call.ts';
+import type { Call, Client, Notify } from '../../protocol/call.ts';
 import { Meta } from '../../protocol/eras.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import { withAttribution } from '../../protocol/questions.ts';
 import type { Reply } from '../../protocol/replies.ts';
 import type { View } from '../view.ts';
+import type { Unsubscribe } from './subscriptions.ts';
 
 /** A task as the client knows it, and as its server does. */
 export interface TaskRef {
@@ -18,8 +19,9 @@ export interface TaskRef {
   placement: Placement;
 }
 
-interface Tracked extends TaskRef {
+export interface Tracked extends TaskRef {
   owner: string;
+  client: Client;
   upstream: Upstream;
   /** Lets the server go idle again. Absent once the task has ended. */
   release: (() => void) | undefined;
@@ -31,8 +33,18 @@ const UNATTENDED = 3_600_000;
 const LONGEST = 24 * 3_600_000;
 const ENDED = new Set(['completed', 'failed', 'cancelled']);
 
-function ownerOf({ user, workspace }: Caller): string {
-  return JSON.stringify([user, workspace]);
+/** A member is never the person whose gateway this is, even under the same name. */
+export function ownerOf({ user, workspace, isMember }: Caller): string {
+  return JSON.stringify(isMember ? [user, workspace, 'member'] : [user, workspace]);
+}
+
+/** The replica that a task's id names. */
+export function holderOf(id: string): string | undefined {
+  return id.split('.')[3];
+}
+
+export function taskNotFound(): RpcError {
+  return new RpcError(RpcCode.invalidParams, 'Task not found.');
 }
 
 /** Replaces a task's id wherever the two eras put it. */
@@ -49,7 +61,8 @@ export function renameTask(json: Json, from: string, to: string): Json {
  * itself, even after a restart. While a task is open, its server is not idle.
  */
 export class Tasks {
-  readonly #tracked = new Map<string, Tracked>();
+  protected readonly tracked = new Map<string, Tracked>();
+  protected readonly replica: string | undefined;
 
   constructor(
     private readonly pool: Pool,
@@ -61,7 +74,7 @@ export class Tasks {
     const task = result.object('task') ?? result;
     const ownId = task.string('taskId');
     if (ownId === undefined) return result;
-    const id = await this.#idFor(caller, placement, ownId);
+    const id = await this.#idFor(caller, placement, ownId, this.replica);
     this.#forget(id);
     const { notify } = call.client.channel;
     const watcher: Watcher | undefined = notify && {
@@ -76,37 +89,43 @@ export class Tasks {
     const release = (): void => (watcher ? upstream.unwatch(watcher) : upstream.release());
     const stated = (task.get('ttlMs') ?? task.get('ttl'))?.value;
     const lifetime = typeof stated === 'number' && stated > 0 ? Math.min(stated, LONGEST) : UNATTENDED;
-    const expiry = setTimeout(() => this.#forget(id), lifetime).unref();
-    this.#tracked.set(id, { id, ownId, placement, owner: ownerOf(caller), upstream, release, expiry });
+    const expiry = setTimeout(() => {
+      this.#forget(id);
+      this.onExpired(tracked);
+    }, lifetime).unref();
+    const { client } = call;
+    const tracked: Tracked = { id, ownId, placement, owner: ownerOf(caller), client, upstream, release, expiry };
+    this.tracked.set(id, tracked);
     this.observe(id, task);
+    await this.onTracked(tracked);
     return renameTask(result, ownId, id);
   }
 
   /** Another caller's task is as unknown as one that never was. */
   async find({ caller, snapshot }: View, id: string): Promise<TaskRef> {
-    const tracked = this.#tracked.get(id);
+    const tracked = this.tracked.get(id);
     if (tracked?.owner === ownerOf(caller)) return tracked;
     const [server = '', encoded = ''] = id.split('.');
     const placement = snapshot.placements.get(server);
     const ownId = Buffer.from(encoded, 'base64url').toString();
     const [actual, expected] = [
       Buffer.from(id),
-      Buffer.from(placement ? await this.#idFor(caller, placement, ownId) : ''),
+      Buffer.from(placement ? await this.#idFor(caller, placement, ownId, holderOf(id)) : ''),
     ];
     if (placement && actual.length === expected.length && timingSafeEqual(actual, expected))
       return { id, ownId, placement };
-    throw new RpcError(RpcCode.invalidParams, 'Task not found.');
+    throw taskNotFound();
   }
 
-  idsOf({ caller, only }: View): string[] {
+  async idsOf({ caller, only }: View): Promise<string[]> {
     const isListed = ({ owner, placement }: Tracked): boolean =>
       owner === ownerOf(caller) && (only ?? placement.server.name) === placement.server.name;
-    return [...this.#tracked.values()].filter(isListed).map(({ id }) => id);
+    return [...this.tracked.values()].filter(isListed).map(({ id }) => id);
   }
 
   /** Lease it at once. */
   upstreamOf({ id, placement }: TaskRef, { client }: Call): Upstream {
-    const tracked = this.#tracked.get(id);
+    const tracked = this.tracked.get(id);
     const isAlive = tracked && (tracked.release ?? tracked.upstream.connection);
     return isAlive ? tracked.upstream : this.pool.upstream(placement, client);
   }
@@ -126,6 +145,20 @@ export class Tasks {
     return reply.result ? { result: this.present(task, call, reply.result) } : reply;
   }
 
+  /** Tells a modern client's stream of the task's changes. */
+  async watch(task: TaskRef, call: Call, notify: Notify): Promise<Unsubscribe> {
+    const upstream = this.upstreamOf(task, call);
+    const watcher: Watcher = {
+      taskId: task.ownId,
+      notify: (method, params) => {
+        this.observe(task.id, params);
+        notify(method, this.present(task, call, params));
+      },
+    };
+    await upstream.watch(watcher).catch(() => {});
+    return () => upstream.unwatch(watcher);
+  }
+
   /** A task's state as its client should see it. */
   present({ id, ownId, placement }: TaskRef, { client }: Call, state: Json): Json {
     const renamed = renameTask(state, ownId, id);
@@ -134,7 +167,7 @@ export class Tasks {
 
   /** Notes a task's state, or with none that it is over. */
   observe(id: string, state: Json | undefined): void {
-    const tracked = this.#tracked.get(id);
+    const tracked = this.tracked.get(id);
     tracked?.expiry.refresh();
     if (!tracked || (state && !ENDED.has(state.string('status') ?? ''))) return;
     const { release } = tracked;
@@ -142,17 +175,22 @@ export class Tasks {
     release?.();
   }
 
+  protected async onTracked(_task: Tracked): Promise<void> {}
+
+  protected onExpired(_task: Tracked): void {}
+
   #forget(id: string): void {
     this.observe(id, undefined);
-    clearTimeout(this.#tracked.get(id)?.expiry);
-    this.#tracked.delete(id);
+    clearTimeout(this.tracked.get(id)?.expiry);
+    this.tracked.delete(id);
   }
 
-  async #idFor(caller: Caller, { server }: Placement, ownId: string): Promise<string> {
-    const signed = JSON.stringify([ownerOf(caller), server.name, server.identity, ownId]);
+  async #idFor(caller: Caller, { server }: Placement, ownId: string, holder: string | undefined): Promise<string> {
+    const held = holder === undefined ? [] : [holder];
+    const signed = JSON.stringify([ownerOf(caller), server.name, server.identity, ownId, ...held]);
     const signature = createHmac('sha256', await this.key())
       .update(signed)
       .digest('base64url');
-    return `${server.name}.${Buffer.from(ownId).toString('base64url')}.${signature.slice(0, 22)}`;
+    return [server.name, Buffer.from(ownId).toString('base64url'), signature.slice(0, 22), ...held].join('.');
   }
 }

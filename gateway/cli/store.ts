@@ -1,0 +1,43 @@
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { loadOwnEnvironment } from '../../config/home-env.ts';
+import { Vault } from '../../connectors/vault/vault.ts';
+import { copyStore, snapshot } from '../../store/copy.ts';
+import { Store } from '../../store/store.ts';
+import { errorText, UserError } from '../../system/error-text.ts';
+import { runningGateway } from '../admin/client.ts';
+import { EVERY_OWNER } from '../replicas/every-owner.ts';
+import { type CommonOptions, contextOf } from './context.ts';
+import { printJson, printTable, say, UsageError } from './terminal.ts';
+
+export async function copy(options: CommonOptions & { to?: string }): Promise<void> {
+  const { locations, caller } = contextOf(options);
+  const env = loadOwnEnvironment(locations);
+  const url = (options.to ?? env.GATEWAY_DATABASE_URL)?.trim();
+  if (!url) throw new UsageError('Name the Postgres database, with GATEWAY_DATABASE_URL or --to.');
+  if (!existsSync(locations.database)) throw new UserError(`There is no ${locations.database} to copy.`);
+  if (await runningGateway(locations, caller))
+    say('A gateway is running on this home. What it stores from now on is not copied; `gateway stop` ends it.');
+
+  // The upgrade and the change of key are made to a snapshot, so that the home stays as it is.
+  const folder = mkdtempSync(join(dirname(locations.database), 'copy-'));
+  const file = join(folder, 'snapshot.db');
+  let target: Store | undefined;
+  try {
+    snapshot(locations.database, file);
+    const source = await Store.open(file, EVERY_OWNER).catch((error: unknown) => {
+      throw new UserError(errorText(error).replaceAll(file, locations.database));
+    });
+    await new Vault(source, locations.vaultKey, env).moveToGivenKey().finally(() => source.close());
+    target = await Store.connect(url, EVERY_OWNER);
+    const tables = await copyStore(file, target);
+    const filled = Object.entries(tables).filter(([, rows]) => rows > 0);
+    if (options.json) printJson({ from: locations.database, to: target.name, tables });
+    else printTable(['TABLE', 'ROWS'], filled);
+    const needed = tables.vault ? 'GATEWAY_DATABASE_URL and this GATEWAY_SECRET_KEY' : 'GATEWAY_DATABASE_URL';
+    say(`Copied to ${target.name}. Start each replica with ${needed}. ${locations.database} is unchanged.`);
+  } finally {
+    await target?.close();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

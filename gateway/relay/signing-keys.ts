@@ -1,1 +1,0 @@
-export { SIGNING_KEY_TABLES, signingKey } from '../../store/signing-keys.ts';

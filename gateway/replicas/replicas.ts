@@ -1,0 +1,86 @@
+import { GatewayError } from '../../protocol/errors.ts';
+import { isRecord, Json } from '../../protocol/json.ts';
+import type { ReplicaSignals } from '../../store/signals.ts';
+import type { Log } from '../../system/log.ts';
+
+/** Twice the time between two looks at the config files. */
+const TIME_TO_SPREAD = 500;
+
+/** Relayed messages stay text on their way between replicas too. */
+export function pack(value: unknown): string {
+  return JSON.stringify(value, (_key, member: unknown) => (member instanceof Json ? { $json: member.text } : member));
+}
+
+export function unpack(text: string): unknown {
+  return JSON.parse(text, (_key, member: unknown) =>
+    isRecord(member) && typeof member.$json === 'string' ? new Json(member.$json) : member,
+  );
+}
+
+export function storeUnavailable(): GatewayError {
+  return new GatewayError(
+    'STORE_UNAVAILABLE',
+    "This needs the gateway's database, which is unavailable. Try again shortly. `gateway logs` has the cause.",
+  );
+}
+
+/** The other gateways on the same Postgres database. On SQLite there are none, and this does nothing. */
+export class Replicas {
+  /** This one. Absent on SQLite. */
+  readonly id: string | undefined;
+  /** The size of what is still to be sent. */
+  backlog = 0;
+
+  constructor(
+    private readonly signals: ReplicaSignals | undefined,
+    log: Log,
+  ) {
+    this.id = signals?.id;
+    signals?.onAway((reason) => log.warn(`The database is unavailable: ${reason}. What needs it is refused.`));
+    signals?.onResume(() => log.info('The database is back.'));
+  }
+
+  async ready(): Promise<void> {
+    await this.signals?.ready();
+  }
+
+  /** To all the others, or to one. */
+  async send(topic: string, message: unknown, to?: string): Promise<void> {
+    if (!this.signals) return;
+    const text = pack(message);
+    this.backlog += text.length;
+    try {
+      await this.signals.send(topic, text, to);
+    } finally {
+      this.backlog -= text.length;
+    }
+  }
+
+  /** The same, for what may be lost while the database is away. */
+  tell(topic: string, message: unknown, to?: string): void {
+    this.send(topic, message, to).catch(() => {});
+  }
+
+  /** Signals are sealed, so a message has the shape that its topic's sender gave it. */
+  on(topic: string, listener: (message: never, from: string) => void): void {
+    this.signals?.on(topic, (text, from) => listener(unpack(text) as never, from));
+  }
+
+  onAway(listener: () => void): void {
+    this.signals?.onAway(listener);
+  }
+
+  onResume(listener: () => void): void {
+    this.signals?.onResume(listener);
+  }
+
+  /** A client that hears of a changed list asks any replica for it, so the others get time to see the change too. */
+  onceAllKnow(announce: (method: string) => void): (method: string) => void {
+    return this.signals ? (method) => void setTimeout(announce, TIME_TO_SPREAD, method).unref() : announce;
+  }
+
+  /** Whether it runs and is in contact with the database. */
+  async isPresent(id: string): Promise<boolean> {
+    return (await this.signals?.isPresent(id)) ?? false;
+  }
+}

@@ -1,0 +1,106 @@
+import { type Kysely, sql } from 'kysely';
+import type { Expose } from '../../config/servers-schema.ts';
+import type { Store } from '../../store/store.ts';
+import { digest } from '../../system/digest.ts';
+
+export interface SessionRow {
+  id: string;
+  owner: string;
+  /** The user, if they are a team's member and so have a share of the sessions. */
+  member: string | null;
+  /** The one server of a per-server endpoint. */
+  endpoint: string | null;
+  expose: Expose | null;
+  /** What the client has said once, packed. Null until it has been greeted. */
+  state: string | null;
+  /** The replica that last had the GET stream, or else the one that made the session. */
+  holder: string;
+  seen_at: number;
+}
+
+interface Schema {
+  http_sessions: SessionRow;
+  /** A URI may be too long for an index, and may hold what Postgres does not store, so it is kept as JSON. */
+  session_subscriptions: { session: string; digest: string; uri: string };
+}
+
+export class SessionTable {
+  readonly #database: Kysely<Schema>;
+
+  constructor(private readonly store: Store) {
+    this.#database = store.tables<Schema>();
+  }
+
+  /** `admit` sees how many sessions there are and this member's, oldest first. It may name one to make room. */
+  insert(
+    row: SessionRow,
+    seenSince: number,
+    admit: (count: number, own: Pick<SessionRow, 'id' | 'seen_at'>[]) => string | undefined,
+  ): Promise<string | undefined> {
+    return this.store.serially<Schema, string | undefined>('sessions', async (transaction) => {
+      const live = transaction.selectFrom('http_sessions').where('seen_at', '>=', seenSince);
+      const { count } = await live.select(({ fn }) => fn.countAll<number>().as('count')).executeTakeFirstOrThrow();
+      const own = live.select(['id', 'seen_at']).where('member', '=', row.member).orderBy('seen_at');
+      const evicted = admit(count, row.member === null ? [] : await own.execute());
+      if (evicted) await transaction.deleteFrom('http_sessions').where('id', '=', evicted).execute();
+      await transaction.insertInto('http_sessions').values(row).execute();
+      return evicted;
+    });
+  }
+
+  read(ids: string[]): Promise<SessionRow[]> {
+    return this.#database
+      .selectFrom('http_sessions')
+      .selectAll()
+      .where('id', '=', sql<string>`any(${ids})`)
+      .execute();
+  }
+
+  async update(id: string, changes: Partial<SessionRow>): Promise<void> {
+    await this.#database.updateTable('http_sessions').set(changes).where('id', '=', id).execute();
+  }
+
+  /** Resolves with those that are still there. Replicas take turns, since they would lock rows in any order. */
+  async touch(ids: string[]): Promise<Set<string>> {
+    const rows = await this.store.serially<Schema, { id: string }[]>('sessions', (transaction) =>
+      transaction
+        .updateTable('http_sessions')
+        .set({ seen_at: Date.now() })
+        .where('id', '=', sql<string>`any(${ids})`)
+        .returning('id')
+        .execute(),
+    );
+    return new Set(rows.map(({ id }) => id));
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.#database.deleteFrom('http_sessions').where('id', '=', id).execute();
+  }
+
+  async prune(seenSince: number): Promise<void> {
+    await this.store.serially<Schema, unknown>('sessions', (transaction) =>
+      transaction.deleteFrom('http_sessions').where('seen_at', '<', seenSince).execute(),
+    );
+  }
+
+  async subscriptions(session: string): Promise<string[]> {
+    const rows = this.#database.selectFrom('session_subscriptions').select('uri').where('session', '=', session);
+    return (await rows.execute()).map(({ uri }) => JSON.parse(uri) as string);
+  }
+
+  async subscribe(session: string, uri: string): Promise<void> {
+    await this.#database
+      .insertInto('session_subscriptions')
+      .values({ session, digest: digest(uri), uri: JSON.stringify(uri) })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+
+  async unsubscribe(session: string, uri: string): Promise<void> {
+    await this.#database
+      .deleteFrom('session_subscriptions')
+      .where('session', '=', session)
+      .where('digest', '=', digest(uri))
+      .execute();
+  }
+}

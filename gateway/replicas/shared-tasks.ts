@@ -1,0 +1,111 @@
+import type { Call, Client, Notify } from '../../protocol/call.ts';
+import { Cancellation } from '../../protocol/cancellation.ts';
+import { Json } from '../../protocol/json.ts';
+import type { Reply } from '../../protocol/replies.ts';
+import type { Pool } from '../../connectors/pool.ts';
+import { isStoreAway } from '../../store/away.ts';
+import { deferred } from '../../system/waiting.ts';
+import type { Unsubscribe } from '../relay/subscriptions.ts';
+import { holderOf, ownerOf, taskNotFound, type TaskRef, Tasks, type Tracked } from '../relay/tasks.ts';
+import type { View } from '../view.ts';
+import { type Conduit, type HandOvers, ReplicaGone } from './hand-overs.ts';
+import type { TaskTable } from './task-table.ts';
+
+interface Handed {
+  id: string;
+  method: string;
+  params: Json;
+  client: Omit<Client, 'channel'>;
+  channel: { key: string; isAggregate: boolean };
+}
+
+const WATCHING = 'watching';
+
+function handed({ id }: TaskRef, { method, params, client }: Call): Handed {
+  const { era, version, info, capabilities, logLevel, channel } = client;
+  const { key, isAggregate } = channel;
+  return { id, method, params, client: { era, version, info, capabilities, logLevel }, channel: { key, isAggregate } };
+}
+
+/** Questions on a shared connection are told apart by channel, so the session that made a task stays the same one. */
+function received(task: Tracked, { method, params, client, channel }: Handed, conduit: Conduit): Call {
+  const isMaker = client.era === 'legacy' && channel.key === task.client.channel.key;
+  return { method, params, client: isMaker ? task.client : { ...client, channel }, ...conduit };
+}
+
+/** A modern remote server keeps its tasks by itself. Any other has them in a process or a session of one replica. */
+function isPortable({ placement }: TaskRef, { client }: Call): boolean {
+  return client.era === 'modern' && placement.server.target.kind === 'remote';
+}
+
+/** Tasks whose id also names the replica that holds them, to which the others hand what is asked about them. */
+export class SharedTasks extends Tasks {
+  constructor(
+    pool: Pool,
+    key: () => Promise<Buffer>,
+    protected override readonly replica: string,
+    private readonly handOvers: HandOvers,
+    private readonly table: TaskTable,
+  ) {
+    super(pool, key);
+    // The replica that hands a request over has checked the id's signature against its caller.
+    handOvers.serve('task', async (input: Handed, conduit) => {
+      const task = this.tracked.get(input.id);
+      return task && this.request(task, received(task, input, conduit));
+    });
+    handOvers.serve('watch task', (input: Handed, conduit) => this.#watchFor(input, conduit), { isEndless: true });
+  }
+
+  override async idsOf(view: View): Promise<string[]> {
+    const stored = await this.table.idsOf(ownerOf(view.caller));
+    const listed = stored.filter((id) => view.only === undefined || id.startsWith(`${view.only}.`));
+    return [...new Set([...listed, ...(await super.idsOf(view))])];
+  }
+
+  override async request(task: TaskRef, call: Call): Promise<Reply> {
+    const holder = holderOf(task.id);
+    if (holder === undefined || holder === this.replica) return super.request(task, call);
+    try {
+      const reply = await this.handOvers.request<Reply | undefined>(holder, 'task', handed(task, call), call);
+      if (reply) return reply;
+      if (!isPortable(task, call)) throw taskNotFound();
+    } catch (error) {
+      const isUnsent = error instanceof ReplicaGone && !error.wasSent;
+      const mayRepeat = call.method === 'tasks/get' && (error instanceof ReplicaGone || isStoreAway(error));
+      if (!isPortable(task, call) || !(isUnsent || mayRepeat)) throw error;
+    }
+    return super.request(task, call);
+  }
+
+  override async watch(task: TaskRef, call: Call, notify: Notify): Promise<Unsubscribe> {
+    const holder = holderOf(task.id);
+    if (holder === undefined || holder === this.replica || isPortable(task, call))
+      return super.watch(task, call, notify);
+    const [cancellation, begun] = [new Cancellation(), deferred()];
+    const conduit: Conduit = {
+      cancellation,
+      notify: (method, params) => (method === WATCHING ? begun.resolve() : notify(method, params)),
+    };
+    this.handOvers.request(holder, 'watch task', handed(task, call), conduit).catch(begun.reject);
+    await begun.promise;
+    return () => cancellation.cancel();
+  }
+
+  /** The task exists by now, so its id must reach the client even if it cannot be listed. */
+  protected override async onTracked({ id, owner, client }: Tracked): Promise<void> {
+    if (client.era === 'legacy') await this.table.add(id, owner).catch(() => {});
+  }
+
+  protected override onExpired({ id, client }: Tracked): void {
+    if (client.era === 'legacy') this.table.remove(id).catch(() => {});
+  }
+
+  async #watchFor(input: Handed, conduit: Conduit): Promise<void> {
+    const task = this.tracked.get(input.id);
+    if (!task) throw taskNotFound();
+    const stop = await this.watch(task, received(task, input, conduit), conduit.notify);
+    conduit.notify(WATCHING, Json.EMPTY);
+    await new Promise((resolve) => conduit.cancellation.onCancel(resolve));
+    stop();
+  }
+}
