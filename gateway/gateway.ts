@@ -16,6 +16,7 @@ import { Vault, VAULT_TABLES } from '../connectors/vault/vault.ts';
 import { Handlers } from '../policy/handlers.ts';
 import { PolicyLoader, teamFile } from '../policy/load.ts';
 import type { ToolServer } from '../protocol/tool-server.ts';
+import { SIGNING_KEY_TABLES, signingKey } from '../store/signing-keys.ts';
 import { Store } from '../store/store.ts';
 import { Children } from '../system/children.ts';
 import type { Environment } from '../system/environment.ts';
@@ -37,12 +38,16 @@ import { Tokens } from './identity/tokens.ts';
 import { PIN_TABLES, Pins } from './pins/pins.ts';
 import { Pipeline } from './pipeline.ts';
 import { Profiles } from './profiles.ts';
-import { LocalParkedCalls } from './relay/parked-calls.ts';
+import { ParkedCalls } from './relay/parked-calls.ts';
 import { Relay } from './relay/relay.ts';
-import { RequestStates } from './relay/request-states.ts';
-import { SIGNING_KEY_TABLES, signingKey } from './relay/signing-keys.ts';
+import { REQUEST_STATE_TABLES, RequestStates } from './relay/request-states.ts';
 import { Subscriptions } from './relay/subscriptions.ts';
 import { Tasks } from './relay/tasks.ts';
+import { HandOvers } from './replicas/hand-overs.ts';
+import { Replicas } from './replicas/replicas.ts';
+import { SharedTasks } from './replicas/shared-tasks.ts';
+import { REPLICA_TABLES } from './replicas/tables.ts';
+import { TaskTable } from './replicas/task-table.ts';
 import { Targets } from './targets.ts';
 import { Telemetry } from './telemetry/telemetry.ts';
 import { OwnTargets } from './tools/own-targets.ts';
@@ -55,9 +60,11 @@ export interface GatewayOptions {
   logToStderr: boolean;
 }
 
-const TABLES = [
+export const TABLES = [
   CATALOG_TABLES,
   SIGNING_KEY_TABLES,
+  REQUEST_STATE_TABLES,
+  REPLICA_TABLES,
   PIN_TABLES,
   APPROVAL_TABLES,
   AUDIT_TABLES,
@@ -79,6 +86,8 @@ export class Gateway {
   readonly secrets = new Secrets();
   readonly log: Log;
   readonly watcher = new Watcher(() => this.#reload());
+  readonly replicas: Replicas;
+  readonly handOvers: HandOvers;
   readonly pool: Pool;
   readonly catalogs: Catalogs;
   readonly profiles: Profiles;
@@ -98,6 +107,7 @@ export class Gateway {
   readonly dispatcher: Dispatcher;
   readonly #stopListeners = new Set<() => void>();
   readonly #handlers: Handlers;
+  readonly #keys: (() => Promise<Buffer>)[];
   readonly #reaping: Promise<unknown>;
 
   static async open(options: GatewayOptions): Promise<Gateway> {
@@ -106,6 +116,8 @@ export class Gateway {
     const env = loadOwnEnvironment(options.locations);
     const gateway = new Gateway(options, env, await Store.ofHome(options.locations.database, env, TABLES));
     await gateway.telemetry.start(env, gateway.log);
+    // Calls go on while Postgres is away, so the keys that they need are read while it is here.
+    if (gateway.replicas.id) await Promise.all([gateway.replicas.ready(), ...gateway.#keys.map((key) => key())]);
     await within(WAIT_FOR_VAULT, gateway.vaultWatch.check());
     return gateway;
   }
@@ -127,6 +139,8 @@ export class Gateway {
     });
     this.locations = locations;
     this.log = log;
+    const replicas = (this.replicas = new Replicas(store.replicaSignals, log));
+    const handOvers = (this.handOvers = new HandOvers(replicas, log));
     this.outbound = new OutboundFetch(env);
     this.tokens = new Tokens(store);
     this.browserSessions = new BrowserSessions(store);
@@ -160,6 +174,7 @@ export class Gateway {
     const pins = new Pins(store, ({ name, identity }, tool) => approvalTable.forget({ server: name, identity, tool }));
     const catalogs = new Catalogs({
       pins,
+      replicas,
       table: new CatalogTable(store),
       pool,
       log,
@@ -183,6 +198,7 @@ export class Gateway {
       catalogs,
     });
     this.vaultWatch = vaultWatch;
+    replicas.on('restart', (server: string) => void vaultWatch.check(true).then(() => pool.restart(server)));
     this.authorizations = new Authorizations({
       signIns,
       pool,
@@ -206,11 +222,15 @@ export class Gateway {
     this.audit = new Audit(new AuditTable(store), () => this.profiles.settings.audit, secrets, log, this.telemetry);
 
     const inputTimeout = (): number => limits().inputTimeout;
-    const parked = new LocalParkedCalls(inputTimeout);
-    const tasks = new Tasks(pool, signingKey(store, 'tasks'));
+    const parked = new ParkedCalls(inputTimeout, replicas.id, handOvers);
+    const [states, taskKey] = [new RequestStates(store, inputTimeout), signingKey(store, 'tasks')];
+    this.#keys = [states.sharedKey, taskKey];
+    const tasks = replicas.id
+      ? new SharedTasks(pool, taskKey, replicas.id, handOvers, new TaskTable(store))
+      : new Tasks(pool, taskKey);
     const targets = new Targets(catalogs, pool);
     this.dispatcher = new Dispatcher({
-      pipeline: new Pipeline(new RequestStates(inputTimeout), catalogs, this.approvals, this.audit, this.telemetry),
+      pipeline: new Pipeline(states, catalogs, this.approvals, this.audit, this.telemetry),
       relay: new Relay(pool, catalogs, parked, tasks),
       subscriptions: new Subscriptions(pool, targets, tasks),
       targets,
@@ -243,7 +263,7 @@ export class Gateway {
     for (const listener of this.#stopListeners) listener();
     this.watcher.close();
     this.vaultWatch.stop();
-    await within(patience, this.dispatcher.drain());
+    await within(patience, Promise.all([this.dispatcher.drain(), this.handOvers.answered()]));
     this.catalogs.configure([]);
     await Promise.all([this.pool.close(), this.authorizations.close(), this.#reaping]);
     await Promise.all([this.signIns.close(), this.outbound.close()]);

@@ -53,7 +53,7 @@ export class Pipeline {
         view,
         trail,
         target,
-        this.states.open(caller, call, target),
+        await this.states.open(caller, call, target),
         stages,
       );
       this.audit.record(trail, reply);
@@ -62,7 +62,7 @@ export class Pipeline {
       if (caller.isMember && target.kind === 'read' && reply.result.string('cacheScope') === 'public' && !state)
         return { result: reply.result.with({ cacheScope: 'private' }) };
       if (!state) return reply;
-      const requestState = this.states.seal({ ...state, approver: trail.approver }, caller, call, target);
+      const requestState = await this.states.seal({ ...state, approver: trail.approver }, caller, call, target);
       return { result: reply.result.with({ requestState }) };
     } catch (error) {
       this.audit.record(trail, error as Error);

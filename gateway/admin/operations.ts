@@ -71,6 +71,7 @@ export const OPERATIONS = {
         const { gateway } = context;
         await gateway.vaultWatch.check(true);
         const placement = placementNamed(profile, server);
+        gateway.replicas.tell('restart', server);
         await gateway.pool.restart(server);
         await gateway.catalogs.probe(placement, { stayOpen: true });
         return (await readStatus(context, profile)).servers.find(({ name }) => name === server);

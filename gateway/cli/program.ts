@@ -176,6 +176,12 @@ export function createProgram(): Command {
   remote('revoke <id>', 'end a token at once, with its open streams', async () => (await tokens()).revoke, token);
 
   program.commandsGroup('Operate:');
+  reporting(
+    'copy',
+    "copy this home's SQLite store into an empty Postgres database",
+    async () => (await import('./store.ts')).copy,
+    withCommonOptions(program.command('store')).description('move the store'),
+  ).option('--to <url>', 'the database (default: GATEWAY_DATABASE_URL)');
   remote('console', 'open the console in a browser', async () => (await import('./console.ts')).openConsole).option(
     '--no-browser',
     'only print the link',

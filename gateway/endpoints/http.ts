@@ -60,7 +60,7 @@ export class HttpEndpoint {
       editors: editors && { principal: new Principal(editors.profile, undefined), token: editors.token },
       path,
       proxies,
-      onRevoked: () => {},
+      onRevoked: (caller) => this.#mcp.endSessionsOf(caller),
     });
     this.#server = createServer({ keepAliveTimeout: KEEP_CONNECTIONS, keepAlive: true }, (request, response) =>
       this.#handle(request, response),
@@ -104,6 +104,8 @@ export class HttpEndpoint {
     const path = url === this.options.path ? url : url.replace(/(?<=.)\/?(?:\?.*)?$/s, '');
     if (path === '/healthz') return sendJson(response, 200, '{"status":"ok"}');
     if (path === '/readyz') {
+      if (this.gateway.store.signals.awaySince !== undefined)
+        return sendJson(response, 503, '{"status":"store-unavailable"}');
       return this.gateway.dispatcher.isDraining
         ? sendJson(response, 503, '{"status":"stopping"}')
         : sendJson(response, 200, '{"status":"ready"}');
