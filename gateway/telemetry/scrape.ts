@@ -7,12 +7,15 @@ import { gatewayFamilies } from './families.ts';
 /** Well inside a scrape's usual ten seconds, so that a store that hangs is reported with all the rest. */
 const WAIT_FOR_STORE = 2000;
 
-/** The library's CPU counters start at the first scrape, and its other totals are gauges that repeat labelled ones. */
-const REPLACED = /^process_cpu_|^nodejs_active_\w+_total$/;
+/**
+ * The library's CPU counters would start at the first scrape, its other totals are gauges that repeat labelled ones,
+ * and three of its measures of lag are no numbers when two scrapes come close together.
+ */
+const LEFT_OUT = /^process_cpu_|^nodejs_active_\w+_total$|_lag_(?:min|mean|stddev)_/;
 
 const ofProcess = new Registry();
 collectDefaultMetrics({ register: ofProcess });
-for (const { name } of ofProcess.getMetricsAsArray()) if (REPLACED.test(name)) ofProcess.removeSingleMetric(name);
+for (const { name } of ofProcess.getMetricsAsArray()) if (LEFT_OUT.test(name)) ofProcess.removeSingleMetric(name);
 
 /** Answers `/metrics`, once the request is known to be an operator's. Load this module only then. */
 export async function sendMetrics(gateway: Gateway, response: ServerResponse): Promise<void> {
