@@ -1,0 +1,78 @@
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
+import { call } from './calls.js';
+import { REPO, SERVERS } from './scene.js';
+import { eventually } from './until.js';
+
+/** What the servers, the store, GitHub and the system say happened, as opposed to what the clients were told. */
+
+function linesOf(file) {
+  return existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : [];
+}
+
+/** Empties the ledger as it reads it. */
+export function takeLedger({ home }) {
+  const entries = linesOf(home.path('ledger.jsonl')).map((line) => JSON.parse(line));
+  rmSync(home.path('ledger.jsonl'), { force: true });
+  return entries;
+}
+
+export function readStore({ home }, afterAuditId = 0) {
+  const database = new Sqlite(home.path('home/gateway.db'), { fileMustExist: true });
+  try {
+    const nonce = "coalesce(arguments ->> 'nonce', arguments ->> 'title')";
+    return {
+      audit: database
+        .prepare(`select id, ${nonce} as nonce, user_name as user, outcome from audit where id > ? order by id`)
+        .all(afterAuditId),
+      storedApprovals: database.prepare('select id, state from approvals').all(),
+      integrity: database.pragma('quick_check', { simple: true }),
+    };
+  } finally {
+    database.close();
+  }
+}
+
+/** The titles at GitHub, once the outbox has had its time to send what was acknowledged. */
+export async function readIssues({ github, record }) {
+  const titles = () => github.repo(REPO).issues.map(({ title }) => title);
+  const promised = record.calls.filter(({ kind, outcome }) => kind === 'colony' && outcome === 'ok');
+  await eventually(() => promised.every(({ nonce }) => titles().includes(nonce)));
+  return titles();
+}
+
+export async function tryTokens(scene) {
+  for (const [at, token] of scene.record.tokens.entries()) {
+    const client = scene.httpClient(`holder-${'h'.repeat(at)}`, token.user, 'modern', token.token);
+    const plan = { kind: 'visit', server: 'edited', expected: ['ok', 'HTTP 401'] };
+    token.works = (await call(scene, client, plan)).made.outcome === 'ok';
+  }
+}
+
+async function lasting(list) {
+  await eventually(async () => (await list()).length === 0, 200);
+  return (await list()).map(({ pid, local, command }) => `${pid} ${local ?? command}`);
+}
+
+/** Local servers that the running gateway has no use for: another's children, and more than one for a group of callers. */
+export function surplusProcesses({ home, clients }) {
+  const users = new Set(clients.map(({ user }) => user)).size;
+  const most = (name) => (SERVERS[name]?.entry.scope === 'shared' ? 1 : SERVERS[name] ? users : 0);
+  return lasting(async () => {
+    const locals = (await home.processes()).filter(({ local }) => local);
+    const count = (name) => locals.filter(({ local }) => local === name).length;
+    return locals.filter(({ parent, local }) => parent !== home.gateway.pid || count(local) > most(local));
+  });
+}
+
+/** Ends the clients and the gateway as their users would, and gives what still runs. */
+export async function stopAll({ home, clients, remotes }) {
+  for (const client of clients) client.close();
+  home.gateway.kill('SIGTERM');
+  const ours = new Set([...remotes.values()].map(({ child }) => child.pid));
+  return lasting(async () => (await home.processes()).filter(({ pid }) => !ours.has(pid)));
+}
+
+export function unhandledIn({ home }) {
+  return linesOf(home.path('home/logs/gateway.log')).filter((line) => line.includes('Unhandled rejection'));
+}

@@ -1,0 +1,127 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+export const script = (path) => fileURLToPath(new URL(path, import.meta.url));
+const GATEWAY = script('../dist/gateway.js');
+const PROBED = ['--expose-gc', '--import', new URL('probe.js', import.meta.url).href];
+
+export function signal(pid, name) {
+  try {
+    process.kill(pid, name);
+  } catch (error) {
+    if (error.code !== 'ESRCH') throw error;
+  }
+}
+
+/** A scratch gateway home, and the processes of one run. Each of them has the home's folder among its arguments. */
+export class Home {
+  /** Not under TMPDIR, which can be too long for the control socket to be inside the home. */
+  root = realpathSync(mkdtempSync('/tmp/gateway-soak-'));
+  /** The `gateway serve` that is running, and where. */
+  gateway;
+  url;
+  keepsFiles = false;
+  #cleanups = [];
+
+  constructor() {
+    mkdirSync(this.path('workspace/.git'), { recursive: true });
+    mkdirSync(this.path('home/teams'), { recursive: true });
+    this.write('env', 'GATEWAY_KEY_STORE=file\n');
+  }
+
+  path(name) {
+    return join(this.root, name);
+  }
+
+  write(name, content) {
+    const file = this.path(`home/${name}`);
+    writeFileSync(`${file}.new`, typeof content === 'string' ? content : JSON.stringify(content, null, 2));
+    renameSync(`${file}.new`, file);
+    return file;
+  }
+
+  onClose(cleanup) {
+    this.#cleanups.push(cleanup);
+  }
+
+  /** The child gains `exited`, `lastWords` and `sample()`. `cap` is the most memory that it may have, in MiB. */
+  node(args, { cap } = {}) {
+    const env = { PATH: process.env.PATH, HOME: this.root, GATEWAY_HOME: this.path('home') };
+    const capped = ['/bin/sh', '-c', `ulimit -d ${cap * 1024} && exec "$@"`, 'sh'];
+    const heap = `--max-old-space-size=${(cap * 3) / 4}`;
+    const [command, ...rest] = cap ? [...capped, process.execPath, heap, ...args] : [process.execPath, ...args];
+    const child = spawn(command, rest, { env, cwd: this.path('workspace'), stdio: ['pipe', 'pipe', 'pipe', 'ipc'] });
+    child.lastWords = '';
+    child.stderr.on('data', (chunk) => (child.lastWords = (child.lastWords + chunk).slice(-2000)));
+    child.stdin.on('error', () => {});
+    child.exited = new Promise((resolve) => child.once('exit', (code, name) => resolve(code ?? name)));
+    child.sample = async () => {
+      child.send('sample', () => {});
+      return (await Promise.race([once(child, 'message'), diedEarly(child)]))[0];
+    };
+    return child;
+  }
+
+  command(args, options) {
+    return this.node([...PROBED, GATEWAY, ...args, '--config', this.path('home/servers.json')], options);
+  }
+
+  /** Starts the gateway, on the port that it had before. */
+  async serve(options) {
+    this.gateway = this.command(['serve', '--port', this.url?.port ?? '0'], options);
+    this.url = new URL(await firstLine(this.gateway));
+  }
+
+  /** An operator's request, on the control socket. Resolves with nothing unless it succeeded. */
+  operate(method, path, input) {
+    const socketPath = this.path('home/run/control.sock');
+    const headers = { 'content-type': 'application/json' };
+    return new Promise((resolve, reject) => {
+      request({ socketPath, method, path, headers, agent: false }, resolve)
+        .on('error', reject)
+        .end(input && JSON.stringify(input));
+    })
+      .then(async (response) => {
+        const body = await text(response);
+        return response.statusCode < 300 ? JSON.parse(body) : undefined;
+      })
+      .catch(() => undefined);
+  }
+
+  /** This run's part of the process table. */
+  async processes() {
+    const listing = promisify(execFile)('ps', ['-axww', '-o', 'pid=,ppid=,stat=,args='], { maxBuffer: 2 ** 26 });
+    return (await listing).stdout
+      .split('\n')
+      .filter((line) => line.includes(`${this.root}/`))
+      .map((line) => /^ *(\d+) +(\d+) +(\S+) +(.*)/.exec(line))
+      .filter(([, , , state]) => !state.startsWith('Z'))
+      .map(([, pid, parent, , command]) => ({
+        pid: Number(pid),
+        parent: Number(parent),
+        command,
+        local: /local\.js \{"name":"([\w-]+)"/.exec(command)?.[1],
+      }));
+  }
+
+  async close() {
+    for (const cleanup of this.#cleanups.splice(0).toReversed()) await cleanup();
+    for (const { pid } of await this.processes()) signal(pid, 'SIGKILL');
+    if (!this.keepsFiles) rmSync(this.root, { recursive: true, force: true, maxRetries: 10 });
+  }
+}
+
+async function diedEarly(child) {
+  throw new Error(`A process ended with ${await child.exited}:\n${child.lastWords}`);
+}
+
+export async function firstLine(child) {
+  return (await Promise.race([once(createInterface({ input: child.stdout }), 'line'), diedEarly(child)]))[0];
+}

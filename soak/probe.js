@@ -1,0 +1,13 @@
+// Loaded into a gateway or a link with --import, where it tells the parent what the process holds after a collection.
+import { readdirSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
+
+async function sample() {
+  for (let collections = 0; collections < 2; collections++) await setImmediate(globalThis.gc());
+  const { heapUsed, external, rss } = process.memoryUsage();
+  const peak = process.resourceUsage().maxRSS * 1024;
+  process.send({ heap: heapUsed + external, rss, peak, descriptors: readdirSync('/dev/fd').length });
+}
+
+process.on('message', () => void sample());
+process.channel?.unref();

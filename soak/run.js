@@ -1,0 +1,72 @@
+// `npm run soak`: mixed calls under faults, a million calls, or each limit. docs/reliability.md says what it checks.
+import { writeFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { Scene } from './scene.js';
+
+const USAGE =
+  'Usage: npm run soak -- [--seed N | --seeds 1-10] [--seconds N | --short] [--endurance [--calls N] | --limits]';
+const SHOWN_OF_EACH = 5;
+
+function refuse(reason) {
+  console.error(`${reason}\n${USAGE}`);
+  process.exit(2);
+}
+
+function readOptions() {
+  const [text, flag] = [{ type: 'string' }, { type: 'boolean' }];
+  const options = { seed: text, seeds: text, seconds: text, calls: text, short: flag, endurance: flag, limits: flag };
+  try {
+    return parseArgs({ options }).values;
+  } catch (error) {
+    return refuse(error.message);
+  }
+}
+
+const whole = (name, text) =>
+  /^\d{1,9}$/.test(text) ? Number(text) : refuse(`--${name} takes whole numbers, not "${text}".`);
+const options = readOptions();
+const [first, last = first] = (options.seeds ?? options.seed ?? '1').split('-').map((text) => whole('seed', text));
+if (last < first) refuse('--seeds goes from the lower to the higher.');
+const seconds = whole('seconds', options.seconds ?? (options.short ? '0' : '20'));
+const calls = whole('calls', options.calls ?? '1000000');
+
+async function chosenRun() {
+  if (options.limits) return (await import('./limits.js')).tryLimits;
+  return options.endurance ? (await import('./endurance.js')).endure : (await import('./seed.js')).soak;
+}
+
+let scene;
+for (const event of ['SIGINT', 'SIGTERM', 'uncaughtException']) {
+  process.once(event, (cause) => {
+    console.error(cause);
+    void scene.home.close().finally(() => process.exit(1));
+  });
+}
+
+const run = await chosenRun();
+let hasFailed = false;
+for (let seed = first; seed <= last; seed++) {
+  const start = Date.now();
+  scene = new Scene();
+  const { summary, violations } = await run(scene, { seed, seconds, calls }).catch((error) => ({
+    summary: 'it was cut short',
+    violations: [{ promise: 'the run ends', breach: error.stack }],
+  }));
+  const keepsFiles = violations.length > 0;
+  const verdict = keepsFiles ? 'FAILED' : 'passed';
+  console.log(
+    `${options.limits ? 'The limits' : `Seed ${seed}`} ${verdict} in ${Math.round((Date.now() - start) / 1000)} s: ${summary}.`,
+  );
+  for (const promise of new Set(violations.map((violation) => violation.promise))) {
+    const breaches = violations.filter((violation) => violation.promise === promise);
+    console.log(`  ${promise}: broken ${breaches.length} times`);
+    for (const { breach } of breaches.slice(0, SHOWN_OF_EACH)) console.log(`    ${breach}`);
+  }
+  if (keepsFiles) {
+    writeFileSync(scene.home.path('record.json'), JSON.stringify({ violations, ...scene.record }));
+    console.log(`  The gateway's home and the record are in ${scene.home.root}`);
+  }
+  await Object.assign(scene.home, { keepsFiles }).close();
+  hasFailed ||= keepsFiles;
+}
+process.exit(hasFailed ? 1 : 0);

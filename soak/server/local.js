@@ -1,0 +1,18 @@
+// A ledger server on stdio. Its one argument is JSON. A stubborn one outlives the end of its input, and SIGTERM.
+import { createInterface } from 'node:readline';
+import { ledgerServer } from './tools.js';
+
+const options = JSON.parse(process.argv[2]);
+const receive = ledgerServer(options);
+const lines = createInterface({ input: process.stdin });
+process.stdout.on('error', () => {});
+lines.on('line', (line) => {
+  // A gateway that is killed may leave half a line.
+  const parsing = Promise.resolve(line).then(JSON.parse);
+  parsing.then((message) => receive(message, (text) => process.stdout.write(`${text}\n`)), console.error);
+});
+
+if (options.isStubborn) {
+  process.on('SIGTERM', () => {});
+  setTimeout(() => process.exit(), 3_600_000);
+} else lines.on('close', () => process.exit());
