@@ -1,40 +1,58 @@
 // The yardstick: the least that a relay can do. It parses, swaps the id and prints, with no checks of any kind.
+// Usage: bare-relay.js (http | stdio) (URL | ARGUMENTS OF NODE…)
 import { spawn } from 'node:child_process';
-import { createServer } from 'node:http';
+import { Agent, createServer, request as httpRequest } from 'node:http';
+import { splitLines, textOf } from './lines.js';
 
-const server = spawn(process.execPath, [process.argv[2]], { stdio: ['pipe', 'pipe', 'inherit'] });
+const [front, ...upstream] = process.argv.slice(2);
 const waiting = new Map();
 let nextId = 0;
 
-let chunks = [];
-server.stdout.on('data', (chunk) => {
-  let start = 0;
-  for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
-    const message = JSON.parse(
-      chunks.length > 0
-        ? Buffer.concat([...chunks, chunk.subarray(start, end)]).toString()
-        : chunk.toString('utf8', start, end),
-    );
-    [chunks, start] = [[], end + 1];
-    const { id, response } = waiting.get(message.id);
-    waiting.delete(message.id);
-    message.id = id;
-    const text = JSON.stringify(message);
-    response
-      .writeHead(200, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(text) })
-      .end(text);
-  }
-  if (start < chunk.length) chunks.push(chunk.subarray(start));
-});
+const headersFor = (text) => ({ 'content-type': 'application/json', 'content-length': Buffer.byteLength(text) });
 
-const relay = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
-  let body = '';
-  request.setEncoding('utf8').on('data', (chunk) => (body += chunk));
-  request.on('end', () => {
-    const message = JSON.parse(body);
-    waiting.set(nextId, { id: message.id, response });
-    message.id = nextId++;
-    server.stdin.write(`${JSON.stringify(message)}\n`);
-  });
-});
-relay.listen(0, '127.0.0.1', () => console.log(`http://127.0.0.1:${relay.address().port}/mcp`));
+function readBody(stream, onBody) {
+  const pieces = [];
+  stream.on('data', (chunk) => pieces.push(chunk)).on('end', () => onBody(pieces));
+}
+
+function toLocal() {
+  const server = spawn(process.execPath, upstream, { stdio: ['pipe', 'pipe', 'inherit'] });
+  server.stdout.on('data', splitLines(onAnswer));
+  return (text) => server.stdin.write(`${text}\n`);
+}
+
+function toRemote() {
+  const { hostname, port, pathname: path } = new URL(upstream[0]);
+  const agent = new Agent({ keepAlive: true });
+  return (text) =>
+    httpRequest({ hostname, port, path, agent, method: 'POST', headers: headersFor(text) }, (response) =>
+      readBody(response, onAnswer),
+    ).end(text);
+}
+
+const send = upstream[0].startsWith('http://') ? toRemote() : toLocal();
+
+function onRequest(pieces, reply) {
+  const message = JSON.parse(textOf(pieces));
+  waiting.set(nextId, { id: message.id, reply });
+  message.id = nextId++;
+  send(JSON.stringify(message));
+}
+
+function onAnswer(pieces) {
+  const message = JSON.parse(textOf(pieces));
+  const { id, reply } = waiting.get(message.id);
+  waiting.delete(message.id);
+  message.id = id;
+  reply(JSON.stringify(message));
+}
+
+if (front === 'stdio') {
+  const feed = splitLines((pieces) => onRequest(pieces, (text) => process.stdout.write(`${text}\n`)));
+  process.stdin.on('data', feed).on('end', () => process.exit());
+} else {
+  const relay = createServer({ keepAliveTimeout: 120_000 }, (request, response) =>
+    readBody(request, (pieces) => onRequest(pieces, (text) => response.writeHead(200, headersFor(text)).end(text))),
+  );
+  relay.listen(0, '127.0.0.1', () => console.log(`http://127.0.0.1:${relay.address().port}/mcp`));
+}

@@ -1,97 +1,111 @@
-// A client on raw sockets, light enough not to be the bottleneck. It checks every answer.
-import { once } from 'node:events';
-import { connect } from 'node:net';
+// An MCP client that is light enough not to be the bottleneck. It checks every answer.
+import { payload } from './payload.js';
+import { TRANSPORTS } from './transports.js';
 
-const META =
-  '"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}';
+const LEGACY = '2025-11-25';
+const MODERN = '2026-07-28';
+const META = `"_meta":{"io.modelcontextprotocol/protocolVersion":"${MODERN}","io.modelcontextprotocol/clientCapabilities":{}}`;
 
-/** One keep-alive connection with one request at a time. Answers must have a Content-Length. */
-class Connection {
-  #socket;
-  #chunks = [];
-  #size = 0;
-  #head;
-  #pending;
+/** Shared by all clients, so that an answer that reaches the wrong one is noticed. */
+let lastId = 0;
 
-  static async open(url) {
-    const connection = new Connection();
-    connection.#socket = connect({ host: url.hostname, port: url.port, noDelay: true });
-    connection.#socket.on('data', (chunk) => connection.#read(chunk));
-    await once(connection.#socket, 'connect');
-    connection.#socket
-      .on('error', () => {})
-      .on('close', () => connection.#pending?.reject(new Error('The connection closed.')));
-    return connection;
+/** `echo`, `large`, `upload` and `list` time a request to the last byte of its answer, in milliseconds, and check it afterwards. */
+export class Client {
+  #endpoint;
+  #transport;
+  #waiting = new Map();
+  #fault;
+
+  /** An endpoint is `{ transport, url or child, token, era, prefix, calls }`. With no era there is no handshake and no metadata. */
+  static async open(endpoint) {
+    const client = new Client();
+    client.#endpoint = endpoint;
+    client.#transport = await TRANSPORTS[endpoint.transport](endpoint, {
+      receive: (text, arrived) => client.#receive(text, arrived),
+      fail: (error) => client.#fail(error),
+    });
+    try {
+      if (endpoint.era === 'legacy') await client.#initialize();
+    } catch (error) {
+      client.close();
+      throw error;
+    }
+    return client;
   }
 
-  post(head, body) {
-    return new Promise((resolve, reject) => {
-      this.#pending = { resolve, reject };
-      this.#socket.write(`${head}content-length: ${body.length}\r\n\r\n${body}`, 'latin1');
-    });
+  echo(lane = 0) {
+    const text = `call ${lastId}`;
+    return this.#call('echo', `{"text":"${text}"}`, text, lane);
+  }
+
+  large(bytes) {
+    return this.#call('large', `{"bytes":${bytes}}`, payload(bytes).text, 0);
+  }
+
+  upload(bytes) {
+    return this.#call('length', `{"text":${payload(bytes).json}}`, String(bytes), 0);
+  }
+
+  /** Also gives the time at which the list arrived, and how many different tools it has. */
+  async list() {
+    const { result, elapsed, arrived } = await this.#request('tools/list', '', 0);
+    const names = result.tools.map(({ name }) => name).filter((name) => !name.startsWith('mcp__gateway__'));
+    return { elapsed, arrived, count: new Set(names).size };
   }
 
   close() {
-    this.#socket.destroy();
+    this.#transport.close();
   }
 
-  #read(chunk) {
-    this.#chunks.push(chunk);
-    this.#size += chunk.length;
-    if (!this.#head) {
-      const start = chunk.indexOf('\r\n\r\n') + 4;
-      const text = chunk.toString('latin1', 0, start);
-      const length = /content-length: (\d+)/i.exec(text)?.[1];
-      if (length === undefined) return this.#pending.reject(new Error(`An answer has no length:\n${text}`));
-      this.#head = { text, start, end: start + Number(length) };
+  async #initialize() {
+    const params = `"protocolVersion":"${LEGACY}","capabilities":{},"clientInfo":{"name":"bench","version":"1"}`;
+    const { result, head } = await this.#request('initialize', params, 0);
+    if (this.#endpoint.transport === 'http') this.#transport.join(head, result.protocolVersion);
+    await this.#transport.send('{"jsonrpc":"2.0","method":"notifications/initialized"}', 0);
+  }
+
+  async #call(tool, args, expected, lane) {
+    const name = (this.#endpoint.prefix ?? '') + tool;
+    this.#endpoint.calls++;
+    const { result, elapsed } = await this.#request('tools/call', `"name":"${name}","arguments":${args}`, lane, name);
+    if (result.isError || result.content?.[0]?.text !== expected)
+      throw new Error(`Wrong answer from ${name}: ${JSON.stringify(result).slice(0, 300)}`);
+    return elapsed;
+  }
+
+  async #request(method, members, lane, name) {
+    if (this.#fault) throw this.#fault;
+    const id = ++lastId;
+    let headers = '';
+    if (this.#endpoint.era === 'modern') {
+      headers = `mcp-protocol-version: ${MODERN}\r\nmcp-method: ${method}\r\n${name ? `mcp-name: ${name}\r\n` : ''}`;
+      members = members ? `${members},${META}` : META;
     }
-    if (this.#size < this.#head.end) return;
-    const { text, start } = this.#head;
-    const whole = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
-    [this.#chunks, this.#size, this.#head] = [[], 0, undefined];
-    this.#pending.resolve({ head: text, body: whole.subarray(start) });
+    const answered = new Promise((resolve) => this.#waiting.set(id, resolve));
+    const body = `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":{${members}}}`;
+    const start = performance.now();
+    const head = await this.#transport.send(body, lane, headers);
+    const { message, arrived } = await answered;
+    if (this.#fault) throw this.#fault;
+    if (!message.result) throw new Error(`${method} failed: ${JSON.stringify(message).slice(0, 300)}`);
+    return { result: message.result, head, arrived, elapsed: arrived - start };
   }
-}
 
-let nextId = 0;
-
-/** A client of a subject: `{ url, token, era, prefix }`. The era "none" sends a bare call. */
-export async function openClient({ url: address, token, era, prefix = '' }) {
-  const url = new URL(address);
-  const connection = await Connection.open(url);
-  let head = `POST ${url.pathname} HTTP/1.1\r\nhost: ${url.host}\r\nauthorization: Bearer ${token}\r\n`;
-  head += 'content-type: application/json\r\naccept: application/json, text/event-stream\r\n';
-  if (era === 'legacy') {
-    const params = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'bench', version: '1' } };
-    const answer = await connection.post(head, JSON.stringify({ jsonrpc: '2.0', id: 0, method: 'initialize', params }));
-    head += `mcp-protocol-version: 2025-11-25\r\nmcp-session-id: ${/mcp-session-id: (\S+)/i.exec(answer.head)[1]}\r\n`;
+  #receive(text, arrived) {
+    try {
+      const message = JSON.parse(text);
+      if (message.method) return;
+      const resolve = this.#waiting.get(message.id);
+      if (!this.#waiting.delete(message.id)) throw new Error('This client did not ask for it.');
+      resolve({ message, arrived });
+    } catch (error) {
+      this.#fail(new Error(`Wrong answer: ${text.slice(0, 300)}\n${error.message}`));
+    }
   }
-  const send = (id, tool, args) => {
-    const name = prefix + tool;
-    const mirrored =
-      era === 'modern' ? `mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: ${name}\r\n` : '';
-    const params = `{"name":"${name}","arguments":${args}${era === 'modern' ? `,${META}` : ''}}`;
-    return connection.post(head + mirrored, `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":${params}}`);
-  };
-  const check = (body, id, isRight) => {
-    const answer = JSON.parse(body.toString());
-    if (answer.id !== id || !isRight(answer.result?.content?.[0]?.text))
-      throw new Error(`Wrong answer: ${body.toString('utf8', 0, 500)}`);
-  };
-  return {
-    close: () => connection.close(),
-    async echo() {
-      const id = ++nextId;
-      const { body } = await send(id, 'echo', `{"text":"call ${id}"}`);
-      check(body, id, (text) => text === `call ${id}`);
-    },
-    /** Resolves with the milliseconds until the last byte. */
-    async large(bytes) {
-      const [id, start] = [++nextId, performance.now()];
-      const { body } = await send(id, 'large', `{"bytes":${bytes}}`);
-      const elapsed = performance.now() - start;
-      check(body, id, (text) => text?.length === bytes);
-      return elapsed;
-    },
-  };
+
+  #fail(error) {
+    this.#fault ??= error;
+    for (const resolve of this.#waiting.values()) resolve({});
+    this.#waiting.clear();
+  }
 }

@@ -1,74 +1,82 @@
-// `npm run bench`: the gateway beside a bare relay, in interleaved rounds. Only the ratios mean anything elsewhere.
-import { cpus } from 'node:os';
-import { parseArgs } from 'node:util';
-import { openClient } from './driver.js';
-import { startSubjects } from './subjects.js';
+// `npm run bench`: the gateway beside a bare relay and its peers. docs/performance.md has the method.
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { availableParallelism, constants, cpus, tmpdir, type } from 'node:os';
+import { join } from 'node:path';
+import { ENDING_SIGNALS, isConfined, obstacle, rerunConfined } from './confinement.js';
+import { parseOptions, select } from './options.js';
+import { installPeers, PEERS } from './peers.js';
+import { stopForGood } from './processes.js';
+import { conditionsText, tableText, targetsText, writeDocs } from './report.js';
+import { runTable } from './rounds.js';
+import { TABLES } from './scenarios.js';
+import { PRODUCTS } from './subjects.js';
+import { judge } from './targets.js';
 
-const { values } = parseArgs({ options: { rounds: { type: 'string', default: '7' } } });
-const CLIENTS = 32;
-const LOAD_MILLISECONDS = 1000;
-const LATENCY_CALLS = 2000;
-const LARGE_BYTES = 8 * 1024 * 1024;
+const show = (text) => console.log(`${text}\n`);
 
-function median(numbers) {
-  return numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
+let scratch;
+let ending;
+
+/** Every way out leads here. Only the first counts, since ending the processes makes what is under way fail too. */
+function end(code, message) {
+  return (ending ??= (async () => {
+    if (message) console.error(message);
+    await stopForGood();
+    if (scratch) rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+    await new Promise((resolve) => process.stdout.write('', resolve));
+    process.exit(code);
+  })());
 }
 
-const MEASURES = {
-  'calls/s': async (clients) => {
-    const start = performance.now();
-    let calls = 0;
-    const work = async (client) => {
-      for (; performance.now() - start < LOAD_MILLISECONDS; calls++) await client.echo();
-    };
-    await Promise.all(clients.map(work));
-    return (calls * 1000) / (performance.now() - start);
-  },
-  'p50 µs': async ([client]) => {
-    const times = [];
-    while (times.length < LATENCY_CALLS) {
-      const start = performance.now();
-      await client.echo();
-      times.push((performance.now() - start) * 1000);
+async function measure({ only, subjects = PRODUCTS, rounds, profile }) {
+  const peers = subjects.filter((name) => name in PEERS && select(only, [name]).length > 0);
+  let skipped;
+  if (peers.length > 0 && !isConfined()) {
+    const reason = obstacle();
+    if (!reason) {
+      installPeers();
+      process.exit(await rerunConfined());
     }
-    return median(times);
-  },
-  '8 MiB, ms': async ([client]) =>
-    median([await client.large(LARGE_BYTES), await client.large(LARGE_BYTES), await client.large(LARGE_BYTES)]),
-};
-
-const { subjects, stop } = await startSubjects();
-try {
-  for (const subject of subjects) {
-    subject.clients = await Promise.all(Array.from({ length: CLIENTS }, () => openClient(subject)));
-    subject.samples = Object.fromEntries(Object.keys(MEASURES).map((measure) => [measure, []]));
+    skipped = { names: peers.splice(0), reason };
   }
-  // Round 0 warms up.
-  for (let round = 0; round <= Number(values.rounds); round++) {
-    for (const [measure, take] of Object.entries(MEASURES)) {
-      for (const { clients, samples } of round % 2 ? subjects : subjects.toReversed()) {
-        const value = await take(clients);
-        if (round > 0) samples[measure].push(value);
-      }
-    }
-  }
-
-  const [bare] = subjects;
-  const cell = ({ samples }, measure) => {
-    const ratio = median(samples[measure].map((value, round) => value / bare.samples[measure][round]));
-    return `${Math.round(median(samples[measure])).toLocaleString('en')} (${ratio.toFixed(2)})`;
+  const results = {
+    machine: `${type()}, Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`,
+    rounds,
+    peers: Object.fromEntries(peers.map((name) => [name, PEERS[name]])),
+    skipped,
+    tables: {},
   };
-  console.log(
-    `Node ${process.version}, ${cpus().length} cores (${cpus()[0].model}), medians of ${values.rounds} rounds.\n`,
-  );
-  console.log(`| | ${Object.keys(MEASURES).join(' | ')} |\n|---|---|---|---|`);
-  for (const subject of subjects)
-    console.log(
-      `| ${subject.name} | ${Object.keys(MEASURES)
-        .map((measure) => cell(subject, measure))
-        .join(' | ')} |`,
-    );
-} finally {
-  for (const client of subjects.flatMap(({ clients = [] }) => clients)) client.close();
-  await stop();
+  show(conditionsText(results));
+  const tables = select(only, [...subjects.filter((name) => !(name in PEERS)), ...peers]);
+  if (tables.length === 0)
+    throw new Error('None of those scenarios has a subject that can run. Widen --only or --subjects.');
+
+  for (const signal of ENDING_SIGNALS) process.on(signal, () => void end(128 + constants.signals[signal]));
+  scratch = mkdtempSync(join(tmpdir(), 'gateway-bench-'));
+  for (const table of tables) {
+    results.tables[table.id] = await runTable(table, { rounds, scratch, profile });
+    if (ending) await ending;
+    show(tableText(table, results.tables[table.id]));
+  }
+  return results;
+}
+
+function recall(file) {
+  const results = JSON.parse(readFileSync(file, 'utf8'));
+  if (!results?.tables) throw new Error(`${file} was not saved by --json.`);
+  show(conditionsText(results));
+  for (const table of TABLES) if (results.tables[table.id]) show(tableText(table, results.tables[table.id]));
+  return results;
+}
+
+const options = parseOptions();
+process.on('uncaughtException', (error) => void end(1, error.code === 'EPIPE' ? undefined : error.stack));
+try {
+  const results = options.from ? recall(options.from) : await measure(options);
+  if (options.json) writeFileSync(options.json, `${JSON.stringify({ ...results, targets: judge(results.tables) })}\n`);
+  console.log(targetsText(results));
+  if (options.write) writeDocs(results);
+  await end(0);
+} catch (error) {
+  await end(1, error.message);
 }

@@ -1,0 +1,112 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client } from './driver.js';
+import { Program, script } from './processes.js';
+import { SUBJECTS } from './subjects.js';
+
+/** `tools` is for each server, and `lanes` is how many calls each client has under way. */
+const DEFAULT_SETUP = { servers: 1, tools: 3, rules: 200, clients: 1, lanes: 32, isRemote: false };
+const RETRY_AFTER = 10;
+const TIME_TO_START = 45_000;
+/** More connections at once would overflow the queue of a listener with Node's default backlog. */
+const AT_ONCE = 100;
+
+async function inBatches(items, work) {
+  for (let at = 0; at < items.length; at += AT_ONCE) await Promise.all(items.slice(at, at + AT_ONCE).map(work));
+}
+
+/** One row of a table: a subject in one setup, with its own home, processes and clients. */
+export class Entrant {
+  clients = [];
+  #subject;
+  #home;
+  #profile;
+  #instance;
+
+  constructor({ subject, setup }, home, profile) {
+    this.setup = { ...DEFAULT_SETUP, ...setup };
+    this.#subject = SUBJECTS[subject];
+    this.#home = home;
+    this.#profile = profile;
+    mkdirSync(home, { recursive: true });
+  }
+
+  get pids() {
+    return this.#instance.programs.map(({ child }) => child.pid);
+  }
+
+  /** Since the last start. Each notes its own, so one that has already ended counts too. */
+  get serversStarted() {
+    return readFileSync(this.#ledger).length;
+  }
+
+  /** Each makes one call, on a lane of its own. */
+  get callers() {
+    return this.clients.flatMap((client) => Array.from({ length: this.setup.lanes }, (_, at) => () => client.echo(at)));
+  }
+
+  get #ledger() {
+    return join(this.#home, 'ledger');
+  }
+
+  /** Resolves with the milliseconds from the subject's start until a client had its full list. */
+  async start() {
+    writeFileSync(this.#ledger, '');
+    const servers = await this.#servers();
+    const { rules, clients } = this.setup;
+    this.#instance = await this.#subject.start({ servers, rules, home: this.#home, profile: this.#profile });
+    const { endpoint, programs } = this.#instance;
+    endpoint.calls = 0;
+    const { arrived } = await this.#firstFullList();
+    await inBatches(Array.from({ length: clients - 1 }), async () => this.clients.push(await Client.open(endpoint)));
+    return arrived - programs[0]?.startedAt;
+  }
+
+  async list() {
+    const list = await this.clients[0].list();
+    const expected = this.setup.servers * this.setup.tools;
+    if (list.count !== expected) throw new Error(`The list has ${list.count} of ${expected} tools.`);
+    return list;
+  }
+
+  /** Some subjects close a connection while the others have their turn, and opening it again is not to be measured. */
+  connect() {
+    return inBatches(this.callers, (call) => call());
+  }
+
+  /** Resolves with how many calls were found in the subject's audit log. */
+  async check() {
+    return (await this.#instance?.check?.()) ?? 0;
+  }
+
+  async stop() {
+    for (const client of this.clients.splice(0)) client.close();
+    for (const program of this.#instance?.programs.toReversed() ?? []) await program.stop();
+    this.#instance = undefined;
+  }
+
+  async #servers() {
+    const args = [script('echo-server.js'), '--tools', String(this.setup.tools), '--ledger', this.#ledger];
+    const entry = this.setup.isRemote
+      ? { url: await new Program([...args, '--http'], this.#home).firstLine() }
+      : { command: process.execPath, args };
+    return Object.fromEntries(
+      Array.from({ length: this.setup.servers }, (_, at) => [at ? `server-${at}` : 'echo', entry]),
+    );
+  }
+
+  /** A peer does not say when it listens, and any subject may list some servers before others. */
+  async #firstFullList() {
+    const { endpoint, programs } = this.#instance;
+    for (const deadline = performance.now() + TIME_TO_START; ; await sleep(RETRY_AFTER)) {
+      try {
+        this.clients[0] ??= await Client.open(endpoint);
+        return await this.list();
+      } catch (error) {
+        for (const program of programs) program.assertRunning();
+        if (performance.now() > deadline) throw error;
+      }
+    }
+  }
+}

@@ -1,0 +1,97 @@
+// Each measure takes one sample of an entrant, and gives figures by column.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { median } from './statistics.js';
+import { cpuMicroseconds, memory } from './usage.js';
+
+const LOAD_MILLISECONDS = 500;
+const LATENCY_MILLISECONDS = 150;
+const REPEAT_MILLISECONDS = 150;
+const WARM_UP_MILLISECONDS = 1500;
+/** Work that a subject puts off, such as the last batch of audit rows, is its own and not the next subject's. */
+const SETTLE_MILLISECONDS = 60;
+
+const MEBIBYTE = 1024 * 1024;
+const LARGE = 8 * MEBIBYTE;
+const TENTH = Math.round(LARGE / 10);
+
+/** The columns. Those with `ratio` are also shown against the table's baseline. */
+export const COLUMNS = {
+  rate: { title: 'Calls a second', ratio: true },
+  cpu: { title: 'CPU µs a call', ratio: true },
+  driver: { title: "The driver's CPU µs" },
+  p50: { title: 'Median call, µs', ratio: true },
+  large: { title: '8 MiB result, ms', ratio: true },
+  tenth: { title: '0.8 MiB result, ms' },
+  upload: { title: '8 MiB argument, ms' },
+  uploadTenth: { title: '0.8 MiB argument, ms' },
+  start: { title: 'Start to full list, ms', ratio: true },
+  list: { title: 'A later list, ms', ratio: true },
+  children: { title: 'Servers started', summary: (counts) => Math.max(...counts), isCount: true },
+  rss: { title: 'RSS of the tree, MiB', ratio: true },
+  pss: { title: 'PSS, MiB', ratio: true },
+};
+
+/** The median of as many runs as fit in the time, and of one at least. */
+async function medianWithin(milliseconds, run) {
+  const times = [];
+  const end = performance.now() + milliseconds;
+  do times.push(await run());
+  while (performance.now() < end);
+  return median(times);
+}
+
+export async function load(entrant, { isWarmUp }) {
+  await entrant.connect();
+  const { callers, pids } = entrant;
+  const [cpu, driver, start] = [cpuMicroseconds(pids), process.cpuUsage(), performance.now()];
+  const end = start + (isWarmUp ? WARM_UP_MILLISECONDS : LOAD_MILLISECONDS);
+  let calls = 0;
+  await Promise.all(
+    callers.map(async (call) => {
+      for (; performance.now() < end; calls++) await call();
+    }),
+  );
+  const elapsed = performance.now() - start;
+  const { user, system } = process.cpuUsage(driver);
+  await sleep(SETTLE_MILLISECONDS);
+  return {
+    rate: (calls * 1000) / elapsed,
+    cpu: (cpuMicroseconds(pids) - cpu) / calls,
+    driver: (user + system) / calls,
+  };
+}
+
+export async function latency({ clients: [client] }) {
+  return { p50: 1000 * (await medianWithin(LATENCY_MILLISECONDS, () => client.echo())) };
+}
+
+function transfer(column, method, bytes) {
+  return async ({ clients: [client] }) => {
+    await client.echo();
+    return { [column]: await medianWithin(REPEAT_MILLISECONDS, () => client[method](bytes)) };
+  };
+}
+
+export const large = transfer('large', 'large', LARGE);
+export const payloads = [
+  transfer('tenth', 'large', TENTH),
+  large,
+  transfer('uploadTenth', 'upload', TENTH),
+  transfer('upload', 'upload', LARGE),
+];
+
+export function resident(entrant) {
+  return { rss: memory(entrant.pids).rss };
+}
+
+/** The warm-up is the first start, at which the gateway reads its servers' catalogs. */
+export function restart(idleMilliseconds) {
+  return async (entrant) => {
+    const start = await entrant.start();
+    await sleep(idleMilliseconds);
+    const idle = memory(entrant.pids);
+    const list = await medianWithin(REPEAT_MILLISECONDS, async () => (await entrant.list()).elapsed);
+    await entrant.stop();
+    return { start, list, children: entrant.serversStarted, ...idle };
+  };
+}

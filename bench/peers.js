@@ -1,0 +1,72 @@
+// Other gateways from npm: installed on demand, and started with their logging and extras off where they allow it.
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import crossSpawn from 'cross-spawn';
+import { isConfined } from './confinement.js';
+import { Program, script } from './processes.js';
+
+const FOLDER = script('peers');
+const readJson = (...path) => JSON.parse(readFileSync(join(FOLDER, ...path), 'utf8'));
+
+/** Their versions, by name. */
+export const PEERS = readJson('package.json').dependencies;
+
+export function installPeers() {
+  const isInstalled = ([name, version]) =>
+    existsSync(join(FOLDER, 'node_modules', name, 'package.json')) &&
+    readJson('node_modules', name, 'package.json').version === version;
+  if (Object.entries(PEERS).every(isInstalled)) return;
+  console.error(`Installing ${Object.keys(PEERS).join(', ')}`);
+  const { status } = crossSpawn.sync('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], {
+    cwd: FOLDER,
+    stdio: ['ignore', process.stderr, 'inherit'],
+  });
+  if (status !== 0) throw new Error(`Could not install the peers. Run "npm ci" in ${FOLDER} to see why.`);
+}
+
+async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+async function startPeer(name, args, home, transport, path, prefix) {
+  if (!isConfined()) throw new Error(`${name} runs only in a network namespace.`);
+  const port = await freePort();
+  const bin = join(FOLDER, 'node_modules', name, readJson('node_modules', name, 'package.json').bin[name]);
+  const program = new Program([bin, '--port', String(port), ...args], home, { stdout: 'ignore' });
+  return {
+    programs: [program],
+    endpoint: { transport, url: `http://127.0.0.1:${port}${path}`, era: 'legacy', prefix },
+  };
+}
+
+export function startMcpHub({ servers, home }) {
+  // It fetches its marketplace at start, unless the cache is fresh and has an entry.
+  const cache = join(home, '.local', 'share', 'mcp-hub', 'cache');
+  const registry = { version: '1', generatedAt: Date.now(), totalServers: 1, servers: [{ id: 'none', name: 'none' }] };
+  mkdirSync(cache, { recursive: true });
+  writeFileSync(
+    join(cache, 'registry.json'),
+    JSON.stringify({ registry, lastFetchedAt: Date.now(), serverDocumentation: {} }),
+  );
+  const config = join(home, 'servers.json');
+  writeFileSync(config, JSON.stringify({ mcpServers: servers }));
+  return startPeer('mcp-hub', ['--config', config], home, 'sse', '/mcp', 'echo__');
+}
+
+export function startMcpProxy({ servers: { echo }, home }, transport) {
+  const args = ['--host', '127.0.0.1', '--no-eventStore', '--', echo.command, ...echo.args];
+  return startPeer('mcp-proxy', args, home, transport, transport === 'sse' ? '/sse' : '/mcp');
+}
+
+export function startSupergateway({ servers: { echo }, home }, transport) {
+  const words = [echo.command, ...echo.args].map((word) => `'${word.replaceAll("'", `'\\''`)}'`);
+  const output = transport === 'sse' ? ['sse'] : ['streamableHttp', '--stateful'];
+  const args = ['--stdio', `exec ${words.join(' ')}`, '--logLevel', 'none', '--outputTransport', ...output];
+  return startPeer('supergateway', args, home, transport, transport === 'sse' ? '/sse' : '/mcp');
+}

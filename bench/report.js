@@ -1,0 +1,80 @@
+// A run's results as Markdown, for the terminal and for the docs alike.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { chart } from './chart.js';
+import { COLUMNS } from './measures.js';
+import { script } from './processes.js';
+import { TABLES } from './scenarios.js';
+import { figure, median, ratios, samplesOf } from './statistics.js';
+import { judge } from './targets.js';
+
+const PAGE = script('../docs/performance.md');
+const CHART = script('../docs/performance.svg');
+const MARKED = /(<!-- bench:begin -->)[^]*(<!-- bench:end -->)/;
+
+function markdown(head, rows) {
+  const widths = head.map((_, at) => Math.max(3, ...[head, ...rows].map((cells) => (cells[at] ?? '').length)));
+  const line = (cells) => `| ${widths.map((width, at) => (cells[at] ?? '').padEnd(width)).join(' | ')} |`;
+  return [head, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n');
+}
+
+export function tableText({ title, baseline, columns }, result) {
+  const cell = (row, column) => {
+    const { ratio, summary = median, isCount } = COLUMNS[column];
+    const samples = samplesOf(result, row, column);
+    if (!samples) return '';
+    const relative = ratio && row !== baseline && ratios(samples, samplesOf(result, baseline, column));
+    return `${(isCount ? String : figure)(summary(samples))}${relative ? ` (${figure(median(relative))})` : ''}`;
+  };
+  const rows = Object.entries(result.rows);
+  const body = markdown(
+    ['', ...columns.map((column) => COLUMNS[column].title)],
+    rows.map(([id, { name }]) => [name, ...columns.map((column) => cell(id, column))]),
+  );
+  const failures = rows
+    .filter(([, { failure }]) => failure)
+    .map(([, { name, failure }]) => `${name} failed: ${JSON.stringify(failure.split('\n')[0])}`);
+  return [`### ${title}`, body, ...failures].join('\n\n');
+}
+
+export function conditionsText({ machine, rounds, peers, skipped }) {
+  const versions = Object.entries(peers).map((peer) => peer.join(' '));
+  return [
+    `${machine}. Medians of ${rounds} ${rounds === 1 ? 'round' : 'rounds'}.`,
+    versions.length > 0 && `Peers: ${versions.join(', ')}.`,
+    skipped && `Skipped ${skipped.names.join(', ')}: ${skipped.reason}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+export function targetsText({ tables }) {
+  const rows = judge(tables).map(({ name, goal, measured, range, verdict }) => [
+    name,
+    goal,
+    measured,
+    range,
+    verdict === 'missed' ? '**missed**' : verdict,
+  ]);
+  const audited = Object.values(tables).reduce((total, table) => total + table.audited, 0);
+  const audit =
+    audited > 0 ? `The audit log had a row for each of the gateway's ${audited.toLocaleString('en')} calls.\n\n` : '';
+  return `### Targets\n\n${audit}${markdown(['Ratio', 'Target', 'Measured', 'Range of the rounds', 'Result'], rows)}`;
+}
+
+export function writeDocs(results) {
+  const absent = TABLES.filter(({ id }) => !results.tables[id]).map(({ id }) => id);
+  if (absent.length > 0) throw new Error(`The docs show a whole run, and this one lacks ${absent.join(', ')}.`);
+  const page = readFileSync(PAGE, 'utf8');
+  if (!MARKED.test(page)) throw new Error(`${PAGE} needs the lines <!-- bench:begin --> and <!-- bench:end -->.`);
+  const text = [
+    conditionsText(results),
+    '![Bar charts of the main figures in the tables below](performance.svg)',
+    targetsText(results),
+    ...TABLES.map((table) => tableText(table, results.tables[table.id])),
+  ].join('\n\n');
+  writeFileSync(CHART, chart(results));
+  writeFileSync(
+    PAGE,
+    page.replace(MARKED, (_, begin, end) => `${begin}\n\n${text}\n\n${end}`),
+  );
+}

@@ -1,0 +1,58 @@
+import { join } from 'node:path';
+import { Entrant } from './entrant.js';
+import { PEERS } from './peers.js';
+import { stopAll } from './processes.js';
+import { SUBJECTS } from './subjects.js';
+
+const STEP_LIMIT = 60_000;
+
+function bounded(work) {
+  let timer;
+  const late = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`No answer within ${STEP_LIMIT / 1000} s.`)), STEP_LIMIT);
+  });
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}
+
+const rotated = (items, by) => items.map((_, at) => items[(at + by) % items.length]);
+
+/** Gives `{ rows: { [id]: { name, product, samples: { [column]: [one a round] }, failure } }, audited }`. */
+export async function runTable(table, { rounds, scratch, profile }) {
+  const result = { rows: {}, audited: 0 };
+  const runners = table.rows.map((row) => {
+    const label = `${table.id}-${row.id}`;
+    const record = (result.rows[row.id] = { name: row.name, product: SUBJECTS[row.subject].product, samples: {} });
+    return { record, entrant: new Entrant(row, join(scratch, label), profile && join(profile, label)) };
+  });
+
+  /** A peer that fails loses its row, and any other failure ends the run. */
+  async function inTurn(order, step) {
+    for (const { record, entrant } of order.filter((runner) => !runner.record.failure)) {
+      try {
+        await bounded(step(entrant, record));
+      } catch (error) {
+        if (!(record.product in PEERS)) throw new Error(`${table.title}, ${record.name}: ${error.message}`);
+        Object.assign(record, { failure: error.message, samples: {} });
+        await entrant.stop();
+      }
+    }
+  }
+
+  try {
+    if (!table.restarts) await inTurn(runners, (entrant) => entrant.start());
+    for (let round = 0; round <= rounds; round++) {
+      const isWarmUp = round === 0;
+      for (const measure of table.measures) {
+        await inTurn(rotated(runners, round), async (entrant, { samples }) => {
+          const figures = await measure(entrant, { isWarmUp });
+          if (!isWarmUp) for (const [column, value] of Object.entries(figures)) (samples[column] ??= []).push(value);
+        });
+      }
+    }
+    await inTurn(runners, async (entrant) => (result.audited += await entrant.check()));
+    return result;
+  } finally {
+    for (const { entrant } of runners) await entrant.stop();
+    await stopAll();
+  }
+}

@@ -1,0 +1,71 @@
+// The project's targets. Each divides one figure, named by table, row and column, by another.
+import { figure, median, ratios, samplesOf } from './statistics.js';
+
+const atLeast = (bound) => ({ text: `at least ${bound}`, holds: (value) => value >= bound });
+const atMost = (bound, text = bound) => ({ text: `at most ${text}`, holds: (value) => value <= bound });
+
+const against = (name, table, row, baseline, column, goal) => ({
+  name,
+  of: [table, row, column],
+  over: [table, baseline, column],
+  goal,
+});
+const inBothEras = (name, table, baseline, column, goal) =>
+  ['legacy', 'modern'].map((era) => against(`${name}, ${era} client`, table, era, baseline, column, goal));
+const tenTimes = (row, cost, table, column) =>
+  against(`Ten times the ${row}: ${cost}`, `scaling-${table}`, row, 'base', column, atMost(10));
+const tenTimesPayload = (kind, column, tenth) => ({
+  name: `Ten times the ${kind}: time`,
+  of: ['scaling-payload', 'legacy', column],
+  over: ['scaling-payload', 'legacy', tenth],
+  goal: atMost(10),
+});
+
+const TARGETS = [
+  ...inBothEras('Calls a second to the bare relay', 'http', 'bare', 'rate', atLeast(0.6)),
+  ...inBothEras('Calls a second to mcp-hub', 'http', 'mcp-hub', 'rate', atLeast(4)),
+  ...inBothEras('Median call to the bare relay', 'http', 'bare', 'p50', atMost(1.3)),
+  ...inBothEras('8 MiB result to the bare relay', 'large', 'bare', 'large', atMost(0.8)),
+  against('Second start to mcp-hub', 'start', 'legacy', 'mcp-hub', 'start', atMost(0.25)),
+  {
+    name: 'Servers started by then',
+    of: ['start', 'legacy', 'children'],
+    goal: { text: 'none', holds: (most) => !most },
+  },
+  against('Idle RSS to mcp-hub', 'start', 'legacy', 'mcp-hub', 'rss', atMost(1 / 14, '1/14 (0.071)')),
+  tenTimes('tools', 'second start', 'start', 'start'),
+  tenTimes('tools', 'a list', 'start', 'list'),
+  tenTimes('tools', 'memory', 'start', 'rss'),
+  against(
+    'Ten times the tools: CPU a call',
+    'scaling-calls',
+    'tools',
+    'base',
+    'cpu',
+    atMost(1.1, '1, and 0.1 of noise'),
+  ),
+  tenTimes('rules', 'second start', 'start', 'start'),
+  tenTimes('rules', 'CPU a call', 'calls', 'cpu'),
+  tenTimes('clients', 'CPU a call', 'calls', 'cpu'),
+  tenTimes('clients', 'memory', 'calls', 'rss'),
+  tenTimesPayload('result', 'large', 'tenth'),
+  tenTimesPayload('argument', 'upload', 'uploadTenth'),
+];
+
+/** Gives `{ name, goal, measured, range, verdict }` for every target. A count is judged by its worst round. */
+export function judge(tables) {
+  const find = ([table, row, column]) => samplesOf(tables[table], row, column);
+  return TARGETS.map(({ name, of, over, goal }) => {
+    const values = over ? ratios(find(of), find(over)) : find(of);
+    if (!values) return { name, goal: goal.text, verdict: 'not measured' };
+    const [least, most] = [Math.min(...values), Math.max(...values)];
+    const value = over ? median(values) : most;
+    return {
+      name,
+      goal: goal.text,
+      measured: over ? figure(value) : String(value),
+      range: over && `${figure(least)} to ${figure(most)}`,
+      verdict: goal.holds(value) ? 'met' : 'missed',
+    };
+  });
+}
