@@ -1,14 +1,11 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
 import { call } from './calls.js';
+import { linesOf } from './home.js';
 import { REPO, SERVERS } from './scene.js';
 import { eventually } from './until.js';
 
 /** What the servers, the store, GitHub and the system say happened, as opposed to what the clients were told. */
-
-function linesOf(file) {
-  return existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : [];
-}
 
 /** Empties the ledger as it reads it. */
 export function takeLedger({ home }) {

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { call, fileIssue, obtainApproval } from './calls.js';
-import { signal } from './home.js';
 import { reach } from './load.js';
 import { until } from './until.js';
 
@@ -19,12 +18,8 @@ async function during(scene, name, excuses, work) {
   fault.end = Date.now();
 }
 
-async function localPids({ home }, server) {
-  const found = async () => (await home.processes()).filter(({ local }) => local === server);
-  return (await until(`${server} runs`, async () => ((await found()).length > 0 ? found() : undefined))).map(
-    ({ pid }) => pid,
-  );
-}
+const signalLocal = (name) => (scene, server) =>
+  until(`${server} runs`, () => scene.home.signal(name, ({ local }) => local === server));
 
 /** Does the harm once a call is under way at that server, so that there is something to lose. */
 async function midCall(scene, client, server, harm) {
@@ -98,9 +93,7 @@ function tokenFault(name, expires, end) {
 
 /** Faults of the servers and the connections. One of these and one of the gateway's may be under way together. */
 export const OUTER_FAULTS = {
-  'kill a local server': serverFault('kill a local server', ['local-legacy', 'local-modern'], async (scene, server) => {
-    for (const pid of await localPids(scene, server)) signal(pid, 'SIGKILL');
-  }),
+  'kill a local server': serverFault('kill a local server', ['local-legacy', 'local-modern'], signalLocal('SIGKILL')),
   'kill a remote server': serverFault(
     'kill a remote server',
     ['remote-legacy', 'remote-modern'],
@@ -112,9 +105,7 @@ export const OUTER_FAULTS = {
     },
   ),
   // It is never woken: the gateway has to give it up, kill it and start another.
-  'hang a local server': serverFault('hang a local server', ['local-hasty'], async (scene, server) => {
-    for (const pid of await localPids(scene, server)) signal(pid, 'SIGSTOP');
-  }),
+  'hang a local server': serverFault('hang a local server', ['local-hasty'], signalLocal('SIGSTOP')),
   'hang a remote server': serverFault('hang a remote server', ['remote-hasty'], async (scene, server, client) => {
     const { child } = scene.remotes.get(server);
     child.kill('SIGSTOP');

@@ -1,6 +1,15 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -12,12 +21,11 @@ export const script = (path) => fileURLToPath(new URL(path, import.meta.url));
 const GATEWAY = script('../dist/gateway.js');
 const PROBED = ['--expose-gc', '--import', new URL('probe.js', import.meta.url).href];
 
-export function signal(pid, name) {
-  try {
-    process.kill(pid, name);
-  } catch (error) {
-    if (error.code !== 'ESRCH') throw error;
-  }
+/** The most memory that any process of a run may have, in MiB. What a gateway starts inherits it. */
+export const CAP = 1024;
+
+export function linesOf(file) {
+  return existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : [];
 }
 
 /** A scratch gateway home, and the processes of one run. Each of them has the home's folder among its arguments. */
@@ -29,6 +37,7 @@ export class Home {
   url;
   keepsFiles = false;
   #cleanups = [];
+  #children = new Set();
 
   constructor() {
     mkdirSync(this.path('workspace/.git'), { recursive: true });
@@ -51,13 +60,13 @@ export class Home {
     this.#cleanups.push(cleanup);
   }
 
-  /** The child gains `exited`, `lastWords` and `sample()`. `cap` is the most memory that it may have, in MiB. */
-  node(args, { cap } = {}) {
+  /** The child gains `exited`, `lastWords` and `sample()`. */
+  node(args) {
     const env = { PATH: process.env.PATH, HOME: this.root, GATEWAY_HOME: this.path('home') };
-    const capped = ['/bin/sh', '-c', `ulimit -d ${cap * 1024} && exec "$@"`, 'sh'];
-    const heap = `--max-old-space-size=${(cap * 3) / 4}`;
-    const [command, ...rest] = cap ? [...capped, process.execPath, heap, ...args] : [process.execPath, ...args];
-    const child = spawn(command, rest, { env, cwd: this.path('workspace'), stdio: ['pipe', 'pipe', 'pipe', 'ipc'] });
+    const capped = ['-c', `ulimit -c 0 && ulimit -d ${CAP * 1024} && exec "$@"`, 'sh', process.execPath];
+    const options = { env, cwd: this.path('workspace'), stdio: ['pipe', 'pipe', 'pipe', 'ipc'] };
+    const child = spawn('/bin/sh', [...capped, `--max-old-space-size=${CAP / 2}`, ...args], options);
+    this.#children.add(child.once('exit', () => this.#children.delete(child)));
     child.lastWords = '';
     child.stderr.on('data', (chunk) => (child.lastWords = (child.lastWords + chunk).slice(-2000)));
     child.stdin.on('error', () => {});
@@ -69,13 +78,13 @@ export class Home {
     return child;
   }
 
-  command(args, options) {
-    return this.node([...PROBED, GATEWAY, ...args, '--config', this.path('home/servers.json')], options);
+  command(args) {
+    return this.node([...PROBED, GATEWAY, ...args, '--config', this.path('home/servers.json')]);
   }
 
   /** Starts the gateway, on the port that it had before. */
-  async serve(options) {
-    this.gateway = this.command(['serve', '--port', this.url?.port ?? '0'], options);
+  async serve() {
+    this.gateway = this.command(['serve', '--port', this.url?.port ?? '0']);
     this.url = new URL(await firstLine(this.gateway));
   }
 
@@ -111,9 +120,28 @@ export class Home {
       }));
   }
 
+  /**
+   * Signals processes that our children started. An id is taken only if a server or a gateway of this home has reported
+   * it as its own, and if it has not passed to another process since.
+   */
+  async signal(name, which = () => true) {
+    const logged = linesOf(this.path('home/logs/gateway.log')).map((line) => /"pid":(\d+)/.exec(line)?.[1]);
+    const reported = new Set([...linesOf(this.path('pids')), ...logged].map(Number));
+    const found = (await this.processes()).filter((one) => one.pid > 1 && reported.has(one.pid) && which(one));
+    for (const { pid } of found) {
+      try {
+        process.kill(pid, name);
+      } catch (error) {
+        if (error.code !== 'ESRCH') throw error;
+      }
+    }
+    return found.length > 0;
+  }
+
   async close() {
+    await Promise.all([...this.#children].map((child) => (child.kill('SIGKILL'), child.exited)));
     for (const cleanup of this.#cleanups.splice(0).toReversed()) await cleanup();
-    for (const { pid } of await this.processes()) signal(pid, 'SIGKILL');
+    await this.signal('SIGKILL');
     if (!this.keepsFiles) rmSync(this.root, { recursive: true, force: true, maxRetries: 10 });
   }
 }

@@ -10,4 +10,6 @@ async function sample() {
 }
 
 process.on('message', () => void sample());
+// Nothing outlives a soak that was itself killed.
+process.on('disconnect', () => process.exit(1));
 process.channel?.unref();

@@ -111,7 +111,7 @@ export class Scene {
 
   #options(name, more) {
     const { era = 'legacy', isStubborn } = SERVERS[name] ?? {};
-    return JSON.stringify({ name, era, isStubborn, ledger: this.home.path('ledger.jsonl'), ...more });
+    return JSON.stringify({ name, era, isStubborn, folder: `${this.home.root}/`, ...more });
   }
 
   async #signIn() {

@@ -1,8 +1,10 @@
 // A ledger server on stdio. Its one argument is JSON. A stubborn one outlives the end of its input, and SIGTERM.
+import { appendFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { ledgerServer } from './tools.js';
 
 const options = JSON.parse(process.argv[2]);
+appendFileSync(`${options.folder}pids`, `${process.pid}\n`);
 const receive = ledgerServer(options);
 const lines = createInterface({ input: process.stdin });
 process.stdout.on('error', () => {});
@@ -14,5 +16,5 @@ lines.on('line', (line) => {
 
 if (options.isStubborn) {
   process.on('SIGTERM', () => {});
-  setTimeout(() => process.exit(), 3_600_000);
+  setTimeout(() => process.exit(), 1_800_000);
 } else lines.on('close', () => process.exit());

@@ -10,7 +10,7 @@ export const textFor = (nonce, size = 0) => nonce.padEnd(size, ` é"\\${nonce}`)
  * The MCP side of a server that writes each call to its ledger before it acts. Gives the function that takes a
  * message, and a `send` for all that it has to say about it.
  */
-export function ledgerServer({ name, era, ledger }) {
+export function ledgerServer({ name, era, folder }) {
   const isModern = era === 'modern';
   const capabilities = { tools: {} };
   const questions = new Map();
@@ -54,7 +54,7 @@ export function ledgerServer({ name, era, ledger }) {
     'tools/call'(params, send) {
       const { nonce } = params.arguments;
       const entry = { server: name, tool: params.name, nonce, round: params.inputResponses ? 2 : 1, time: Date.now() };
-      appendFileSync(ledger, `${JSON.stringify(entry)}\n`);
+      appendFileSync(`${folder}ledger.jsonl`, `${JSON.stringify(entry)}\n`);
       return tools[params.name](params.arguments, params, send);
     },
   };
