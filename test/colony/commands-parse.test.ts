@@ -69,3 +69,31 @@ test('the text runs to the next command', () => {
 test('the root and the name are whole words', () => {
   expect(names('/colony:cancel?\n/colonyx:cancel\n/colony:\n/colony cancel\n/pipeline:help')).toEqual([]);
 });
+
+test('any text gives only commands that begin one of its lines, whatever ends the lines', () => {
+  const marks = fc.constantFrom(
+    '/colony:cancel',
+    '/colony:',
+    '\n',
+    '\n',
+    ' ',
+    '\t',
+    '`',
+    '```',
+    '>',
+    '<!--',
+    '-->',
+    '\0',
+  );
+  const unit = fc.oneof({ arbitrary: marks, weight: 5 }, fc.string({ unit: 'binary', minLength: 1, maxLength: 1 }));
+  fc.assert(
+    fc.property(fc.string({ unit, maxLength: 40, size: 'max' }), (given) => {
+      const text = given.replaceAll('\r', '');
+      const commands = parseCommands(text, 'colony');
+      expect(commands.length).toBeLessThanOrEqual(text.match(/(?:^\uFEFF?|\n) {0,3}\/colony:[\w-]/g)?.length ?? 0);
+      expect(JSON.stringify(commands)).not.toContain('\\u0000');
+      expect(parseCommands(text.replaceAll('\n', '\r\n'), 'colony')).toEqual(commands);
+    }),
+    seeded,
+  );
+});

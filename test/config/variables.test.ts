@@ -51,3 +51,26 @@ test('any text expands, or is refused with an explanation', () => {
   };
   fc.assert(fc.property(tricky, outcome), RUNS);
 });
+
+test('any nest of variables, defaults and secrets means what its parts do', () => {
+  const values = { A: 'a${A}', EMPTY: '', UNSET: undefined };
+  const name = fc.constantFrom(...Object.keys(values));
+  const { parts } = fc.letrec((tie) => ({
+    parts: fc
+      .array(tie('part'), { maxLength: 3 })
+      .map((all) => ({ text: all.map(({ text }) => text).join(''), means: all.map(({ means }) => means).join('') })),
+    part: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom('x', ':-', '$ ', '{}', '\n').map((text) => ({ text, means: text })),
+      fc.constant({ text: '$${A}', means: '${A}' }),
+      fc.tuple(fc.constantFrom('', 'env:', 'secret:'), name, tie('parts')).map(([kind, key, { text, means }]) => ({
+        text: `\${${kind}${key}:-${text}}`,
+        means: kind === 'secret:' ? (values[key] ?? means) : values[key] || means,
+      })),
+    ),
+  }));
+  fc.assert(
+    fc.property(parts, ({ text, means }) => expand(text, { env: values, secret: (key) => values[key] }) === means),
+    RUNS,
+  );
+});

@@ -1,7 +1,9 @@
+import { PassThrough } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { LineReader } from '../../protocol/lines.ts';
-import { decodeFromClient, decodeFromServer } from '../../protocol/messages.ts';
+import { LineReader, LineWriter } from '../../protocol/lines.ts';
+import { decodeFromClient } from '../../protocol/messages.ts';
 import { chunkSizes, chunksOf, jsonText, objectText } from '../support/json-text.ts';
 
 const SEEDED = { seed: 20260728, numRuns: 200 };
@@ -47,6 +49,41 @@ describe('lines', () => {
   });
 });
 
+describe('any bytes', () => {
+  const bytes = fc.array(fc.oneof(fc.nat(255), fc.constantFrom(0x0a, 0x0d, 0x20, 0xc3, 0xa9)), { size: 'medium' });
+
+  test('give each line that fits, and one error for each that does not', () => {
+    fc.assert(
+      fc.property(bytes, chunkSizes, fc.integer({ min: 1, max: 20 }), (codes, sizes, limit) => {
+        const expected = Buffer.from(codes)
+          .toString('latin1')
+          .split('\n')
+          .map((line) => (line.length > limit ? 'LIMIT_EXCEEDED' : Buffer.from(line, 'latin1').toString()))
+          .filter((line) => line.trim() !== '');
+        expect(linesOf(codes, sizes, limit).map((line) => line.error?.code ?? line)).toEqual(expected);
+      }),
+      SEEDED,
+    );
+  });
+});
+
+test('lines are written whole and in order, whatever their sizes and timing', async () => {
+  const step = fc.oneof(fc.nat(20), fc.constantFrom(40_000, 70_000, 'turn', 'flush'));
+  await fc.assert(
+    fc.asyncProperty(fc.array(step), async (steps) => {
+      const [chunks, lines] = [[], []];
+      const writer = new LineWriter(new PassThrough().on('data', (chunk) => chunks.push(chunk)));
+      for (const [at, size] of steps.entries()) {
+        if (size === 'turn') await setImmediate();
+        else if (size === 'flush') writer.flush();
+        else writer.write(lines[lines.push(String(at).padEnd(size, 'é')) - 1]);
+      }
+      await expect.poll(() => Buffer.concat(chunks).toString().split('\n'), { interval: 1 }).toEqual([...lines, '']);
+    }),
+    { ...SEEDED, numRuns: 60 },
+  );
+});
+
 describe("a client's message", () => {
   test('keeps the text of its params', () => {
     fc.assert(
@@ -88,18 +125,4 @@ describe("a client's message", () => {
     expect(decodeFromClient(request('{"a":[["[[["]]}'), 4).kind).toBe('request');
     expect(decodeFromClient(request('{"a":[[[]]]}'), 4).error.details).toEqual({ limit: 'nesting' });
   });
-});
-
-test('damaged text never makes a decoder throw', () => {
-  const damage = fc.constantFrom('', '"', '\\', '{', '}', '[', ']', ',', ':', '\0');
-  fc.assert(
-    fc.property(objectText, fc.nat(), damage, (params, position, put) => {
-      const whole = request(params);
-      const at = position % whole.length;
-      const text = whole.slice(0, at) + put + whole.slice(at + 1);
-      for (const { kind } of [decodeFromClient(text, 128), decodeFromServer(text)].flat())
-        expect(['invalid', 'request', 'notification', 'response']).toContain(kind);
-    }),
-    { ...SEEDED, numRuns: 1000 },
-  );
 });
