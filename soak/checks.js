@@ -3,7 +3,7 @@
 /** With these outcomes the caller is told that nothing ran. */
 const REFUSALS = new Set(['POLICY_REJECTED', 'APPROVAL_REQUIRED', 'APPROVAL_DECLINED', 'HTTP 401', 'HTTP 404']);
 const AUDITED = { ok: 'ok', POLICY_REJECTED: 'refused', APPROVAL_REQUIRED: 'refused', APPROVAL_DECLINED: 'refused' };
-const WRITING_KINDS = new Set(['approved', 'confirmed', 'declined', 'colony']);
+const WRITING_KINDS = new Set(['approved', 'confirmed', 'declined', 'question']);
 const MIB = 2 ** 20;
 
 function grouped(items, keyOf) {
@@ -21,10 +21,16 @@ const shown = ({ nonce, kind, server, outcome, said, sent }) =>
   `${nonce} (${kind}, ${server}, sent at ${sent}): ${outcome}${said ? `, "${said}"` : ''}`;
 const isWithin = ({ sent, ended }, { start, end }) => sent > start && ended < end;
 
+/** Where a write fails the caller must be told so. Colony has errors of its own, and a renewal is a write too. */
+function lacksStore({ kind, server, outcome }) {
+  if (server === 'signed-in' || server === 'colony') return true;
+  return WRITING_KINDS.has(kind) && outcome === 'STORE_UNAVAILABLE';
+}
+
 function isExcused(call, { excuses, start, end }) {
   const { all, servers, clients, store } = excuses;
   const isTouched =
-    all || servers?.includes(call.server) || clients?.includes(call.client) || (store && WRITING_KINDS.has(call.kind));
+    all || servers?.includes(call.server) || clients?.includes(call.client) || (store && lacksStore(call));
   return isTouched && call.sent <= end && call.ended >= start;
 }
 
@@ -144,8 +150,9 @@ export const CHECKS = {
     ...survivors.map((process) => `After the gateway: ${process}`),
   ],
 
-  'the gateway lives on, and recovers': ({ troubles, faults, unhandled }) => [
+  'the gateway lives on, and recovers': ({ calls, troubles, faults, unhandled }) => [
     ...troubles,
+    ...calls.filter(({ said }) => said?.startsWith('The gateway failed')).map(shown),
     ...faults.filter(({ ending = 'SIGKILL' }) => ending !== 'SIGKILL').map(({ ending }) => `It ended with ${ending}`),
     ...unhandled,
   ],

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { call, fileIssue, obtainApproval } from './calls.js';
@@ -43,26 +44,27 @@ const timesOut = (scene, client, server) =>
     async () => (await call(scene, client, { server })).made.outcome === 'TIMEOUT',
   );
 
-async function withStore(scene, name, random, harm) {
-  const database = new Sqlite(scene.home.path('home/gateway.db'), { timeout: 30_000, fileMustExist: true });
-  await during(scene, name, { store: true, servers: ['signed-in'] }, async (fault) => {
-    const mend = harm(database);
-    try {
-      // The issuer spends the refresh token on a renewal that cannot be saved, and the sign-in must outlive that.
-      if (random.chance(0.5)) scene.issuer.access.clear();
-      const [writer, reader] = random.shuffled(scene.clients);
-      const writing = obtainApproval(scene, writer, 'edited').then(() => Date.now());
-      await sleep(random.between(300, 1000));
-      for (let calls = 0; calls < 3; calls++) await call(scene, reader, { server: 'edited' });
-      fault.plainCallsEnded = Date.now();
-      mend();
+/** `harm` gives the function that undoes it. */
+function storeFault(name, harm) {
+  return (scene, random) =>
+    during(scene, name, { store: true }, async (fault) => {
+      const mend = harm(scene.home);
+      let writing;
+      try {
+        // The issuer spends the refresh token on a renewal that cannot be saved, and the sign-in must outlive that.
+        if (random.chance(0.5)) scene.issuer.access.clear();
+        const [writer, reader] = random.shuffled(scene.clients);
+        writing = obtainApproval(scene, writer, 'edited').then(() => Date.now());
+        await sleep(random.between(300, 1000));
+        for (let calls = 0; calls < 3; calls++) await call(scene, reader, { server: 'edited' });
+        fault.plainCallsEnded = Date.now();
+      } finally {
+        mend();
+      }
       fault.writeEnded = await writing;
-    } finally {
-      database.close();
-    }
-    await until('an approval is stored', () => obtainApproval(scene, scene.clients[0], 'edited'));
-    await reach(scene, ['signed-in']);
-  });
+      await until('an approval is stored', () => obtainApproval(scene, scene.clients[0], 'edited'));
+      await reach(scene, ['signed-in']);
+    });
 }
 
 /** Saves half of a file, and leaves it for long enough to be read. */
@@ -166,23 +168,17 @@ export const GATEWAY_FAULTS = {
     await until('the token is revoked', () => home.operate('POST', '/api/tokens/revoke', { id }));
     return { goodUntil, deadBy: Date.now() };
   }),
-  'lock the store': (scene, random) =>
-    withStore(scene, 'lock the store', random, (database) => {
-      database.exec('begin immediate');
-      return () => database.exec('rollback');
-    }),
-  'fail the writes': (scene, random) =>
-    withStore(scene, 'fail the writes', random, (database) => {
-      const listed = database.pragma('main.table_list');
-      const tables = listed.filter(({ type, name }) => type === 'table' && !name.startsWith('sqlite_'));
-      const each = (statement) => {
-        const all = tables.flatMap(({ name }) => ['insert', 'update', 'delete'].map((verb) => statement(verb, name)));
-        database.exec(`begin immediate; ${all.join(';')}; commit`);
-      };
-      const raise = "begin select raise(abort, 'database or disk is full'); end";
-      each((verb, table) => `create trigger soak_${verb}_${table} before ${verb} on ${table} ${raise}`);
-      return () => each((verb, table) => `drop trigger soak_${verb}_${table}`);
-    }),
+  'lock the store': storeFault('lock the store', (home) => {
+    const database = new Sqlite(home.path('home/gateway.db'), { timeout: 30_000, fileMustExist: true });
+    database.exec('begin immediate');
+    return () => database.close();
+  }),
+  // The system refuses every write of the gateway to a file, as it does on a full disk.
+  'fail the writes': storeFault('fail the writes', ({ gateway }) => {
+    const allow = (size) => execFileSync('prlimit', [`--pid=${gateway.pid}`, `--fsize=${size}:`]);
+    allow(0);
+    return () => allow('unlimited');
+  }),
   'kill the gateway': async (scene, random) => {
     const { home } = scene;
     const client = random.pick(scene.clients);
@@ -202,7 +198,7 @@ export const GATEWAY_FAULTS = {
       // The links start a gateway of their own at once, which makes way for this one.
       const isAlone = async () => !(await home.processes()).some(({ command }) => command.includes(' background '));
       await until('the background gateway has made way', isAlone, 200);
-      await reach(scene);
+      await reach(scene, ['edited']);
     });
     if (approved) await call(scene, client, approved);
   },

@@ -83,7 +83,9 @@ export class Scene {
 
   /** Each generation changes one entry, and adds or removes another. */
   writeConfig() {
-    const local = (name) => ({ command: process.execPath, args: [script('server/local.js'), this.#options(name)] });
+    // A server that starts while the gateway's writes fail must still be able to keep its ledger.
+    const shell = ['-c', 'ulimit -S -f unlimited && exec "$@"', 'sh', process.execPath, script('server/local.js')];
+    const local = (name) => ({ command: '/bin/sh', args: [...shell, this.#options(name)] });
     const servers = Object.fromEntries(
       Object.entries(SERVERS).map(([name, { isRemote, entry }]) => [
         name,

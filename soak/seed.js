@@ -7,7 +7,7 @@ import { reach, startLoad } from './load.js';
 import { randomOf } from './random.js';
 import { SERVERS } from './scene.js';
 
-const ALSO_WANTED = ['declined', 'colony', 'TIMEOUT', 'SERVER_UNAVAILABLE', 'closed', 'HTTP 401'];
+const ALSO_WANTED = ['declined', 'colony', 'TIMEOUT', 'SERVER_UNAVAILABLE', 'STORE_UNAVAILABLE', 'closed', 'HTTP 401'];
 
 /** Deals faults until the deadline, and for as long after it as it takes to have dealt each once. */
 async function inject(scene, faults, random, deadline) {
