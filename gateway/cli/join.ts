@@ -36,6 +36,7 @@ function endpointOf(given: string, { expose }: Editor): URL {
   const url = URL.parse(given);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
     throw new UsageError('--url must be an address that starts with https:// or http://, with no password in it.');
+  if (/gw[mo]_[\w-]{43}/.test(given)) throw new UsageError('--url must not hold a token. Put yours in GATEWAY_TOKEN.');
   if (url.pathname === '/') url.pathname = '/mcp';
   url.hash = '';
   // Some editors compare the whole address with the OAuth resource, so only one that cannot do without gets a query.
@@ -50,7 +51,8 @@ function checkToken(token: string, variable: string, url: URL, locations: Locati
     );
   };
   const own = [readTextFile(join(locations.home, 'token'))?.text, loadOwnEnvironment(locations).MCP_AUTH_TOKEN];
-  if (token.startsWith('gwo_')) refuse("has an operator's token, with which an agent could approve its own calls");
+  if (/^gwo_|gwo_[\w-]{43}/.test(token))
+    refuse("has an operator's token, with which an agent could approve its own calls");
   if (/^eyJ[\w-]*\.[\w-]+\./.test(token)) refuse("has an identity provider's token, which will soon expire");
   if (!/^[\w.~+/=-]+$/.test(token)) refuse('does not hold a token alone');
   if (!isLoopback(url.hostname) && own.some((text) => text?.trim() === token))

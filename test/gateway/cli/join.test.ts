@@ -71,6 +71,8 @@ test('a token that does not belong in an editor is refused, as is what cannot wo
   const original = box.snapshot(box.userHome);
   const cases = [
     ["an operator's token", 'cursor', [], { GATEWAY_TOKEN: TOKEN.replace('gwm', 'gwo') }],
+    ["an operator's token", 'zed', [], { GATEWAY_TOKEN: `TOKEN=${TOKEN.replace('gwm', 'gwo')}` }],
+    ['must not hold a token', 'cursor', [], {}, `${ADDRESS}?token=${TOKEN.replace('gwm', 'gwo')}`],
     ['own gateway', 'cursor', [], { GATEWAY_TOKEN: 'the-editors-token' }],
     ['will soon expire', 'cursor', [], { GATEWAY_TOKEN: 'eyJh.eyJi.c' }],
     ['MINE is not set', 'cursor', ['--token-env', 'MINE']],
