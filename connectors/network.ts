@@ -38,13 +38,22 @@ function proxyAddress(env: Environment, lowerCase: string): string {
   throw new UserError(`${name} must be the address of a proxy, such as http://proxy.example.com:3128.`);
 }
 
+/** To a proxy, loopback is its own machine, so it is exempt unless the list has this word, as in Chromium. */
+const PROXIES_LOOPBACK = '<-loopback>';
+
+function exemptHosts(env: Environment): string {
+  const given = (env[variableName(env, 'no_proxy')] ?? '').split(/[,\s]+/);
+  if (given.includes('*')) return '*';
+  return [...given, ...(given.includes(PROXIES_LOOPBACK) ? [] : ['localhost', '127.0.0.1', '[::1]'])].join();
+}
+
 /** Carries all outbound HTTP: it honours the proxy and CA variables, and never cuts a stream for being silent. */
 export function createDispatcher(env: Environment, lookup?: LookupFunction): Dispatcher {
   const tls = { ca: certificates(env), timeout: CONNECT_TIMEOUT };
   return new EnvHttpProxyAgent({
     httpProxy: proxyAddress(env, 'http_proxy'),
     httpsProxy: proxyAddress(env, 'https_proxy'),
-    noProxy: env[variableName(env, 'no_proxy')] ?? '',
+    noProxy: exemptHosts(env),
     // Most proxies open tunnels only to port 443, so plain HTTP is handed to them as it is.
     proxyTunnel: false,
     connect: { ...tls, lookup },

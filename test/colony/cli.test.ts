@@ -164,7 +164,7 @@ describe('the built-in entry', () => {
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
     box.onClose(() => void proxy.close());
     const address = `http://127.0.0.1:${proxy.address().port}`;
-    box.write('env', `HTTP_PROXY=${address}\nMCP_LOG_LEVEL=debug`);
+    box.write('env', `HTTP_PROXY=${address}\nNO_PROXY=<-loopback>\nMCP_LOG_LEVEL=debug`);
     const client = await connect(box, { env: { GITHUB_API_URL: address, GITHUB_TOKEN: 'the-callers-token' } });
     const issue = { repo: 'acme/web', title: 'Add a health route', body: 'It must answer 200.' };
     expect(textOf(await client.call('mcp__colony__colony_file_issue', issue))).toMatch(/401/);

@@ -12,6 +12,9 @@ import { listen, scriptedRemote } from '../support/scripted-remote.ts';
 
 const lacksOpenssl = !process.env.CI && spawnSync('openssl', ['version']).status !== 0;
 
+/** Every server of these tests is on loopback. */
+const NO_PROXY = '<-loopback>';
+
 /** As company proxies do, it opens tunnels only to the port that is meant for TLS. */
 async function startProxy(box, tlsPort) {
   const seen = [];
@@ -55,11 +58,11 @@ describe.skipIf(lacksOpenssl)('with openssl', () => {
     const [ca, HTTPS_PROXY] = [join(box.home, 'ca.pem'), `http://me:p%40ss@${proxy.address}`];
 
     expect(await call({})).toMatchObject({ code: 1, stderr: expect.stringContaining('NODE_EXTRA_CA_CERTS') });
-    expect(await call({ SSL_CERT_FILE: ca, HTTPS_PROXY, NO_PROXY: 'other.test, 127.0.0.1' })).toMatchObject({
+    expect(await call({ SSL_CERT_FILE: ca, HTTPS_PROXY, NO_PROXY: `${NO_PROXY}, 127.0.0.1` })).toMatchObject({
       stdout: 'ran\n',
     });
     expect(proxy.seen).toEqual([]);
-    expect(await call({ NODE_EXTRA_CA_CERTS: ca, HTTPS_PROXY })).toMatchObject({ stdout: 'ran\n' });
+    expect(await call({ NODE_EXTRA_CA_CERTS: ca, HTTPS_PROXY, NO_PROXY })).toMatchObject({ stdout: 'ran\n' });
     expect(proxy.seen[0]).toMatchObject({
       port: remote.port,
       headers: { 'proxy-authorization': `Basic ${btoa('me:p@ss')}` },
@@ -71,7 +74,7 @@ test('plain HTTP goes through http_proxy without a tunnel', async () => {
   const box = sandbox();
   const [remote, proxy] = [await scriptedRemote(box), await startProxy(box)];
   box.configure({ one: { url: remote.url } });
-  const env = { http_proxy: `me:pass@${proxy.address}` };
+  const env = { http_proxy: `me:pass@${proxy.address}`, NO_PROXY };
   expect(await box.run(['call', 'mcp__one__run'], { env })).toMatchObject({ stdout: 'ran\n', stderr: '' });
   expect(proxy.seen).toHaveLength(remote.seen.length);
   expect(proxy.seen[0].headers).toMatchObject({
@@ -79,6 +82,25 @@ test('plain HTTP goes through http_proxy without a tunnel', async () => {
     'proxy-authorization': `Basic ${btoa('me:pass')}`,
   });
 });
+
+test.each([undefined, 'other.test', '*', '*, <-loopback>'])(
+  'with NO_PROXY=%s, loopback is reached directly',
+  async (NO_PROXY) => {
+    const box = sandbox();
+    const port = await listen(
+      box,
+      createServer((_request, response) => response.end('here')),
+    );
+    const proxy = await startProxy(box);
+    const dispatcher = createDispatcher({ HTTP_PROXY: proxy.address, NO_PROXY });
+    box.onClose(() => dispatcher.destroy());
+    for (const host of ['127.0.0.1', 'localhost']) {
+      const { body } = await dispatcher.request({ origin: `http://${host}:${port}`, path: '/', method: 'GET' });
+      expect(await body.text()).toBe('here');
+    }
+    expect(proxy.seen).toEqual([]);
+  },
+);
 
 test('a bad proxy or CA setting is named, and its value is not shown', () => {
   expect(() => createDispatcher({ HTTPS_PROXY: 'http://me:hunter2@' })).toThrow(/^HTTPS_PROXY (?!.*hunter2)/);
@@ -97,7 +119,7 @@ test('a stream that is silent for 310 s stays open, directly and through a proxy
   const dispatchers = [
     new Agent(),
     createDispatcher({}),
-    createDispatcher({ HTTP_PROXY: (await startProxy(box)).address }),
+    createDispatcher({ HTTP_PROXY: (await startProxy(box)).address, NO_PROXY }),
   ];
   box.onClose(() => Promise.all(dispatchers.map((dispatcher) => dispatcher.destroy())));
   const responses = await Promise.all(dispatchers.map((one) => one.request({ origin, path: '/', method: 'GET' })));

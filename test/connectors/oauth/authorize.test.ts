@@ -106,7 +106,11 @@ test.skipIf(lacksOpenssl)('with openssl: OAuth traffic honours a private CA and 
     socket.write('HTTP/1.1 200 OK\r\n\r\n');
     pipeline(socket, connectSocket(tunnels.at(-1), '127.0.0.1'), socket, () => {});
   });
-  const env = { SSL_CERT_FILE: join(box.home, 'ca.pem'), HTTPS_PROXY: `127.0.0.1:${await listen(box, proxy)}` };
+  const env = {
+    SSL_CERT_FILE: join(box.home, 'ca.pem'),
+    HTTPS_PROXY: `127.0.0.1:${await listen(box, proxy)}`,
+    NO_PROXY: '<-loopback>',
+  };
   box.configure({ notes: { url: server.url, auth: 'oauth' } });
 
   expect((await box.run(['authorize', 'notes', '--no-browser'])).stderr).toContain('NODE_EXTRA_CA_CERTS');
