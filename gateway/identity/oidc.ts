@@ -17,6 +17,11 @@ export interface OidcOptions {
   owner: string;
 }
 
+/** An editor names the resource as it was typed: perhaps with a host in capitals, a final slash or `?expose`. */
+function endpointOf(audience: string): string {
+  return URL.parse(audience)?.href.replace(/\/?(?:\?expose=\w+)?$/, '') ?? '';
+}
+
 /** The gateway as an OAuth resource server, under one version of the `oidc` settings. */
 export class Oidc {
   readonly digest: string;
@@ -32,10 +37,10 @@ export class Oidc {
 
   /** RFC 9728, for the endpoint at this path. */
   metadata(path: string): object {
-    const { issuer, scopes } = this.settings;
+    const scopes = this.#scopes;
     return {
       resource: this.#url(path),
-      authorization_servers: [issuer],
+      authorization_servers: [this.settings.issuer],
       bearer_methods_supported: ['header'],
       scopes_supported: scopes.length > 0 ? scopes : undefined,
       resource_name: 'MCP gateway',
@@ -44,14 +49,15 @@ export class Oidc {
 
   /** The parameters of a challenge, which lead an editor to the provider. */
   challenge(path: string): string[] {
-    const scope = this.settings.scopes.filter((name) => name !== 'offline_access').join(' ');
+    const scope = this.#scopes.join(' ');
     return [`resource_metadata="${this.#url(METADATA_PATH + path)}"`, ...(scope ? [`scope="${scope}"`] : [])];
   }
 
   async grant(token: string): Promise<Grant> {
     const claims = await (await this.#load()).verify(token);
-    const audiences = [claims.aud ?? []].flat();
-    const accepted = this.settings.audience ?? [this.#url(this.options.path), this.#url(''), this.#url('/')];
+    const given = [claims.aud ?? []].flat();
+    const audiences = this.settings.audience ? given : given.map(endpointOf);
+    const accepted = this.settings.audience ?? [this.#url(this.options.path), this.#url('')].map(endpointOf);
     const servers = audiences.some((audience) => accepted.includes(audience)) ? undefined : this.#serversIn(audiences);
     if (servers?.length === 0) throw new Denied(401, `This token is for another audience than ${accepted[0]}.`);
     if (claims.exp * 1000 <= Date.now()) throw new Denied(401, 'This token has expired.');
@@ -85,13 +91,18 @@ export class Oidc {
     return this.settings.audience ? undefined : this.#url(this.options.path);
   }
 
+  /** A refresh token is the editor's need, and none of the resource's. */
+  get #scopes(): string[] {
+    return this.settings.scopes.filter((name) => name !== 'offline_access');
+  }
+
   #url(path: string): string {
     return `${this.gateway.publicUrl}${path}`;
   }
 
   #serversIn(audiences: string[]): string[] {
     const start = this.#url('/servers/');
-    const own = this.settings.audience ? [] : audiences.filter((audience) => String(audience).startsWith(start));
+    const own = this.settings.audience ? [] : audiences.filter((audience) => audience.startsWith(start));
     return own.flatMap((audience) => /^([\w-]+)\/mcp$/.exec(audience.slice(start.length))?.[1] ?? []);
   }
 

@@ -23,6 +23,18 @@ export interface Departure {
   verifier: string;
 }
 
+/**
+ * A provider signs its other tokens with the same key, and perhaps for the same audience. RFC 9068 tells them apart by
+ * `typ`, which many providers leave at "JWT" for all, so those are known by the claims that no access token has.
+ */
+function isAccessToken({ typ = 'jwt' }: jose.JWTHeaderParameters, claims: jose.JWTPayload): boolean {
+  if (/^(?:application\/)?at\+jwt$/i.test(typ)) return true;
+  const isOther =
+    ['at_hash', 'c_hash', 'events'].some((name) => name in claims) ||
+    [claims.typ, claims.token_use].some((kind) => /^(?:id|refresh|offline|logout)$/i.test(String(kind)));
+  return /^(?:application\/)?jw[st]$/i.test(typ) && !isOther;
+}
+
 /** The company's identity provider: it verifies access tokens, and signs browsers in. */
 export class Provider {
   #discovered: Promise<Discovered> | undefined;
@@ -33,10 +45,10 @@ export class Provider {
     private readonly log: Log,
   ) {}
 
-  /** Checks the signature, the issuer and the time. The audience is for the caller to check. */
+  /** Checks the signature, the issuer, the time and the kind. The audience is for the caller to check. */
   async verify(token: string): Promise<jose.JWTPayload & { exp: number }> {
     const { keys, metadata } = await this.#discover();
-    const { payload } = await jose
+    const { payload, protectedHeader } = await jose
       .jwtVerify<{ exp: number }>(token, keys, {
         issuer: metadata.issuer,
         algorithms: [...ALGORITHMS, 'EdDSA', 'Ed25519'],
@@ -50,6 +62,8 @@ export class Provider {
           throw new Denied(401, `This token's "${error.claim}" claim is missing or not accepted here.`);
         throw new Unknown('This token was not signed by the identity provider.');
       });
+    if (!isAccessToken(protectedHeader, payload))
+      throw new Denied(401, "This is not an access token. Send that, and not the provider's ID token.");
     return payload;
   }
 

@@ -49,9 +49,9 @@ export async function companyProvider(box, groupsOf) {
       return response.json();
     },
     /** A token with any claims, for those that a sound provider would not issue. */
-    sign: (claims, key = privateKey, alg = 'RS256') =>
+    sign: (claims, key = privateKey, alg = 'RS256', typ) =>
       new SignJWT({ iss: url, exp: Math.floor(Date.now() / 1000) + 600, ...claims })
-        .setProtectedHeader({ alg, kid: 'one' })
+        .setProtectedHeader({ alg, typ, kid: 'one' })
         .sign(key),
   };
   const interact = async (request, response) => {

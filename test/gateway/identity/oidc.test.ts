@@ -19,7 +19,7 @@ beforeAll(async () => {
     const servers = { a: fake(box).entry, b: fake(box).entry };
     const oidc = {
       issuer: company.url,
-      scopes: ['mcp'],
+      scopes: ['mcp', 'offline_access'],
       teams: { 'Web people': 'web', Ghosts: 'none' },
       operators: 'Admins',
     };
@@ -68,6 +68,7 @@ test.each(['/mcp', '/servers/a/mcp'])('the challenge of %s leads to its own meta
   expect(await (await fetch(address)).json()).toMatchObject({
     resource: origin + path,
     authorization_servers: [company.url],
+    scopes_supported: ['mcp'],
   });
 });
 
@@ -77,6 +78,12 @@ test('a JWT is checked for signature, issuer, audience and time, and must lead t
   const tokens = {
     'a sound one': [200, await bearing({})],
     'several audiences': [200, await bearing({ aud: ['other', origin] })],
+    'an audience as it was typed': [200, await bearing({ aud: `${origin.toUpperCase()}/mcp/?expose=search` })],
+    'an audience that is no text': [401, await bearing({ aud: [7, {}] })],
+    'a plain type': [200, await bearing({ typ: 'Bearer' }, undefined, undefined, 'JWT')],
+    'another type': [401, await bearing({}, undefined, undefined, 'logout+jwt')],
+    'an ID token': [401, await bearing({ at_hash: 'x' })],
+    'one that calls itself an ID token': [401, await bearing({ token_use: 'id' })],
     'another key': [401, await bearing({}, generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey)],
     'a shared secret': [401, await bearing({}, Buffer.alloc(32), 'HS256')],
     'no signature': [401, holding(team.editors, unsigned)],
