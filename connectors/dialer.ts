@@ -60,7 +60,9 @@ export class Dialer {
   /** When it fails, whatever it started is being ended. */
   async dial({ server, known, clientCapabilities, keeper, asking, onChange, cancellation }: Dial): Promise<Connection> {
     const { name, target, scope, startTimeout } = server;
-    const output = new ServerOutput(this.options.log.child({ server: name }), this.options.secrets);
+    const { log, secrets } = this.options;
+    let latest: Peer | undefined;
+    const output = new ServerOutput(log.child({ server: name }), secrets, () => latest?.servesStrangers === true);
     const timer = setTimeout(() => {
       const late = `Server "${name}" did not start within ${formatDuration(startTimeout)}.`;
       cancellation.cancel(
@@ -68,7 +70,6 @@ export class Dialer {
       );
     }, startTimeout);
 
-    let latest: Peer | undefined;
     const open = async (transport: Transport['kind']): Promise<Peer> => {
       await latest?.close();
       // An earlier process may still hold the ports and files that the new one needs.

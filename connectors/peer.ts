@@ -52,6 +52,8 @@ export class Peer {
   headers: Outgoing['headers'];
   /** Whether closing a request's stream is how it is cancelled, as in modern HTTP. */
   cancelsByClosing = false;
+  /** Whether it has carried calls of users who must not see each other's. */
+  servesStrangers = false;
   handlers: PeerHandlers | undefined;
   onClosed: ((error: Error) => void) | undefined;
   #nextId = 1;
@@ -92,6 +94,7 @@ export class Peer {
     if (this.#ended) return Promise.reject(new Undelivered(this.name, 'has closed its connection.'));
     if (cancellation?.reason) return Promise.reject(cancellation.reason);
     const id = this.#nextId++;
+    if (call?.isAmongStrangers) this.servesStrangers = true;
     // Two clients may choose the same token, so the server gets the request's id instead.
     const progressToken = params.get('_meta')?.get('progressToken');
     const changes = progressToken ? { ...meta, progressToken: id } : meta;

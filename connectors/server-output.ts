@@ -19,6 +19,8 @@ export class ServerOutput {
   constructor(
     private readonly log: Log,
     private readonly secrets: Secrets,
+    /** Whether it may speak of one user's calls, and so is for the log alone. */
+    private readonly isConfidential: () => boolean,
   ) {}
 
   stderr(chunk: Buffer): void {
@@ -36,7 +38,7 @@ export class ServerOutput {
   tail(): string {
     this.#stderrLine(this.#partial);
     this.#partial = '';
-    return this.#tail.map((line) => this.#clean(line)).join('\n');
+    return this.isConfidential() ? '' : this.#tail.map((line) => this.#clean(line)).join('\n');
   }
 
   #stderrLine(whole: string): void {

@@ -13,6 +13,7 @@ import type { Catalogs } from './catalog/catalogs.ts';
 import { type Listing, prefixedServers, type Route, subjectOf } from './catalog/listing.ts';
 import { isUnder } from './catalog/names.ts';
 import { qualified } from './catalog/resource-routes.ts';
+import { mayUse } from './catalog/visibility.ts';
 import { CALL_TOOL } from './tools/own-server.ts';
 import type { View } from './view.ts';
 
@@ -62,6 +63,11 @@ export function notFound(call: Call, uri: string, detail = ''): RpcError {
 /** A call that ends before it has a target is still recorded and counted under its server. */
 function about(server: string, { code, message, details }: GatewayError): GatewayError {
   return new GatewayError(code, message, { ...details, server });
+}
+
+/** A member is told nothing of a server that they may not use, not even what is wrong with it. */
+function isKnownTo(view: View, server: string): boolean {
+  return !view.caller.isMember || mayUse(view, server);
 }
 
 function targetOf(route: Route, params: Json, args: unknown): Target {
@@ -195,7 +201,8 @@ export class Targets {
     if (route) return route;
     // The config changed meanwhile, so what was just read may be of an entry that is gone.
     if (view.snapshot.placements !== placements) return this.#lookAgain(view, call, list, name);
-    for (const [, slot] of slots) this.#checkDiscovered(view.listing, this.usable(slot, view));
+    for (const [server, slot] of slots)
+      if (isKnownTo(view, server)) this.#checkDiscovered(view.listing, this.usable(slot, view));
     let fault = '';
     if (slots.length === 0 && config.faults[0]) fault = ' A servers.json is broken: `gateway status` says where.';
     else if (slots.length === 0 && view.only !== undefined)
@@ -223,7 +230,7 @@ export class Targets {
       throw notFound(call, uri, `. Several servers offer it, so ask for ${choices}`);
     }
     const slot = view.snapshot.config.slots.get(servers[0] ?? '');
-    if (!slot) throw notFound(call, uri);
+    if (!slot || !isKnownTo(view, slot.written.name)) throw notFound(call, uri);
     return this.usable(slot, view);
   }
 }

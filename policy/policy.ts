@@ -75,11 +75,19 @@ export class Policy {
     return new Judge(layers, this.#fallback(subject), guard, ...facts, floor);
   }
 
+  /** Whether every call is rejected, whatever tools the server turns out to have. */
+  rejectsEveryTool(server: string): boolean {
+    return (
+      this.layers.some((layer) => wholeServerRejection(layer, server)) ||
+      this.#fallback({ kind: 'read', server }).action === 'reject'
+    );
+  }
+
   get #defaultApprover(): 'caller' | 'operator' {
     return this.caller.isMember ? 'operator' : 'caller';
   }
 
-  #fallback({ kind, server }: Subject): Decision {
+  #fallback({ kind, server }: Pick<Subject, 'kind' | 'server'>): Decision {
     const global = this.layers.find(({ source }) => source === 'global');
     const rejects = global?.content?.default === 'reject';
     const rejection: Decision = { action: 'reject', basis: 'default', file: global?.file };

@@ -49,6 +49,8 @@ export interface Call {
   readonly acceptsTask?: boolean;
   /** Who is calling, as the gateway knows them. Only a built-in server is ever given it. */
   readonly context?: unknown;
+  /** Set for a member's call to a server that other users share. */
+  readonly isAmongStrangers?: boolean;
   /** The `Mcp-Param-*` and other headers, in lower case: as received on the way in, as to be sent on the way out. */
   readonly headers?: Readonly<Record<string, string | string[] | undefined>> | undefined;
 }

@@ -1,10 +1,10 @@
 import { RESERVED_NAME } from '../../config/servers-schema.ts';
-import type { Placement } from '../../connectors/pool.ts';
 import { APPS_EXTENSION, type Era, TASKS_EXTENSION } from '../../protocol/eras.ts';
 import { Json, type JsonRecord } from '../../protocol/json.ts';
 import { PRODUCT } from '../../system/product.ts';
 import type { Catalog } from './catalog.ts';
 import type { Listing } from './listing.ts';
+import { mayUse } from './visibility.ts';
 
 /** What the gateway says of itself in `initialize` and `server/discover`. */
 export interface Introduction {
@@ -35,10 +35,9 @@ function cut(text: string, length: number): string {
 
 /** Each server's words are quoted under its name, so that none can pass for another's or for the gateway's. */
 function combinedInstructions(listing: Listing): string | undefined {
-  const { catalogs, placements } = listing.source;
+  const { catalogs } = listing.source;
   const speaking = [...catalogs].filter(
-    ([server, { instructions }]) =>
-      instructions?.trim() && !listing.readJudge(placements.get(server) as Placement).isAlwaysRejected,
+    ([server, { instructions }]) => instructions?.trim() && mayUse({ listing }, server),
   );
   if (speaking.length === 0) return undefined;
   const share = Math.max(200, Math.min(INSTRUCTIONS_OF_ONE, Math.floor(INSTRUCTIONS_IN_ALL / speaking.length) - 100));

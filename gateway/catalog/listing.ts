@@ -149,10 +149,12 @@ export class Listing {
     );
   }
 
-  /** Absent on a server's own endpoint. */
+  /** Absent on a server's own endpoint. No URI leads a member to a server that they cannot read, and so to its name. */
   get resources(): ResourceRoutes | undefined {
-    const { names, catalogs, links } = this.source;
-    return names && (this.#resources ??= new ResourceRoutes(catalogs, links));
+    const { names, catalogs, placements, policy, links } = this.source;
+    const isRouted = ([server]: [string, Catalog]): boolean =>
+      !policy.caller.isMember || !this.readJudge(placements.get(server) as Placement).isAlwaysRejected;
+    return names && (this.#resources ??= new ResourceRoutes(new Map([...catalogs].filter(isRouted)), links));
   }
 
   readJudge(placement: Placement): Judge {

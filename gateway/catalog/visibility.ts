@@ -1,4 +1,3 @@
-import type { View } from '../view.ts';
 import type { Listing } from './listing.ts';
 
 const offeredCounts = new WeakMap<Listing, Map<string, number>>();
@@ -14,13 +13,13 @@ export function offeredBy(listing: Listing, server: string): number {
 }
 
 /** A server of which policy rejects everything does not exist for this caller. */
-export function mayUse({ snapshot, listing }: View, server: string): boolean {
+export function mayUse({ listing }: { listing: Listing }, server: string): boolean {
   if (offeredBy(listing, server) > 0) return true;
-  const catalog = listing.source.catalogs.get(server);
-  const hasOnlyTools =
-    catalog && catalog.tools.length > 0 && !catalog.capabilities.get('resources') && catalog.prompts.length === 0;
-  return (
-    !hasOnlyTools &&
-    !snapshot.policy.judge({ kind: 'read', server, name: '', isLocal: true, bases: [] }).isAlwaysRejected
-  );
+  const { catalogs, policy } = listing.source;
+  const catalog = catalogs.get(server);
+  const mayRead = !policy.judge({ kind: 'read', server, name: '', isLocal: true, bases: [] }).isAlwaysRejected;
+  // Its tools may be unknown until this caller has signed in to it.
+  if (!catalog) return mayRead || !policy.rejectsEveryTool(server);
+  if (mayRead && (catalog.tools.length === 0 || catalog.capabilities.get('resources'))) return true;
+  return listing.offered('prompts').some(([, route]) => route.server === server);
 }

@@ -49,7 +49,8 @@ export class Relay {
     const params = state ? target.params.with({ requestState: state.server }) : target.params;
     const mirrored = target.route?.mirrored;
     const headers = mirrored?.length ? argumentHeaders(mirrored, params) : undefined;
-    const outgoing = extended(call, { params, context: view, headers });
+    const isAmongStrangers = view.caller.isMember && target.placement.user === undefined;
+    const outgoing = extended(call, { params, context: view, headers, isAmongStrangers });
     const mayPark = !call.ask && canBeAsked(call) && this.pool.history(target.placement).verdict?.era !== 'modern';
     return mayPark
       ? this.parked.run(outgoing, (askable) => this.#send(view, askable, target))

@@ -43,11 +43,12 @@ export class Subscriptions {
       if (upstream === current?.upstream) return undefined;
       const watcher: Watcher = {
         uri: name,
-        notify: (method, params) =>
-          notify(
-            method,
-            isQualified ? params.with({ uri: qualified(placement.server.name, params.string('uri') ?? '') }) : params,
-          ),
+        notify: (method, params) => {
+          // An update may name a part of the resource, which policy may reject.
+          const updated = params.string('uri') ?? '';
+          if (view.listing.readJudge(placement).rejectsOutright({ uri: updated })) return;
+          notify(method, isQualified ? params.with({ uri: qualified(placement.server.name, updated) }) : params);
+        },
       };
       detach();
       current = { upstream, watcher };

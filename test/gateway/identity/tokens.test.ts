@@ -56,7 +56,10 @@ test('revoking cuts open streams and calls, and spares everyone else', async () 
   await expect.poll(() => streams.map(({ isOpen }) => isOpen)).toEqual([false, false]);
   await expect.poll(() => server.received('notifications/cancelled')).toHaveLength(1);
   expect([spared.isOpen, await statusFor(cy)]).toEqual([true, 200]);
-  expect(await team.box.run(['token', 'revoke', bo.id])).toMatchObject({ code: 1, stderr: expect.stringMatching(/no token with this id/) });
+  expect(await team.box.run(['token', 'revoke', bo.id])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/no token with this id/),
+  });
 });
 
 test('a token that expires loses its streams, and its call finishes', async () => {
@@ -73,7 +76,10 @@ test('a token is refused while a team of its has no file', async () => {
   const { stdout, stderr } = await box.run(['token', 'create', '--user', 'ed', '--team', 'web,new']);
   expect(stderr).toContain('refused until teams/new.json exists');
   const ed = holding(editors, stdout.trim());
-  expect(await postModern(ed, 'tools/list')).toMatchObject({ status: 403, answer: { error: { message: expect.stringMatching(/"new"/) } } });
+  expect(await postModern(ed, 'tools/list')).toMatchObject({
+    status: 403,
+    answer: { error: { message: expect.stringMatching(/"new"/) } },
+  });
   box.write('teams/new.json', {});
   expect(await statusFor(ed)).toBe(200);
   box.remove('teams/new.json');
@@ -99,7 +105,9 @@ test('the OpenAPI description is valid, and has every operation that HTTP can re
   const { body } = await api(team.operator, '/api/openapi.json');
   expect(await new Validator().validate(body)).toEqual({ valid: true });
   const reachable = Object.values(OPERATIONS).filter(({ audience }) => audience !== 'local');
-  expect(reachable.filter(({ path, method }) => !body.paths[path]?.[method.toLowerCase()]?.summary).map(({ path }) => path)).toEqual([]);
+  expect(
+    reachable.filter(({ path, method }) => !body.paths[path]?.[method.toLowerCase()]?.summary).map(({ path }) => path),
+  ).toEqual([]);
 });
 
 test('commands reach a remote gateway with --url', async () => {
@@ -111,7 +119,10 @@ test('commands reach a remote gateway with --url', async () => {
     code: 0,
     stdout: 'hi\n',
   });
-  expect(await run(['token', 'list'], created.token)).toMatchObject({ code: 1, stderr: expect.stringMatching(/for operators/) });
+  expect(await run(['token', 'list'], created.token)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/for operators/),
+  });
   expect(await run(['status'], '')).toMatchObject({ code: 2, stderr: expect.stringMatching(/GATEWAY_TOKEN/) });
   expect(JSON.parse((await run(['audit', '--user', 'gil', '--json'])).stdout)).toMatchObject([{ teams: ['web'] }]);
   expect(elsewhere.read('gateway.db')).toBe('');
