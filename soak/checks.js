@@ -6,6 +6,26 @@ const AUDITED = { ok: 'ok', POLICY_REJECTED: 'refused', APPROVAL_REQUIRED: 'refu
 const WRITING_KINDS = new Set(['approved', 'confirmed', 'declined', 'question']);
 const MIB = 2 ** 20;
 
+export const emptyRecord = () => ({
+  // What the clients and the faults saw.
+  calls: [],
+  strays: [],
+  faults: [],
+  gates: [],
+  approvals: [],
+  tokens: [],
+  troubles: [],
+  // What evidence.js finds afterwards.
+  ledger: [],
+  audit: [],
+  issues: [],
+  storedApprovals: [],
+  integrity: 'ok',
+  unhandled: [],
+  surplus: [],
+  survivors: [],
+});
+
 function grouped(items, keyOf) {
   const groups = new Map();
   for (const item of items) {

@@ -1,20 +1,20 @@
 import { rmSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
-import { call } from './calls.js';
+import { call, fileIssue } from './calls.js';
 import { linesOf } from './home.js';
 import { REPO, SERVERS } from './scene.js';
-import { eventually } from './until.js';
+import { eventually, until } from './until.js';
 
 /** What the servers, the store, GitHub and the system say happened, as opposed to what the clients were told. */
 
 /** Empties the ledger as it reads it. */
-export function takeLedger({ home }) {
+function takeLedger({ home }) {
   const entries = linesOf(home.path('ledger.jsonl')).map((line) => JSON.parse(line));
   rmSync(home.path('ledger.jsonl'), { force: true });
   return entries;
 }
 
-export function readStore({ home }, afterAuditId = 0) {
+function readStore({ home }, afterAuditId = 0) {
   const database = new Sqlite(home.path('home/gateway.db'), { fileMustExist: true });
   try {
     const nonce = "coalesce(arguments ->> 'nonce', arguments ->> 'title')";
@@ -31,14 +31,14 @@ export function readStore({ home }, afterAuditId = 0) {
 }
 
 /** The titles at GitHub, once the outbox has had its time to send what was acknowledged. */
-export async function readIssues({ github, record }) {
+async function readIssues({ github, record }) {
   const titles = () => github.repo(REPO).issues.map(({ title }) => title);
   const promised = record.calls.filter(({ kind, outcome }) => kind === 'colony' && outcome === 'ok');
   await eventually(() => promised.every(({ nonce }) => titles().includes(nonce)));
   return titles();
 }
 
-export async function tryTokens(scene) {
+async function tryTokens(scene) {
   for (const [at, token] of scene.record.tokens.entries()) {
     const client = scene.httpClient(`holder-${'h'.repeat(at)}`, token.user, 'modern', token.token);
     const plan = { kind: 'visit', server: 'edited', expected: ['ok', 'HTTP 401'] };
@@ -52,7 +52,7 @@ async function lasting(list) {
 }
 
 /** Local servers that the running gateway has no use for: another's children, and more than one for a group of callers. */
-export function surplusProcesses({ home, clients }) {
+function surplusProcesses({ home, clients }) {
   const users = new Set(clients.map(({ user }) => user)).size;
   const most = (name) => (SERVERS[name]?.entry.scope === 'shared' ? 1 : SERVERS[name] ? users : 0);
   return lasting(async () => {
@@ -63,13 +63,32 @@ export function surplusProcesses({ home, clients }) {
 }
 
 /** Ends the clients and the gateway as their users would, and gives what still runs. */
-export async function stopAll({ home, clients, remotes }) {
+async function stopAll({ home, clients, remotes }) {
   for (const client of clients) client.close();
   home.gateway.kill('SIGTERM');
   const ours = new Set([...remotes.values()].map(({ child }) => child.pid));
   return lasting(async () => (await home.processes()).filter(({ pid }) => !ours.has(pid)));
 }
 
-export function unhandledIn({ home }) {
+function unhandledIn({ home }) {
   return linesOf(home.path('home/logs/gateway.log')).filter((line) => line.includes('Unhandled rejection'));
+}
+
+/** Adds to the record what can be learned between two spells of calls. Audit rows are those since the last time. */
+export async function gather(scene) {
+  const { record, home } = scene;
+  // Reading the audit log writes the rows that are waiting.
+  await until('the audit log is read', () => home.operate('GET', '/api/audit?limit=1'));
+  const evidence = { issues: await readIssues(scene), ledger: takeLedger(scene), unhandled: unhandledIn(scene) };
+  Object.assign(record, evidence, readStore(scene, record.audit.at(-1)?.id));
+}
+
+/** The same, and then ends everything, to see what is left. */
+export async function gatherAtEnd(scene) {
+  await tryTokens(scene);
+  // A write also sends whatever an earlier gateway left in the outbox.
+  await fileIssue(scene, scene.clients[0]);
+  await gather(scene);
+  scene.record.surplus = await surplusProcesses(scene);
+  scene.record.survivors = await stopAll(scene);
 }

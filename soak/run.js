@@ -4,7 +4,8 @@ import { parseArgs } from 'node:util';
 import { Scene } from './scene.js';
 
 const USAGE =
-  'Usage: npm run soak -- [--seed N | --seeds 1-10] [--seconds N | --short] [--endurance [--calls N] | --limits]';
+  'Usage: npm run soak -- [--seed N | --seeds 1-10] [--seconds N | --short] [--endurance [--calls N] | --limits [--only TEXT]]';
+const LONGEST = 900;
 const SHOWN_OF_EACH = 5;
 
 function refuse(reason) {
@@ -14,7 +15,16 @@ function refuse(reason) {
 
 function readOptions() {
   const [text, flag] = [{ type: 'string' }, { type: 'boolean' }];
-  const options = { seed: text, seeds: text, seconds: text, calls: text, short: flag, endurance: flag, limits: flag };
+  const options = {
+    seed: text,
+    seeds: text,
+    seconds: text,
+    calls: text,
+    only: text,
+    short: flag,
+    endurance: flag,
+    limits: flag,
+  };
   try {
     return parseArgs({ options }).values;
   } catch (error) {
@@ -27,11 +37,13 @@ const whole = (name, text) =>
 const options = readOptions();
 const [first, last = first] = (options.seeds ?? options.seed ?? '1').split('-').map((text) => whole('seed', text));
 if (last < first) refuse('--seeds goes from the lower to the higher.');
-const seconds = whole('seconds', options.seconds ?? (options.short ? '0' : '20'));
+const seconds = whole('seconds', options.seconds ?? (options.short ? '0' : '45'));
+if (seconds > LONGEST) refuse(`--seconds is at most ${LONGEST}, since the record of a seed is kept in memory.`);
+if (process.platform !== 'linux') refuse('The soak needs Linux, for its limits on memory and on writes.');
 const calls = whole('calls', options.calls ?? '1000000');
 
 async function chosenRun() {
-  if (options.limits) return (await import('./limits.js')).tryLimits;
+  if (options.limits) return (await import('./limits/run.js')).tryLimits;
   return options.endurance ? (await import('./endurance.js')).endure : (await import('./seed.js')).soak;
 }
 
@@ -39,7 +51,7 @@ let scene;
 for (const event of ['SIGINT', 'SIGTERM', 'uncaughtException']) {
   process.once(event, (cause) => {
     console.error(cause);
-    void scene.home.close().finally(() => process.exit(1));
+    void Promise.resolve(scene?.home.close()).finally(() => process.exit(1));
   });
 }
 
@@ -48,7 +60,7 @@ let hasFailed = false;
 for (let seed = first; seed <= last; seed++) {
   const start = Date.now();
   scene = new Scene();
-  const { summary, violations } = await run(scene, { seed, seconds, calls }).catch((error) => ({
+  const { summary, violations } = await run(scene, { seed, seconds, calls, only: options.only }).catch((error) => ({
     summary: 'it was cut short',
     violations: [{ promise: 'the run ends', breach: error.stack }],
   }));

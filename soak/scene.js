@@ -1,4 +1,5 @@
 import { userInfo } from 'node:os';
+import { emptyRecord } from './checks.js';
 import { HttpClient } from './clients/http.js';
 import { LinkClient } from './clients/link.js';
 import { fakeGitHub, scriptedIssuer } from './fakes.js';
@@ -30,8 +31,7 @@ export class Scene {
   remotes = new Map();
   generation = 0;
   gate = 'approve';
-  /** What checks.js judges, together with the evidence that is gathered afterwards. */
-  record = { calls: [], strays: [], faults: [], gates: [], approvals: [], tokens: [], troubles: [] };
+  record = emptyRecord();
 
   async open() {
     const { home } = this;

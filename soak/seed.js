@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileIssue, KINDS } from './calls.js';
+import { KINDS } from './calls.js';
 import { neverHappened, violationsOf } from './checks.js';
-import { readIssues, readStore, stopAll, surplusProcesses, takeLedger, tryTokens, unhandledIn } from './evidence.js';
+import { gatherAtEnd } from './evidence.js';
 import { GATEWAY_FAULTS, OUTER_FAULTS } from './faults.js';
 import { reach, startLoad } from './load.js';
 import { randomOf } from './random.js';
@@ -10,7 +10,7 @@ import { SERVERS } from './scene.js';
 const ALSO_WANTED = ['declined', 'colony', 'TIMEOUT', 'SERVER_UNAVAILABLE', 'STORE_UNAVAILABLE', 'closed', 'HTTP 401'];
 
 /** Deals faults until the deadline, and for as long after it as it takes to have dealt each once. */
-async function inject(scene, faults, random, deadline) {
+export async function inject(scene, faults, random, deadline) {
   let dealt = 0;
   for (const fault of random.deck(Object.values(faults))) {
     const pause = random.between(50, 500);
@@ -33,14 +33,7 @@ export async function soak(scene, { seed, seconds }) {
   ]);
   await stopLoad();
 
-  await tryTokens(scene);
-  // A write also sends whatever an earlier gateway left in the outbox.
-  await fileIssue(scene, clients[0]);
-  const issues = await readIssues(scene);
-  const surplus = await surplusProcesses(scene);
-  const survivors = await stopAll(scene);
-  const evidence = { issues, surplus, survivors, ledger: takeLedger(scene), unhandled: unhandledIn(scene) };
-  Object.assign(record, evidence, readStore(scene));
+  await gatherAtEnd(scene);
 
   const wanted = [
     ...Object.keys({ ...OUTER_FAULTS, ...GATEWAY_FAULTS, ...KINDS }),
