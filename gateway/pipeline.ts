@@ -46,16 +46,13 @@ export class Pipeline {
     stages = this.telemetry.traces?.begin(trail, stages) ?? stages;
     try {
       checkKeys(call.params);
-      const target = (trail.target = await stages.resolve(view, call));
+      // Most stages answer at once, and awaiting what is no promise would still cost a turn.
+      const found = stages.resolve(view, call);
+      const target = (trail.target = found instanceof Promise ? await found : found);
       if (call.headers && target.route && !target.isWrapped)
         checkArgumentHeaders(call.headers, target.route.mirrored, call.params);
-      const { reply, state } = await this.#judgeAndForward(
-        view,
-        trail,
-        target,
-        await this.states.open(caller, call, target),
-        stages,
-      );
+      const opened = this.states.open(caller, call, target);
+      const { reply, state } = await this.#judgeAndForward(view, trail, target, opened && (await opened), stages);
       this.audit.record(trail, reply);
       if (!reply.result) return reply;
       // What one member may read, another may not, so no cache between them and us can share it.
@@ -79,7 +76,8 @@ export class Pipeline {
   ): Promise<Outcome> {
     const { caller, call } = trail;
     const { placement, route } = target;
-    const decision = (trail.decision = await target.judge.decide(target.args));
+    const judged = target.judge.decide(target.args);
+    const decision = (trail.decision = judged instanceof Promise ? await judged : judged);
     if (decision.action !== 'approve' && target.kind === 'call' && !route) throw unapprovedMethod(call);
     if (decision.action === 'reject') throw rejected(target, decision);
     const isPinned = placement.server.pin === 'block' && route?.kind === 'call';
@@ -114,7 +112,7 @@ export class Pipeline {
       await grant?.giveBack?.();
       throw new OverRate(target, excess);
     }
-    if (!state?.isApproval) return stages.forward(view, call, target, state);
+    if (!state?.isApproval) return await stages.forward(view, call, target, state);
     const params = target.params.with({ inputResponses: undefined, requestState: undefined });
     return stages.forward(view, call, { ...target, params }, undefined);
   }

@@ -74,15 +74,35 @@ function compileOne(tokens: string[], flags: string): Matcher {
   };
 }
 
+/** The common kind, which has only stars, needs no regular expression. Half a surrogate pair is left to one. */
+const ONLY_STARS = /^[^?[{\uD800-\uDFFF]*$/;
+
+function compileStars(pattern: string): Matcher {
+  const middle = pattern.split('*');
+  const [start, end] = [middle.shift() as string, middle.pop() as string];
+  return (text) => {
+    if (!text.startsWith(start) || !text.endsWith(end)) return false;
+    let position = start.length;
+    for (const stretch of middle) {
+      position = text.indexOf(stretch, position);
+      if (position < 0) return false;
+      position += stretch.length;
+    }
+    return position <= text.length - end.length;
+  };
+}
+
 /** A pattern also matches its own text, so a literal that happens to hold brackets still works. */
 export function compileGlob(pattern: string, { ignoresCase = false } = {}): Matcher {
   if (!isGlob(pattern) && !ignoresCase) return (text) => text === pattern;
+  if (ONLY_STARS.test(pattern) && !ignoresCase) return compileStars(pattern);
   const matchers = alternatives(pattern).map((tokens) => compileOne(tokens, ignoresCase ? 'sui' : 'su'));
   return (text) => text === pattern || matchers.some((matches) => matches(text));
 }
 
 export function compileGlobs(patterns: string | string[] | undefined): Matcher {
-  const matchers = [patterns ?? '*'].flat().map((pattern) => compileGlob(pattern));
+  if (!Array.isArray(patterns)) return compileGlob(patterns ?? '*');
+  const matchers = patterns.map((pattern) => compileGlob(pattern));
   return (text) => matchers.some((matches) => matches(text));
 }
 

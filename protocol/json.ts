@@ -7,6 +7,8 @@ export function isRecord(value: unknown): value is JsonRecord {
 }
 
 const NO_MEMBERS: ReadonlyMap<string, Json> = new Map();
+const EMPTY_OBJECT = /^\{\s*\}$/;
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]{0,100}$/;
 
 /**
  * A JSON value kept as the text it arrived in. Editing one member leaves the text of the others alone, which is
@@ -65,38 +67,35 @@ export class Json {
     return items;
   }
 
+  /** Most members that are asked for are absent, which a parsed value can tell without a scan of the text. */
   get(key: string): Json | undefined {
-    return this.members.get(key);
+    const parsed = this.#value;
+    return parsed && (parsed as JsonRecord)[key] === undefined ? undefined : this.members.get(key);
   }
 
   /** The member if it is a string. */
   string(key: string): string | undefined {
-    const member = this.members.get(key);
+    const member = this.get(key);
     return member?.text[0] === '"' ? (member.value as string) : undefined;
   }
 
   /** The member if it is an object. */
   object(key: string): Json | undefined {
-    const member = this.members.get(key);
+    const member = this.get(key);
     return member?.isObject ? member : undefined;
   }
 
   /** A copy of this object with members set, or removed where the change is `undefined`. */
   with(changes: JsonRecord): Json {
-    const keys = Object.keys(changes);
-    if (keys.every((key) => changes[key] === undefined && !this.members.has(key))) return this;
-    const members = new Map<string, Json>();
-    for (const [key, member] of this.members) members.set(key, member);
-    for (const key of keys) {
-      const change = changes[key];
-      if (change === undefined) members.delete(key);
-      else members.set(key, Json.of(change));
+    let isChanged = false;
+    for (const key in changes) {
+      if (this.get(key)) return this.#rebuilt(changes);
+      isChanged ||= changes[key] !== undefined;
     }
-    let text = '';
-    for (const [key, member] of members) text += `${text === '' ? '' : ','}${JSON.stringify(key)}:${member.text}`;
-    const copy = new Json(`{${text}}`);
-    copy.#members = members;
-    return copy;
+    if (!isChanged) return this;
+    // Members that are known are handed on, so that a long text is never scanned twice.
+    if (this.#members || !this.isObject || EMPTY_OBJECT.test(this.text)) return this.#rebuilt(changes);
+    return new Json(`${this.text.slice(0, -1)},${stringify(changes).slice(1)}`);
   }
 
   /** Like `with`, for the members of `_meta`. A `_meta` left empty is removed. */
@@ -105,14 +104,40 @@ export class Json {
     const after = before.with(changes);
     return after === before ? this : this.with({ _meta: after.members.size > 0 ? after : undefined });
   }
+
+  #rebuilt(changes: JsonRecord): Json {
+    const members = new Map<string, Json>();
+    let text = '';
+    const add = (key: string, member: unknown): void => {
+      if (member === undefined) return;
+      const json = Json.of(member);
+      members.set(key, json);
+      text += `${text === '' ? '' : ','}${quoted(key)}:${json.text}`;
+    };
+    this.members.forEach((member, key) => add(key, Object.hasOwn(changes, key) ? changes[key] : member));
+    for (const key in changes) if (!this.members.has(key)) add(key, changes[key]);
+    const copy = new Json(`{${text}}`);
+    copy.#members = members;
+    return copy;
+  }
+}
+
+/** A call of `JSON.stringify` costs several times this test. */
+export function quoted(text: string): string {
+  return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
 }
 
 function stringify(value: unknown): string {
+  if (typeof value === 'string') return quoted(value);
   if (typeof value !== 'object' || value === null) return JSON.stringify(value) ?? 'null';
   if (value instanceof Json) return value.text;
   if (Array.isArray(value)) return `[${value.map(stringify).join(',')}]`;
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
-  return `{${members.map(([key, member]) => `${JSON.stringify(key)}:${stringify(member)}`).join(',')}}`;
+  let text = '';
+  for (const key of Object.keys(value)) {
+    const member = (value as JsonRecord)[key];
+    if (member !== undefined) text += `${text === '' ? '' : ','}${quoted(key)}:${stringify(member)}`;
+  }
+  return `{${text}}`;
 }
 
 /** The text of a value with its keys sorted and its strings in one spelling. Numbers keep every digit. */

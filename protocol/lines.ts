@@ -77,33 +77,30 @@ export class LineReader {
 
 const BATCH_UP_TO = 64 * 1024;
 
-/** Writes lines. The first goes at once; those that follow in the same turn of the event loop share one write. */
+/** Writes lines, with one write for each turn of the event loop. While lines come singly, each goes at once. */
 export class LineWriter {
-  #batch: string | undefined;
+  #batch = '';
+  #linesThisTurn = 0;
+  #isBusy = false;
 
   constructor(private readonly output: Writable) {}
 
   write(line: string): void {
-    if (this.#batch === undefined) {
-      this.#batch = '';
-      this.#send(`${line}\n`);
-      setImmediate(() => {
-        this.flush();
-        this.#batch = undefined;
-      });
-    } else {
-      this.#batch += `${line}\n`;
-      if (this.#batch.length > BATCH_UP_TO) this.flush();
-    }
+    const isFirst = this.#linesThisTurn++ === 0;
+    this.#batch += `${line}\n`;
+    if ((isFirst && !this.#isBusy) || this.#batch.length > BATCH_UP_TO) this.flush();
+    if (isFirst) setImmediate(this.#endTurn);
   }
 
   flush(): void {
-    if (!this.#batch) return;
-    this.#send(this.#batch);
+    const text = this.#batch;
     this.#batch = '';
+    if (text !== '' && this.output.writable) this.output.write(text);
   }
 
-  #send(text: string): void {
-    if (this.output.writable) this.output.write(text);
-  }
+  readonly #endTurn = (): void => {
+    this.#isBusy = this.#linesThisTurn > 1;
+    this.#linesThisTurn = 0;
+    this.flush();
+  };
 }

@@ -1,6 +1,6 @@
 import { limitExceeded, RpcCode, RpcError } from './errors.ts';
 import { measure, scanChildren } from './json-scan.ts';
-import { Json } from './json.ts';
+import { Json, type JsonRecord, quoted } from './json.ts';
 import type { Reply } from './replies.ts';
 
 export interface RequestMessage {
@@ -41,11 +41,11 @@ const PARSE_UP_TO = 256 * 1024;
 const LONGEST_BATCH = 100;
 
 export function encodeRequest(id: string | number, method: string, params: Json): string {
-  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"method":${JSON.stringify(method)},"params":${params.text}}`;
+  return `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : quoted(id)},"method":${quoted(method)},"params":${params.text}}`;
 }
 
 export function encodeNotification(method: string, params: Json): string {
-  return `{"jsonrpc":"2.0","method":${JSON.stringify(method)},"params":${params.text}}`;
+  return `{"jsonrpc":"2.0","method":${quoted(method)},"params":${params.text}}`;
 }
 
 export function encodeResponse(id: Json, reply: Reply): string {
@@ -114,9 +114,9 @@ function onOneLine(text: string): string {
 
 function countKeys(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 0;
-  const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
-  let keys = children === value ? 0 : children.length;
-  for (const child of children) keys += countKeys(child);
+  let keys = 0;
+  if (Array.isArray(value)) for (const item of value) keys += countKeys(item);
+  else for (const key in value) keys += 1 + countKeys((value as JsonRecord)[key]);
   return keys;
 }
 

@@ -10,6 +10,9 @@ export interface Appender {
   close(): void;
 }
 
+/** How many rows one SQLite statement inserts. */
+const GROUP = 32;
+
 export function appender(store: Store, table: string, columns: readonly string[]): Appender {
   return store.engine === 'sqlite'
     ? sqliteAppender(store.name, table, columns)
@@ -31,6 +34,23 @@ function postgresAppender(store: Store, table: string, columns: readonly string[
   };
 }
 
+/** Binding values is most of what an insert costs, so a value that all the rows share is bound once for each group. */
+function insertGroups(database: Database.Database, table: string, columns: readonly string[], rows: unknown[][]): void {
+  const first = rows[0] as unknown[];
+  const shared = [...columns.keys()].filter((at) => rows.every((row) => row[at] === first[at]));
+  const varied = [...columns.keys()].filter((at) => !shared.includes(at));
+  const values = Array<string>(GROUP).fill(`(${varied.map(() => '?').join() || 'null'})`);
+  const insert = database.prepare(
+    `insert into ${table} (${[...shared, ...varied].map((at) => columns[at]).join()})
+     select ${[...shared.map(() => '?'), ...varied.map((_, at) => `column${at + 1}`)].join()} from (values ${values.join()})`,
+  );
+  for (let start = 0; start < rows.length; start += GROUP) {
+    const bound = shared.map((at) => first[at]);
+    for (const row of rows.slice(start, start + GROUP)) for (const at of varied) bound.push(row[at]);
+    insert.run(...bound);
+  }
+}
+
 /** It has a connection of its own, which does not wait for the disk: its rows survive a kill, but not a power cut. */
 function sqliteAppender(file: string, table: string, columns: readonly string[]): Appender {
   let open: { database: Database.Database; insertAll: (rows: unknown[][]) => void } | undefined;
@@ -41,7 +61,11 @@ function sqliteAppender(file: string, table: string, columns: readonly string[])
       const insert = database.prepare(
         `insert into ${table} (${columns.join()}) values (${columns.map(() => '?').join()})`,
       );
-      const transaction = database.transaction((rows: unknown[][]) => rows.forEach((row) => insert.run(...row)));
+      const transaction = database.transaction((rows: unknown[][]) => {
+        const inGroups = rows.length - (rows.length % GROUP);
+        if (inGroups > 0) insertGroups(database, table, columns, rows.slice(0, inGroups));
+        for (const row of rows.slice(inGroups)) insert.run(...row);
+      });
       return { database, insertAll: (rows) => transaction.immediate(rows) };
     } catch (error) {
       database.close();

@@ -54,3 +54,17 @@ test('the canonical form ignores order, spacing and escapes, but not the last di
   expect(of('{"b": ["\\u0041"], "a": 1}')).toBe(of('{"a":1,"b":["A"]}'));
   expect(of('[9007199254740993]')).not.toBe(of('[9007199254740992]'));
 });
+
+test('a value that came parsed is read and edited as one that did not', () => {
+  const key = fc.constantFrom('a', 'toString', '__proto__', 'length', 'quo"te', 'é\n');
+  const changes = fc.array(fc.tuple(key, fc.option(fc.jsonValue(), { nil: undefined }))).map(Object.fromEntries);
+  fc.assert(
+    fc.property(fc.oneof(objectText, jsonText), changes, changes, key, (text, first, second, asked) => {
+      const start = new Json(text).with(first).text;
+      const [plain, parsed] = [() => new Json(start), () => new Json(start, JSON.parse(start))];
+      expect(parsed().get(asked)?.text).toBe(plain().get(asked)?.text);
+      expect(canonical(parsed().with(second))).toBe(canonical(new Json(plain().with(second).text)));
+    }),
+    SEEDED,
+  );
+});
