@@ -14,7 +14,8 @@ export const MODERN_META = {
 };
 
 export const encode = (members) => JSON.stringify({ jsonrpc: '2.0', ...members });
-const noncesIn = (text) => text.slice(0, 2000).match(NONCE) ?? [];
+/** Only the start of a large message is searched, and a nonce at the cut may be incomplete. */
+const noncesIn = (text) => (text.length > 2000 ? text.slice(0, 2000).replace(/\d+$/, '') : text).match(NONCE) ?? [];
 
 /**
  * What the clients of every transport share. All of them count ids and progress tokens from 1, so these collide as

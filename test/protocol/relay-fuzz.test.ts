@@ -36,7 +36,15 @@ const answers = (padding) =>
     return envelope({ jsonrpc: '"2.0"', id: given, result }).map((text) => ({ text, given, result }));
   });
 
-const pieces = fc.constantFrom('', ...'"\\{}[],: \n\t\0-0e', '\\u00', 'nul', '"id":1,', '"arguments":{},', '\uFEFF');
+const pieces = fc.constantFrom(
+  '',
+  ...'"\\{}[],: \n\t\0-0e'.split(''),
+  '\\u00',
+  'nul',
+  '"id":1,',
+  '"arguments":{},',
+  '\uFEFF',
+);
 const damages = fc.array(fc.tuple(fc.nat(), fc.nat(2), pieces), { minLength: 1, maxLength: 3 });
 const damaged = (whole, edits) =>
   edits.reduce(
@@ -139,7 +147,10 @@ test('any series of edits agrees with the same on a parsed object', () => {
       const model = new Map(Object.entries(JSON.parse(text)));
       for (const changes of series.map((edit) => Object.entries(edit))) {
         json = json.with(Object.fromEntries(changes.map(([name, to]) => [name, to && new Json(to)])));
-        for (const [name, to] of changes) void (to ? model.set(name, JSON.parse(to)) : model.delete(name));
+        for (const [name, to] of changes) {
+          if (to) model.set(name, JSON.parse(to));
+          else model.delete(name);
+        }
       }
       expect(new Map(Object.entries(JSON.parse(json.text)))).toEqual(model);
       expect(new Map([...json.members].map(([name, { value }]) => [name, value]))).toEqual(model);

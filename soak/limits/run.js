@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CAP } from '../home.js';
+import { PATIENCE } from '../until.js';
+import { CLIENTS } from './clients.js';
+import { HOLDINGS } from './holdings.js';
+import { MIB, Rig } from './rig.js';
+import { SERVERS } from './servers.js';
+
+/** Calls the server that keeps to itself all through a trial. Gives the function that stops, and tells the longest wait. */
+function standBy(rig, mayBeRefused) {
+  const state = { isOn: true, longest: 0, failures: new Set() };
+  const done = (async () => {
+    for (let isLast = false; !isLast; await sleep(50)) {
+      isLast = !state.isOn;
+      const start = Date.now();
+      const outcome = await rig.call('calm');
+      if (outcome !== 'ok' && (isLast || outcome !== mayBeRefused)) state.failures.add(outcome);
+      state.longest = Math.max(state.longest, Date.now() - start);
+    }
+  })();
+  return async () => {
+    state.isOn = false;
+    await done;
+    if (state.failures.size > 0) throw new Error(`A bystander's call got ${[...state.failures].join(', ')}.`);
+    return state.longest;
+  };
+}
+
+async function attempt(rig, { run, refusesOthers, ...setting }) {
+  await rig.open(setting);
+  const { gateway } = rig.home;
+  const stop = standBy(rig, refusesOthers);
+  const work = async () => {
+    await run(rig).catch((error) =>
+      stop()
+        .catch(() => {})
+        .then(() => Promise.reject(error)),
+    );
+    const longest = await stop();
+    return `peak ${Math.round((await gateway.sample()).peak / MIB)} MiB, a bystander waited ${longest} ms at most`;
+  };
+  const died = gateway.exited.then((how) => `The gateway ended with ${how}: ${gateway.lastWords.slice(-1500)}`);
+  const late = sleep(4 * PATIENCE, 'It did not end.', { ref: false });
+  return Promise.race([work(), Promise.race([died, late]).then((why) => Promise.reject(new Error(why)))]).finally(
+    () => void stop().catch(() => {}),
+  );
+}
+
+/** Takes a fresh gateway to each limit and past it. It must answer as documented, serve others, and fit in the cap. */
+export async function tryLimits({ home }, { only = '' }) {
+  const trials = Object.entries({ ...CLIENTS, ...SERVERS, ...HOLDINGS }).filter(([name]) => name.includes(only));
+  if (trials.length === 0) throw new Error(`No trial has "${only}" in its name.`);
+  const violations = [];
+  for (const [name, trial] of trials) {
+    const rig = new Rig();
+    home.onClose(() => rig.home.close());
+    const said = await attempt(rig, trial).catch((error) => {
+      violations.push({ promise: name, breach: error.message });
+      return 'FAILED';
+    });
+    console.log(`${name}: ${said}`);
+    await rig.home.close();
+  }
+  return { summary: `${trials.length} trials, each within ${CAP} MiB`, violations };
+}
