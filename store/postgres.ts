@@ -22,6 +22,8 @@ export class Postgres {
   readonly #clients = new Set<pg.Client>();
   /** A session may take its own lock again, so this process's holders are kept apart here. */
   readonly #locks = new Set<number>();
+  /** The end of the last transaction in each queue. */
+  readonly #queues = new Map<string, Promise<unknown>>();
   #unhurried = 0;
 
   constructor(url: string) {
@@ -63,6 +65,20 @@ export class Postgres {
     } finally {
       this.#unhurried--;
     }
+  }
+
+  /** Transactions that want one lock queue here. Waiting in the database, they could take every connection of the pool. */
+  inTurn<T>(name: string, transaction: () => Promise<T>): Promise<T> {
+    const deadline = Date.now() + QUERY_DEADLINE;
+    const result = Promise.resolve(this.#queues.get(name)).then(() => {
+      if (this.#unhurried > 0 || Date.now() < deadline) return transaction();
+      throw new StoreAway(`a lock was not free within ${formatDuration(QUERY_DEADLINE)}`);
+    });
+    const end: Promise<unknown> = result
+      .catch(() => {})
+      .then(() => this.#queues.get(name) === end && this.#queues.delete(name));
+    this.#queues.set(name, end);
+    return result;
   }
 
   /** The lock is held on the line, so holders and waiters take no connection that the work needs. */

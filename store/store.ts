@@ -114,13 +114,14 @@ export class Store {
 
   /** A transaction that runs alone among those of its name, as every SQLite one does, so what it read stays true. */
   serially<S, T>(name: string, work: (transaction: Transaction<S>) => Promise<T>): Promise<T> {
-    return this.tables<S>()
-      .transaction()
-      .execute(async (transaction) => {
-        if (this.engine === 'postgres')
-          await sql`select pg_advisory_xact_lock(${lockNumber(name)})`.execute(transaction);
+    const builder = this.tables<S>().transaction();
+    if (!this.postgres) return builder.execute(work);
+    return this.postgres.inTurn(name, () =>
+      builder.execute(async (transaction) => {
+        await sql`select pg_advisory_xact_lock(${lockNumber(name)})`.execute(transaction);
         return work(transaction);
-      });
+      }),
+    );
   }
 
   /** Runs the work while no other process on this store runs work of the same name. The lock dies with its holder. */
