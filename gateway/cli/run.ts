@@ -166,5 +166,6 @@ export async function serve(options: ServeOptions): Promise<void> {
   );
 
   await lifetime.stopping;
-  await lifetime.end(() => endpoint.close());
+  const patience = gateway.replicas.id ? await endpoint.leave(gateway.limits.drainTimeout) : undefined;
+  await lifetime.end(() => endpoint.close(), patience);
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
+import { type AddressInfo, Server as Listener, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Caller } from '../../config/load.ts';
 import { type Expose, exposeSchema } from '../../config/servers-schema.ts';
 import { errorCode, errorText, UserError } from '../../system/error-text.ts';
@@ -35,6 +36,9 @@ const SERVER_PATH = /^\/servers\/([\w-]+)\/mcp$/;
 const WEB_PATH = /^\/(?:api|metrics|console|oauth)(?:\/|$)/;
 const BACKLOG = 4096;
 const TIME_TO_FLUSH = 2000;
+/** A balancer that has not used its connections for this long is unlikely to at the moment that they close. */
+const QUIET = 250;
+const LOOK_EVERY = 25;
 
 /** The HTTP listener. MCP routes are answered straight from `node:http`: a framework would cost more than the call. */
 export class HttpEndpoint {
@@ -44,6 +48,7 @@ export class HttpEndpoint {
   readonly #door: Doorkeeper;
   readonly #mcp: HttpMcp;
   #web: Promise<RequestListener> | undefined;
+  #isLeaving = false;
   /** When the console or the API was last asked for anything. */
   webUsedAt = 0;
 
@@ -85,6 +90,24 @@ export class HttpEndpoint {
     return `http://${shown}:${(this.#server.address() as AddressInfo).port}${path}`;
   }
 
+  /**
+   * Has a balancer move to the other replicas without failing a request. New connections are refused, which it takes
+   * elsewhere, and each open one serves a last request, since a POST that was sent cannot be repeated. Resolves when
+   * no call is left, with what remains of `patience`.
+   */
+  async leave(patience: number): Promise<number> {
+    const { dispatcher } = this.gateway;
+    const deadline = Date.now() + patience;
+    this.#isLeaving = true;
+    // The HTTP server's own `close` would also cut the idle connections.
+    Listener.prototype.close.call(this.#server);
+    for (let busyAt = Date.now(); Date.now() < deadline && !dispatcher.isDraining; await sleep(LOOK_EVERY)) {
+      if (dispatcher.load > 0) busyAt = Date.now();
+      else if (this.#sockets.size === 0 || Date.now() - busyAt > QUIET) break;
+    }
+    return Math.max(0, deadline - Date.now());
+  }
+
   /** Call it once the gateway has drained. Answers that are still being written get a moment more. */
   async close(): Promise<void> {
     await new Promise(setImmediate);
@@ -102,11 +125,12 @@ export class HttpEndpoint {
   #handle(request: IncomingMessage, response: ServerResponse): void {
     const { url = '', headers } = request;
     const path = url === this.options.path ? url : url.replace(/(?<=.)\/?(?:\?.*)?$/s, '');
+    if (this.#isLeaving) response.setHeader('connection', 'close');
     if (path === '/healthz') return sendJson(response, 200, '{"status":"ok"}');
     if (path === '/readyz') {
       if (this.gateway.store.signals.awaySince !== undefined)
         return sendJson(response, 503, '{"status":"store-unavailable"}');
-      return this.gateway.dispatcher.isDraining
+      return this.#isLeaving || this.gateway.dispatcher.isDraining
         ? sendJson(response, 503, '{"status":"stopping"}')
         : sendJson(response, 200, '{"status":"ready"}');
     }
