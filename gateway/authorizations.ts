@@ -5,11 +5,13 @@ import { mayUseOAuth } from '../connectors/oauth/oauth-credentials.ts';
 import { accountOf } from '../connectors/oauth/records.ts';
 import type { RemoteServer, SignIns } from '../connectors/oauth/sign-ins.ts';
 import type { Placement, Pool } from '../connectors/pool.ts';
+import { Cancellation } from '../protocol/cancellation.ts';
 import type { Signals } from '../store/signals.ts';
 import { UserError } from '../system/error-text.ts';
 import { formatDuration } from '../system/waiting.ts';
 import type { Catalogs } from './catalog/catalogs.ts';
 import type { Profiles } from './profiles.ts';
+import { type Conduit, type HandOvers, ReplicaGone } from './replicas/hand-overs.ts';
 import type { VaultWatch } from './vault-watch.ts';
 
 export interface Authorization {
@@ -30,6 +32,7 @@ export interface AuthorizationsOptions {
   profiles: Profiles;
   /** Reaches the other replicas, where there can be any. */
   signals: Signals | undefined;
+  handOvers?: HandOvers;
   timeout: () => number;
 }
 
@@ -53,12 +56,28 @@ function using(account: string): (server: Server) => boolean {
   return ({ target }) => target.kind === 'remote' && mayUseOAuth(target) && accountOf(target) === account;
 }
 
-/** The sign-ins that are waiting for a person, from the link to the server's tools being offered. */
+/** What a command does after it has begun a sign-in: with an address it pastes, and without it waits. */
+interface Step {
+  id: string;
+  address?: string;
+}
+
+function over(): UserError {
+  return new UserError('This sign-in is over. Start another.');
+}
+
+/**
+ * The sign-ins that are waiting for a person, from the link to the server's tools being offered. An id names the
+ * replica that began one, and a step that arrives at another is handed to it.
+ */
 export class Authorizations {
   readonly #open = new Map<string, Open>();
 
   constructor(private readonly options: AuthorizationsOptions) {
     options.signals?.on(CHANGED, (account) => void this.#follow(account).catch(() => {}));
+    options.handOvers?.serve('sign-in', (step: Step, { cancellation }) => this.#take(step, cancellation), {
+      isEndless: true,
+    });
   }
 
   /** A new link for a server ends the one before, which may hold the port that this one needs. */
@@ -71,7 +90,9 @@ export class Authorizations {
     const account = accountOf(server.target);
     await this.#end('A newer link has replaced this one.', (open) => open.account === account);
 
-    const [id, controller, timeout] = [randomUUID(), new AbortController(), this.options.timeout()];
+    const { signals } = this.options;
+    const id = signals ? `${randomUUID()}.${signals.id}` : randomUUID();
+    const [controller, timeout] = [new AbortController(), this.options.timeout()];
     const attempt = await this.options.signIns.begin(server, way, controller.signal);
     const done = Promise.resolve(attempt?.done).then(() => this.signedIn(placement));
     done.catch(() => {});
@@ -92,17 +113,13 @@ export class Authorizations {
     };
   }
 
-  paste(id: string, address: string): void {
-    this.#find(id).attempt?.paste?.(address);
+  paste(id: string, address: string): Promise<undefined> {
+    return this.#take({ id, address }, new Cancellation());
   }
 
-  /** Resolves when the sign-in is stored and the server's lists have been read. */
-  async wait(id: string): Promise<undefined> {
-    await this.#find(id).done;
-  }
-
-  cancel(id: string): Promise<unknown> {
-    return this.#end('The sign-in was cancelled.', (open) => open === this.#open.get(id));
+  /** Resolves when the sign-in is stored and the server's lists have been read. If whoever waits leaves, the link stops working. */
+  wait(id: string, cancellation: Cancellation): Promise<undefined> {
+    return this.#take({ id }, cancellation);
   }
 
   /** Its connections end first, while there is still a token with which to close their sessions. */
@@ -129,10 +146,23 @@ export class Authorizations {
     return this.#end('The gateway is stopping.', () => true);
   }
 
-  #find(id: string): Open {
-    const open = this.#open.get(id);
-    if (!open) throw new UserError('This sign-in is over. Start another.');
-    return open;
+  async #take(step: Step, cancellation: Cancellation): Promise<undefined> {
+    const open = this.#open.get(step.id);
+    if (!open) return this.#handOver(step, { cancellation, notify: () => {} });
+    if (step.address === undefined) {
+      cancellation.onCancel(() => void this.#end('The sign-in was cancelled.', (other) => other === open));
+      await open.done;
+    } else open.attempt?.paste?.(step.address);
+    return undefined;
+  }
+
+  async #handOver(step: Step, conduit: Conduit): Promise<undefined> {
+    const { signals, handOvers } = this.options;
+    const holder = /\.([\da-f]{12})$/.exec(step.id)?.[1];
+    if (!signals || !handOvers || !holder || holder === signals.id) throw over();
+    return handOvers.request<undefined>(holder, 'sign-in', step, conduit).catch((error: unknown) => {
+      throw error instanceof ReplicaGone || conduit.cancellation.reason ? over() : error;
+    });
   }
 
   #end(reason: string, which: (open: Open) => boolean): Promise<unknown> {

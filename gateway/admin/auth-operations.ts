@@ -63,9 +63,7 @@ export const AUTH_OPERATIONS = {
     async run(context, { id }) {
       const { gateway, cancellation, isOperator } = context;
       if (!isOperator || isOwnAuthorization(id)) return awaitOwn(gateway, context, id, cancellation);
-      // Whoever waits owns the link: when they leave, it stops working.
-      cancellation.onCancel(() => void gateway.authorizations.cancel(id));
-      return gateway.authorizations.wait(id);
+      return gateway.authorizations.wait(id, cancellation);
     },
   }),
   logout: operation({

@@ -8,6 +8,7 @@ import type { Inbox } from '../approvals/inbox.ts';
 import { OUTCOMES } from '../audit/table.ts';
 import type { Gateway } from '../gateway.ts';
 import { fingerprintOf } from '../pins/fingerprint.ts';
+import type { ToolChange } from '../pins/pins.ts';
 import { explain } from '../policy-tools/check.ts';
 import { lintPolicies } from '../policy-tools/lint.ts';
 import { replay } from '../policy-tools/replay.ts';
@@ -32,6 +33,10 @@ const history = {
 
 function inboxOf({ gateway, caller, isOperator }: AdminContext): Inbox {
   return isOperator ? gateway.inbox : gateway.inbox.of(caller.user);
+}
+
+function digestOf(changes: ToolChange[]): string {
+  return digest(changes.map(({ after }) => fingerprintOf(after)));
 }
 
 /** A server that cannot be reached must not pass for one whose tools are unchanged. */
@@ -112,10 +117,11 @@ export const POLICY_OPERATIONS = {
       withObservedProfile(context, async (profile) => {
         const { catalogs } = context.gateway;
         const placement = placementNamed(profile, server);
-        if (accept === undefined) await readTools(context.gateway, placement);
-        else await catalogs.loaded([placement]);
+        await catalogs.loaded([placement]);
+        // They may have been shown by another replica, whose reading has not reached this one.
+        if (accept !== digestOf(catalogs.changes(placement))) await readTools(context.gateway, placement);
         const changes = catalogs.changes(placement);
-        const shown = digest(changes.map(({ after }) => fingerprintOf(after)));
+        const shown = digestOf(changes);
         if (accept !== undefined && accept !== shown)
           throw new UserError('The tools changed again meanwhile. Review them once more.');
         if (accept !== undefined) await catalogs.accept(placement, changes);

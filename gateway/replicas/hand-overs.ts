@@ -4,6 +4,7 @@ import { type ErrorCode, GatewayError, RpcCode, RpcError } from '../../protocol/
 import type { Json, JsonRecord } from '../../protocol/json.ts';
 import type { Reply } from '../../protocol/replies.ts';
 import { isStoreAway } from '../../store/away.ts';
+import { UserError } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
 import { type Deferred, deferred } from '../../system/waiting.ts';
 import { type Replicas, storeUnavailable } from './replicas.ts';
@@ -12,7 +13,11 @@ import { type Replicas, storeUnavailable } from './replicas.ts';
 export type Conduit = Pick<Call, 'cancellation' | 'notify' | 'ask'>;
 
 type Handler = (input: never, conduit: Conduit) => Promise<unknown>;
-type Fault = { code: ErrorCode; message: string; data: JsonRecord } | { code: number; message: string; data?: unknown };
+type Fault = { message: string } & (
+  | { code: ErrorCode; data: JsonRecord }
+  | { code: number; data?: unknown }
+  | { code?: undefined }
+);
 type Note = { number: number } & (
   | { type: 'open'; kind: string; input: unknown; canAsk: boolean }
   | { type: 'cancel'; reason: string }
@@ -34,6 +39,7 @@ export class ReplicaGone extends GatewayError {
 }
 
 function errorOf(fault: Fault): Error {
+  if (fault.code === undefined) return new UserError(fault.message);
   return typeof fault.code === 'number'
     ? new RpcError(fault.code, fault.message, fault.data)
     : new GatewayError(fault.code, fault.message, fault.data as JsonRecord);
@@ -48,7 +54,7 @@ export class HandOvers {
   readonly #sent = new Map<number, { peer: string; conduit: Conduit; end: Deferred<unknown> }>();
   readonly #served = new Map<string, { peer: string; cancellation: Cancellation; done: Promise<void> | undefined }>();
   #count = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #isWatching = false;
 
   constructor(
     private readonly replicas: Replicas,
@@ -134,6 +140,7 @@ export class HandOvers {
     const error = isStoreAway(thrown) ? storeUnavailable() : thrown;
     if (error instanceof GatewayError) return { code: error.code, message: error.message, data: error.details };
     if (error instanceof RpcError) return { code: error.code, message: error.message, data: error.data };
+    if (error instanceof UserError) return { message: error.message };
     this.log.error({ err: error }, 'A request from another replica failed inside the gateway.');
     return { code: RpcCode.internal, message: 'The gateway failed. `gateway logs` has the cause.' };
   }
@@ -147,13 +154,14 @@ export class HandOvers {
   }
 
   #watch(): void {
-    this.#timer ??= setTimeout(() => void this.#check(), CHECK_EVERY).unref();
+    if (!this.#isWatching) setTimeout(() => void this.#check(), CHECK_EVERY).unref();
+    this.#isWatching = true;
   }
 
   async #check(): Promise<void> {
     for (const peer of new Set([...this.#sent.values(), ...this.#served.values()].map((open) => open.peer)))
       if (!(await this.replicas.isPresent(peer).catch(() => true))) this.#giveUp(peer);
-    this.#timer = undefined;
+    this.#isWatching = false;
     if (this.#sent.size + this.#served.size > 0) this.#watch();
   }
 }
