@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { StoreAway } from '../store/away.ts';
 import { UserError } from '../system/error-text.ts';
 import { toModern } from './bridge.ts';
 import type { Cancellation } from './cancellation.ts';
@@ -119,6 +120,9 @@ async function callTool({ tools, invalidInputCode }: ToolServer, params: Json, r
     const { text, data } = await found.run(input.data, request);
     return success({ content: [{ type: 'text', text }], structuredContent: data });
   } catch (error) {
+    // Its own message may name the database's address.
+    if (error instanceof StoreAway)
+      return errorResult(new ToolError('STORE_UNAVAILABLE', 'The database is unavailable. Try again shortly.'));
     if (error instanceof UserError) return errorResult(error);
     throw error;
   }

@@ -3,13 +3,18 @@ import express, { type ErrorRequestHandler, type Request, type Response, type Ro
 import * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import { Cancellation } from '../../protocol/cancellation.ts';
+import { isStoreAway } from '../../store/away.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
 import { Denied } from '../identity/principal.ts';
+import { storeUnavailable } from '../replicas/replicas.ts';
 import type { AdminContext, Host, Operation } from './operation.ts';
 import { OPERATIONS } from './operations.ts';
 
 export type Asker = Pick<AdminContext, 'caller' | 'isOperator' | 'grant'>;
+
+/** Express gives these to a request that it cannot read. */
+type Fault = Error & { status?: number; type?: string };
 
 function checkAudience({ audience = 'operators' }: Operation, { isOperator, grant }: Asker): void {
   if (audience === 'local' && grant) throw new Denied(403, "This can be done only on the gateway's own machine.");
@@ -56,7 +61,13 @@ export function adminRoutes(
 
 /** Answers whatever a route threw, with a text that holds no secret. */
 export function answerFaults(gateway: Gateway, challenge?: (request: IncomingMessage) => string): ErrorRequestHandler {
-  return (error: Error & { status?: number; type?: string }, request, response, _next) => {
+  return (thrown: Fault, request, response, _next) => {
+    const isOperator = (response.locals.asker as Asker | undefined)?.isOperator;
+    // The cause may name the database's address.
+    const error: Fault = isStoreAway(thrown)
+      ? new Denied(503, (isOperator ? thrown : storeUnavailable()).message, 2)
+      : thrown;
+    if (error !== thrown) gateway.log.warn(`An admin request was refused for want of the store: ${thrown.message}`);
     const status = error instanceof UserError || error instanceof z.ZodError ? 400 : (error.status ?? 500);
     if (status === 500) gateway.log.error({ err: error }, 'An admin request failed.');
     if (response.headersSent) return void response.destroy();
@@ -64,9 +75,8 @@ export function answerFaults(gateway: Gateway, challenge?: (request: IncomingMes
     if (error instanceof Denied && error.retryAfter) response.set('retry-after', String(error.retryAfter));
     let text = error instanceof z.ZodError ? z.prettifyError(error) : error.message;
     // The parser's own message quotes the body.
-    if (error.type === 'entity.parse.failed') text = 'The body is not valid JSON.';
-    if (status === 500 && !(response.locals.asker as Asker | undefined)?.isOperator)
-      text = 'This failed inside the gateway. Its log says why.';
+    if (thrown.type === 'entity.parse.failed') text = 'The body is not valid JSON.';
+    if (status === 500 && !isOperator) text = 'This failed inside the gateway. Its log says why.';
     response.status(status).json({ error: gateway.secrets.redact(text) });
   };
 }

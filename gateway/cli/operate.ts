@@ -33,6 +33,7 @@ function printStatus({ running, pid, mode, url, servers, problems, workspace, va
   );
   if (workspace) print(`Workspace: ${workspace}`);
   if (vault.location) print(`Vault key: ${vault.location}`);
+  if (vault.error) print(vault.error);
   print('');
   if (servers.length === 0) print('No servers. Add one with `gateway add`.');
   else {

@@ -24,6 +24,7 @@ const STATUSES: Partial<Record<string, number>> = {
   APPROVAL_DECLINED: 403,
   LIMIT_EXCEEDED: 429,
   SERVER_UNAVAILABLE: 503,
+  STORE_UNAVAILABLE: 503,
   TIMEOUT: 504,
 } satisfies Partial<Record<Code, number>>;
 
