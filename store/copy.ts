@@ -3,7 +3,7 @@ import Database from 'better-sqlite3';
 import { type Kysely, sql } from 'kysely';
 import { errorText, UserError } from '../system/error-text.ts';
 import { storable } from './storable.ts';
-import { SCHEMA, type Store } from './store.ts';
+import { SCHEMA, type Store, type Tables } from './store.ts';
 
 /** The target has its own versions, and signals mean nothing a minute later. */
 const LEFT_BEHIND = new Set(['schema_versions', 'signals']);
@@ -37,6 +37,26 @@ function valueFor({ type }: Column, value: unknown): unknown {
   if (Buffer.isBuffer(value)) return `\\x${value.toString('hex')}`;
   if (typeof value === 'bigint') return String(value);
   return typeof value === 'number' && /int/.test(type) ? Math.round(value) : storable(value);
+}
+
+async function checkEmpty(target: Store, table: string, database: Kysely<unknown>): Promise<void> {
+  const { rows } = await sql`select from ${target.table(table)} limit 1`.execute(database);
+  if (rows.length === 0) return;
+  throw new UserError(
+    `${target.name} already has a gateway's data, in ${table}, so nothing was copied. ` +
+      `Name an empty database, or discard that data with: drop schema ${SCHEMA} cascade`,
+  );
+}
+
+/** Makes the tables, unless the database has data: an upgrade would lock out the earlier release that is using it. */
+export async function prepareTarget(target: Store, owners: Tables[]): Promise<void> {
+  const database = target.tables<unknown>();
+  const listed = sql<{ name: string }>`select tablename as name from pg_tables where schemaname = ${SCHEMA}`;
+  for (const { name } of (await listed.execute(database)).rows)
+    if (!LEFT_BEHIND.has(name)) await checkEmpty(target, name, database);
+  await target.include(owners).catch((error: unknown) => {
+    throw error instanceof UserError ? error : new UserError(`Cannot use ${target.name}: ${errorText(error)}.`);
+  });
 }
 
 class Copy {
@@ -78,11 +98,7 @@ class Copy {
   async #claim(table: string): Promise<void> {
     if (LEFT_BEHIND.has(table)) return;
     await sql`lock table ${this.target.table(table)} in exclusive mode`.execute(this.transaction);
-    if ((await this.#count(table)) === 0) return;
-    throw new UserError(
-      `${this.target.name} already has a gateway's data, in ${table}, so nothing was copied. ` +
-        `Name an empty database, or discard that data with: drop schema ${SCHEMA} cascade`,
-    );
+    await checkEmpty(this.target, table, this.transaction);
   }
 
   async #count(table: string): Promise<number> {

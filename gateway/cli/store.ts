@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { loadOwnEnvironment } from '../../config/home-env.ts';
 import { Vault } from '../../connectors/vault/vault.ts';
-import { copyStore, snapshot } from '../../store/copy.ts';
+import { copyStore, prepareTarget, snapshot } from '../../store/copy.ts';
 import { Store } from '../../store/store.ts';
 import { errorText, UserError } from '../../system/error-text.ts';
 import { runningGateway } from '../admin/client.ts';
@@ -29,7 +29,8 @@ export async function copy(options: CommonOptions & { to?: string }): Promise<vo
       throw new UserError(errorText(error).replaceAll(file, locations.database));
     });
     await new Vault(source, locations.vaultKey, env).moveToGivenKey().finally(() => source.close());
-    target = await Store.connect(url, EVERY_OWNER);
+    target = await Store.connect(url, []);
+    await prepareTarget(target, EVERY_OWNER);
     const tables = await copyStore(file, target);
     const filled = Object.entries(tables).filter(([, rows]) => rows > 0);
     if (options.json) printJson({ from: locations.database, to: target.name, tables });
