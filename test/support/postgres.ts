@@ -96,15 +96,19 @@ export async function whileStopped(work) {
   }
 }
 
-/** A way to a database that records what is sent along it, and that can go silent as a broken network does. */
+/** A way to a database that records what is sent along it. Until `restore`, it can be cut, or go silent as a broken network does. */
 export async function wire(url) {
   const address = new URL(url);
   const port = Number(address.port);
   const sockets = new Set();
-  const link = { url: '', sent: '', silence: () => (isSilent = true), restore };
-  let isSilent = false;
+  const link = { url: '', sent: '', silence: () => (isSilent = true), cut, restore };
+  let [isSilent, isCut] = [false, false];
+  function cut() {
+    restore();
+    isCut = true;
+  }
   function restore() {
-    isSilent = false;
+    isSilent = isCut = false;
     for (const socket of sockets) socket.destroy();
   }
   const relay = (from, to) => {
@@ -113,6 +117,7 @@ export async function wire(url) {
     from.on('close', () => isSilent || (sockets.delete(from) && to.end()));
   };
   const server = createServer((client) => {
+    if (isCut) return void client.destroy();
     const upstream = connect(port, '127.0.0.1');
     client.on('data', (data) => (link.sent += data.toString('latin1')));
     relay(client, upstream);
