@@ -57,7 +57,7 @@ export class Pool {
   readonly #groups = new Map<string, Group>();
   /** Also has those that are retired and still draining. */
   readonly #all = new Map<Upstream, { group: Group; client: string; key: string }>();
-  #configured = new Set<string>();
+  readonly #configured = new Set<string>();
   readonly #host: UpstreamHost;
 
   constructor(
@@ -103,16 +103,28 @@ export class Pool {
 
   /** Takes the whole of a new config. Connections whose entry means the same go on, and the others drain. */
   configure(placements: Placement[]): void {
-    const servers = new Map(placements.map(({ key, server }) => [key, server]));
-    this.#configured = new Set(servers.keys());
-    for (const [key, group] of this.#groups) {
-      const server = servers.get(key);
-      if (!server) this.#groups.delete(key);
-      for (const upstream of group.upstreams.values()) {
-        if (server) upstream.server = server;
-        else this.#retire(upstream);
+    this.#configured.clear();
+    this.add(placements);
+    this.remove([...this.#groups.keys()].filter((key) => !this.#configured.has(key)));
+  }
+
+  add(placements: Placement[]): void {
+    for (const [key, server] of new Map(placements.map((placement) => [placement.key, placement.server]))) {
+      this.#configured.add(key);
+      for (const upstream of this.#groups.get(key)?.upstreams.values() ?? []) {
+        upstream.server = server;
         upstream.reviewIdleness();
       }
+    }
+  }
+
+  /** Their connections drain. */
+  remove(keys: string[]): void {
+    for (const key of keys) {
+      const group = this.#groups.get(key);
+      this.#configured.delete(key);
+      this.#groups.delete(key);
+      for (const upstream of group?.upstreams.values() ?? []) this.#retire(upstream);
     }
   }
 

@@ -179,7 +179,7 @@ export class Gateway {
       pool,
       log,
       limits,
-      onChange: () => this.profiles.catalogChanged(),
+      onChange: (placement) => this.profiles.catalogChanged(placement),
     });
     pool.observer = catalogs;
     this.pool = pool;

@@ -1,5 +1,5 @@
 import type { Caller, Config, ConfigLoader } from '../config/load.ts';
-import { formatProblem, type Problem } from '../config/problems.ts';
+import { formatProblem } from '../config/problems.ts';
 import type { Expose, Settings } from '../config/servers-schema.ts';
 import type { Watcher } from '../config/watch.ts';
 import { type Placement, placementOf, type Pool } from '../connectors/pool.ts';
@@ -77,6 +77,8 @@ export class Profiles {
   readonly #profiles = new Map<string, Profile>();
   /** All members have the gateway's environment and no workspace, and so one config. */
   readonly #configs = new Map<string, Config>();
+  /** By the key of each placement, so that what happens to one caller costs nothing for each of the others. */
+  readonly #holders = new Map<string, Set<Profile>>();
   #reported = new Set<string>();
 
   constructor(private readonly options: ProfilesOptions) {
@@ -95,7 +97,7 @@ export class Profiles {
     const profile = known ?? new Profile(caller, this.#build(caller), this.options.catalogs, () => this.#expire(key));
     this.#profiles.delete(key);
     this.#profiles.set(key, profile);
-    if (!known) this.#apply();
+    if (!known) this.#add(profile);
     return profile.retain();
   }
 
@@ -110,8 +112,8 @@ export class Profiles {
     for (const profile of this.#profiles.values()) profile.invalidate(true);
   }
 
-  catalogChanged(): void {
-    for (const profile of this.#profiles.values()) profile.invalidate(false);
+  catalogChanged({ key }: Placement): void {
+    for (const profile of this.#holders.get(key) ?? []) profile.invalidate(false);
   }
 
   #build(caller: Caller): Snapshot {
@@ -136,24 +138,52 @@ export class Profiles {
   }
 
   #apply(): void {
-    const snapshots = this.all.map(({ snapshot }) => snapshot);
-    const placements = snapshots.flatMap((snapshot) => [...snapshot.placements.values()]);
+    this.#holders.clear();
+    const placements = this.all.flatMap((profile) => this.#hold(profile));
     this.options.pool.configure(placements);
     this.options.catalogs.configure(placements);
-    this.#report(snapshots.flatMap(({ problems }) => problems));
+    this.#reported = new Set(this.all.flatMap((profile) => this.#report(profile)));
   }
 
-  #report(problems: Problem[]): void {
-    const current = new Set(problems.map(formatProblem));
-    for (const problem of current) if (!this.#reported.has(problem)) this.options.log.warn(problem);
-    this.#reported = current;
+  #add(profile: Profile): void {
+    const placements = this.#hold(profile);
+    this.options.pool.add(placements);
+    this.options.catalogs.add(placements);
+    this.#report(profile);
+  }
+
+  #remove(profile: Profile): void {
+    const unheld: string[] = [];
+    for (const { key } of profile.snapshot.placements.values()) {
+      const holders = this.#holders.get(key);
+      holders?.delete(profile);
+      if (holders?.size === 0 && this.#holders.delete(key)) unheld.push(key);
+    }
+    this.options.pool.remove(unheld);
+    this.options.catalogs.remove(unheld);
+  }
+
+  #hold(profile: Profile): Placement[] {
+    const placements = [...profile.snapshot.placements.values()];
+    for (const { key } of placements) this.#holders.set(key, (this.#holders.get(key) ?? new Set()).add(profile));
+    return placements;
+  }
+
+  /** Logs those of its problems that are new, and returns them all. */
+  #report({ snapshot }: Profile): string[] {
+    const problems = snapshot.problems.map(formatProblem);
+    for (const problem of problems) {
+      if (!this.#reported.has(problem)) this.options.log.warn(problem);
+      this.#reported.add(problem);
+    }
+    return problems;
   }
 
   /** A reload lets go of a project's files, of which a member has none. */
   #expire(key: string): void {
-    const isMember = this.#profiles.get(key)?.caller.isMember;
+    const profile = this.#profiles.get(key);
     this.#profiles.delete(key);
-    if (isMember) this.#apply();
+    if (profile?.caller.isMember) this.#remove(profile);
     else this.reload();
   }
 }

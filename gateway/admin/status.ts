@@ -188,7 +188,10 @@ export async function readStatus({ gateway, host, isOperator }: AdminContext, pr
   if (!isOperator) {
     const servers = (await usableServers(gateway, profile.view())).map((status) => ({
       ...status,
-      ...{ file: '', pid: null, changedTools: [], warnings: [] },
+      file: '',
+      pid: null,
+      changedTools: [],
+      warnings: [],
     }));
     const vault = { key: null, location: null, error: null };
     return { ...general, pid: null, home: '', config: '', workspace: null, vault, servers, problems: [] };

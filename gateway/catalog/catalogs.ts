@@ -25,13 +25,13 @@ interface Entry {
 /** The catalogs of all configured servers, and the queue in which new ones are discovered. */
 export class Catalogs implements PoolObserver {
   readonly #entries = new Map<string, Entry>();
+  /** The same, by the digest of their key, which is how replicas name them. */
+  readonly #byDigest = new Map<string, KeptCatalog>();
   readonly #turns = new Turns(DISCOVERIES_AT_ONCE, PATIENCE);
 
   constructor(private readonly services: CatalogServices) {
     const { replicas } = services;
-    replicas.on('catalog', (stored: string) => {
-      for (const [key, { kept }] of this.#entries) if (digest(key) === stored) void kept.storedElsewhere();
-    });
+    replicas.on('catalog', (stored: string) => void this.#byDigest.get(stored)?.storedElsewhere());
     replicas.on('pins', (server: string) => void this.#comparePins(server));
     replicas.onResume(() => void this.#resume());
   }
@@ -51,11 +51,27 @@ export class Catalogs implements PoolObserver {
   /** Takes the whole of a new config. */
   configure(placements: Placement[]): void {
     const keys = new Set(placements.map(({ key }) => key));
-    for (const key of this.#entries.keys()) if (!keys.has(key)) this.#entries.delete(key);
+    this.remove([...this.#entries.keys()].filter((key) => !keys.has(key)));
+    this.add(placements);
+  }
+
+  add(placements: Placement[]): void {
     for (const placement of placements) {
-      const kept = this.#kept(placement);
-      if (kept) kept.placement = placement;
-      else this.#entries.set(placement.key, { kept: new KeptCatalog(placement, this.services), failedDiscoveries: 0 });
+      const known = this.#kept(placement);
+      if (known) {
+        known.placement = placement;
+        continue;
+      }
+      const kept = new KeptCatalog(placement, this.services);
+      this.#entries.set(placement.key, { kept, failedDiscoveries: 0 });
+      this.#byDigest.set(digest(placement.key), kept);
+    }
+  }
+
+  remove(keys: string[]): void {
+    for (const key of keys) {
+      this.#entries.delete(key);
+      this.#byDigest.delete(digest(key));
     }
   }
 

@@ -26,7 +26,7 @@ export interface CatalogServices {
   replicas: Replicas;
   log: Log;
   limits: () => Limits;
-  onChange: () => void;
+  onChange: (placement: Placement) => void;
 }
 
 /** One server's catalog, kept in step with the store and with whatever connection is open. */
@@ -114,7 +114,7 @@ export class KeptCatalog {
     if (catalog?.tools !== this.catalog?.tools) return;
     const isSame = changes.map(({ tool }) => tool).join() === this.changes.map(({ tool }) => tool).join();
     this.changes = changes;
-    if (!isSame) this.services.onChange();
+    if (!isSame) this.services.onChange(this.placement);
   }
 
   /** Another replica has stored this catalog. Where the server is running here too, its own word counts. */
@@ -149,7 +149,7 @@ export class KeptCatalog {
     // What the server itself has said meanwhile is newer.
     if (this.catalog && (this.#refresh || this.#readAt !== readAt)) return;
     [this.catalog, this.changes, this.#readFrom] = [catalog, changes, undefined];
-    onChange();
+    onChange(this.placement);
   }
 
   async #changesIn({ tools }: Catalog): Promise<ToolChange[]> {
@@ -221,7 +221,7 @@ export class KeptCatalog {
     // An answer is bound to the definition it was given for, so this is only tidying.
     await pins.lapse(server, changes).catch(() => {});
     [this.catalog, this.changes] = [{ ...catalog, usesRoots: history.usesRoots }, changes];
-    onChange();
+    onChange(this.placement);
     await this.#save(this.catalog);
   }
 

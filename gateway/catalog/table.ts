@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import type { Placement } from '../../connectors/pool.ts';
 import { Json } from '../../protocol/json.ts';
@@ -46,6 +47,11 @@ function lendersOf(placement: Placement): string[] {
 
 export class CatalogTable {
   readonly #database: Kysely<Schema>;
+  /** By a digest of their text. Most members have the same catalogs, and hold one copy between them. */
+  readonly #parsed = new Map<string, WeakRef<Catalog>>();
+  readonly #collected = new FinalizationRegistry<string>(
+    (mark) => this.#parsed.get(mark)?.deref() ?? this.#parsed.delete(mark),
+  );
 
   constructor(store: Store) {
     this.#database = store.tables<Schema>();
@@ -62,7 +68,7 @@ export class CatalogTable {
     const row =
       own ??
       (await rows.where('family', 'in', lendersOf(placement)).orderBy('used_at', 'desc').limit(1).executeTakeFirst());
-    const catalog = row && parseCatalog(row.content);
+    const catalog = row && this.#parse(row.content);
     return own || catalog?.resources.length === 0 ? catalog : undefined;
   }
 
@@ -77,5 +83,15 @@ export class CatalogTable {
       .deleteFrom('catalogs')
       .where('used_at', '<', Date.now() - KEPT_UNUSED)
       .execute();
+  }
+
+  #parse(content: string): Catalog {
+    const mark = hash('sha256', content);
+    const known = this.#parsed.get(mark)?.deref();
+    if (known) return known;
+    const catalog = parseCatalog(content);
+    this.#parsed.set(mark, new WeakRef(catalog));
+    this.#collected.register(catalog, mark);
+    return catalog;
   }
 }
