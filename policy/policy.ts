@@ -38,6 +38,8 @@ export interface Subject extends Whereabouts {
 
 /** The layers that judge one caller. In each the first matching rule decides, and across them the strictest. */
 export class Policy {
+  readonly #lastRules = new Map<Layer, { kind: Kind; server: string; rules: Rule[] }>();
+
   constructor(
     readonly layers: Layer[],
     readonly caller: Caller,
@@ -52,7 +54,12 @@ export class Policy {
     // A server that follows its client's roots starts relative paths at the workspace.
     const { workspace } = this.caller;
     const subject = given.isLocal && workspace ? { ...given, bases: [...new Set([...given.bases, workspace])] } : given;
-    const layers = this.layers.map((layer) => ({ layer, steps: this.#steps(layer, subject) }));
+    let readsAnnotations = false;
+    const layers = this.layers.map((layer) => {
+      const rules = this.#rulesOf(layer, subject).filter((rule) => rule.matchesName(subject.name));
+      readsAnnotations ||= rules.some(({ written }) => written.handler ?? written.match?.annotations);
+      return { layer, steps: this.#steps(layer, rules, subject) };
+    });
     const guard = (args: unknown): Decision | undefined => {
       // Of resources, only a file's URI is a path.
       if (subject.kind === 'read' && !/^\s*file:/i.test(String((args as { uri?: string }).uri))) return undefined;
@@ -60,11 +67,6 @@ export class Policy {
       const reason = "It names a path among the gateway's own files, which no rule can approve.";
       return { action: 'ask', basis: 'protected', reason, approver: this.#defaultApprover };
     };
-    const readsAnnotations = this.layers.some((layer) =>
-      rulesOf(layer, subject.kind, subject.server).some(
-        ({ matchesName, written }) => (written.handler ?? written.match?.annotations) && matchesName(subject.name),
-      ),
-    );
     const limits = subject.kind === 'call' ? this.layers.flatMap(({ content }) => content?.limits ?? []) : [];
     const allowances = allowancesOf(limits, this.caller, subject.server, subject.name);
     const facts = [readsAnnotations, allowances, this.caller.isMember === true] as const;
@@ -99,14 +101,20 @@ export class Policy {
     return rejects && !mayCall ? rejection : { action: 'approve', basis: 'default' };
   }
 
-  #steps(layer: Layer, subject: Subject): Step[] {
+  /** A listing judges one server's tools in a row, so each layer's last answer is kept. */
+  #rulesOf(layer: Layer, { kind, server }: Subject): Rule[] {
+    const last = this.#lastRules.get(layer);
+    if (last?.kind === kind && last.server === server) return last.rules;
+    const rules = rulesOf(layer, kind, server);
+    this.#lastRules.set(layer, { kind, server, rules });
+    return rules;
+  }
+
+  #steps(layer: Layer, rules: Rule[], subject: Subject): Step[] {
     const { file, fault } = layer;
     if (fault) return [fixedStep({ action: 'reject', basis: 'broken', file, reason: fault })];
-    const steps = rulesOf(layer, subject.kind, subject.server)
-      .filter(
-        (rule) =>
-          rule.matchesName(subject.name) && hasAnnotations(subject.annotations, rule.written.match?.annotations),
-      )
+    const steps = rules
+      .filter((rule) => hasAnnotations(subject.annotations, rule.written.match?.annotations))
       .map((rule) => this.#step(rule, layer, subject));
     const wholeServer = subject.kind === 'call' ? undefined : wholeServerRejection(layer, subject.server);
     return wholeServer ? [...steps, fixedStep(decisionOf(wholeServer, 'reject'))] : steps;
