@@ -7,6 +7,7 @@ import { isUnattended } from '../../connectors/oauth/sign-ins.ts';
 import type { Placement } from '../../connectors/pool.ts';
 import type { VaultStatus } from '../../connectors/vault/vault.ts';
 import type { Era } from '../../protocol/eras.ts';
+import { isStoreAway } from '../../store/away.ts';
 import { PRODUCT } from '../../system/product.ts';
 import { mayUse, offeredBy } from '../catalog/visibility.ts';
 import type { Gateway } from '../gateway.ts';
@@ -54,6 +55,14 @@ export interface Status {
 
 function time(milliseconds: number | undefined): string | null {
   return milliseconds ? new Date(milliseconds).toISOString() : null;
+}
+
+/** The status is most wanted in an outage, so it does without what only the store knows. */
+function ifStoreAway<T>(instead: (fault: Error) => T): (error: Error) => T {
+  return (error) => {
+    if (isStoreAway(error)) return instead(error);
+    throw error;
+  };
 }
 
 function reviewNotice({ server }: Placement, tools: string[]): string {
@@ -107,7 +116,7 @@ async function withSignIn(
 ): Promise<ServerStatus> {
   const target = placement?.server.target;
   if (target?.kind !== 'remote' || !mayUseOAuth(target)) return status;
-  const demand = await signIns.records.demand(accountOf(target));
+  const demand = await signIns.records.demand(accountOf(target)).catch(ifStoreAway(() => undefined));
   const isSignedIn = signIns.has(target);
   if (!isSignedIn && !target.oauth && !demand?.challenge) return status;
   if (isSignedIn || isUnattended({ target })) return { ...status, auth: 'oauth' };
@@ -208,7 +217,9 @@ export async function readStatus({ gateway, host, isOperator }: AdminContext, pr
     home: gateway.locations.home,
     config: gateway.locations.servers,
     workspace: profile.caller.workspace ?? null,
-    vault: await gateway.vault.status(false),
+    vault: await gateway.vault
+      .status(false)
+      .catch(ifStoreAway(({ message }) => ({ key: null, location: null, error: message }))),
     servers: (await serverStatuses(gateway, profile.snapshot, snapshots)).map((server) => ({
       ...server,
       warnings: [...server.warnings, ...listing.renamings(server.name)],
