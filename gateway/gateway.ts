@@ -206,6 +206,7 @@ export class Gateway {
       vaultWatch,
       profiles: this.profiles,
       signals: store.engine === 'postgres' ? store.signals : undefined,
+      handOvers,
       timeout: () => limits().signInTimeout,
     });
 
