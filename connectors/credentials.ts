@@ -9,7 +9,7 @@ export interface Credentials {
   renew(used: CredentialHeaders, challenge: string | undefined): Promise<boolean>;
   /** What to tell the caller of a 401 that stands. */
   refused(challenge: string | undefined): Promise<GatewayError>;
-  /** The same for a 403, if it is about credentials. */
+  /** What to tell the caller if the challenge says that the credentials are good, but not good enough. */
   forbidden?(challenge: string | undefined): Promise<GatewayError | undefined>;
   /** The server took these. */
   accepted?(used: CredentialHeaders): void;

@@ -46,6 +46,12 @@ export function discard(response: Response): Promise<void> {
   return response.body.dump().catch(() => {});
 }
 
+/** Retry-After is a number of seconds or a date. */
+function secondsUntil(when: string): number | undefined {
+  const seconds = Number.isNaN(Number(when)) ? Math.ceil((Date.parse(when) - Date.now()) / 1000) : Number(when);
+  return seconds > 0 ? seconds : undefined;
+}
+
 /** HTTP to one remote server, as both of its transports need it. */
 export class Remote {
   readonly name: string;
@@ -66,7 +72,9 @@ export class Remote {
       if (statusCode < 300) credentials.accepted?.(headers);
       if (statusCode !== 401 && statusCode !== 403) return response;
       const challenge = header(response, 'www-authenticate');
-      const forbidden = statusCode === 403 ? await credentials.forbidden?.(challenge) : undefined;
+      // Some servers say with a 401 that a good token lacks a scope, which no renewal would mend.
+      const mayLackScope = statusCode === 403 || headers.authorization !== undefined;
+      const forbidden = mayLackScope ? await credentials.forbidden?.(challenge) : undefined;
       if (statusCode === 403 && !forbidden) return response;
       await discard(response);
       if (forbidden) throw forbidden;
@@ -111,7 +119,7 @@ export class Remote {
 
   unexpected(response: Response, body: string): GatewayError {
     const { statusCode } = response;
-    const retryAfter = Number(header(response, 'retry-after')) || undefined;
+    const retryAfter = secondsUntil(header(response, 'retry-after') ?? '');
     if (statusCode === 429) {
       const when = retryAfter ? `in ${retryAfter} s` : 'later';
       const details = { retryAfterMs: retryAfter && retryAfter * 1000 };

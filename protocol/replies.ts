@@ -11,6 +11,11 @@ export function errorCodeOf(reply: Reply): unknown {
   return reply.error?.get('code')?.value;
 }
 
+/** For an error whose code would mean something else to its reader. The original goes with it. */
+export function asInternal(error: Json): Reply {
+  return { error: Json.of({ code: RpcCode.internal, message: error.get('message'), data: error }) };
+}
+
 /** Anything but the two coded kinds is a fault of ours, whose text is for the log and not for the caller. */
 export function failure(error: unknown): Reply {
   if (error instanceof RpcError) {

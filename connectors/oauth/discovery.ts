@@ -2,7 +2,7 @@ import { checkResourceAllowed, discoverOAuthProtectedResourceMetadata } from '@m
 import type { ServerMetadata } from 'openid-client';
 import type { RemoteTarget } from '../../config/remote-target.ts';
 import { MODERN_VERSION } from '../../protocol/eras.ts';
-import { Json } from '../../protocol/json.ts';
+import { isRecord, Json } from '../../protocol/json.ts';
 import { encodeRequest } from '../../protocol/messages.ts';
 import { errorText, UserError } from '../../system/error-text.ts';
 import { OWN_META } from '../handshake.ts';
@@ -44,8 +44,21 @@ async function resourceMetadata(
   { fetch }: Web,
 ): Promise<{ resource?: string; authorization_servers?: string[]; scopes_supported?: string[] }> {
   const resourceMetadataUrl = challenge?.resource_metadata;
+  // Some sites answer any path with a page, which must not hide the document at the next address.
+  const pastPages: Web['fetch'] = async (address, init) => {
+    const response = await fetch(address, init);
+    const isPage =
+      response.ok &&
+      !isRecord(
+        await response
+          .clone()
+          .json()
+          .catch(() => undefined),
+      );
+    return isPage && !resourceMetadataUrl ? new Response(null, { status: 404 }) : response;
+  };
   try {
-    return await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl }, fetch);
+    return await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl }, pastPages);
   } catch (error) {
     if (error instanceof UserError) throw error;
     // Servers of 2025-03-26 have no such document, and are their own issuer.

@@ -35,6 +35,15 @@ describe('discovery', () => {
     ]);
   });
 
+  test("the server's own metadata is found at its root, past a page at the first address", async () => {
+    const { server, signIn } = await inProcess();
+    server.challenge = 'Bearer';
+    server.intercept = ({ url }, response) =>
+      url.startsWith('/.well-known/') &&
+      response.end(url.endsWith('/mcp') ? '<html>' : JSON.stringify(server.metadata));
+    expect(await signIn()).toMatchObject({ scope: 'read' });
+  });
+
   test('a server that redirects to its URL with a slash, and calls itself that', async () => {
     const { server, signIn } = await inProcess();
     server.metadata.resource += '/';
