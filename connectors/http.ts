@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GatewayError } from '../protocol/errors.ts';
+import { GatewayError, RpcCode } from '../protocol/errors.ts';
 import { decodeFromServer, type Message } from '../protocol/messages.ts';
 import { Json } from '../protocol/json.ts';
+import { errorCodeOf } from '../protocol/replies.ts';
 import { deferred, within } from '../system/waiting.ts';
 import { type Outgoing, type Transport, type TransportEvents, unavailable, Undelivered } from './connector.ts';
 import { discard, header, isEventStream, type Remote, type Response } from './remote.ts';
@@ -22,6 +23,24 @@ const GOODBYE_TIMEOUT = 2000;
 const WAIT_FOR_STREAM = 300;
 const NO_SESSION =
   /no valid session|(?:invalid|unknown|expired|missing)\W.{0,24}session|session.{0,24}(?:not found|invalid|unknown|expired)|not initialized/i;
+const OTHER_VERSION = /unsupported (?:mcp-)?protocol.version/i;
+/** A timer takes no more. */
+const LONGEST_WAIT = 2 ** 31 - 1;
+
+/** A refusal of these is the handshake's to read. */
+function isGreeting(headers: Headers): boolean {
+  return headers?.['mcp-protocol-version'] === undefined || headers['mcp-method'] === 'server/discover';
+}
+
+/**
+ * A server with no sessions can be replaced by one of another era between two calls. An answer that has the request's
+ * id may come from a call that ran, so there only the code counts, and not the words.
+ */
+function refusesOurEra(text: string, message: Message | undefined, id: number): boolean {
+  const answer = message?.kind === 'response' ? message : undefined;
+  if (answer && errorCodeOf(answer.reply) === RpcCode.unsupportedVersion) return true;
+  return answer?.id.text !== String(id) && (OTHER_VERSION.test(text) || NO_SESSION.test(text));
+}
 
 /** Streamable HTTP, of both eras: each message is a POST, answered by JSON or by an event stream. */
 export class HttpTransport implements Transport {
@@ -93,7 +112,7 @@ export class HttpTransport implements Transport {
       const response = await this.#post(message, request.signal);
       if (response.statusCode < 300) this.#session ??= header(response, 'mcp-session-id');
       if (isEventStream(response)) await this.#readStream(response, message, id, request.signal);
-      else await this.#readBody(response, id);
+      else await this.#readBody(response, message, id);
     } catch (error) {
       if (!request.signal.aborted) this.events.failed(id, this.remote.explain(error));
     } finally {
@@ -101,7 +120,7 @@ export class HttpTransport implements Transport {
     }
   }
 
-  async #readBody(response: Response, id: number): Promise<void> {
+  async #readBody(response: Response, { headers }: Outgoing, id: number): Promise<void> {
     const text = await this.remote.text(response);
     const status = response.statusCode;
     if (this.#session !== undefined && (status === 404 || (status === 400 && NO_SESSION.test(text)))) {
@@ -110,6 +129,9 @@ export class HttpTransport implements Transport {
     // The answer is on its way on the standing stream. The protocol does not ask for this, but some servers do it.
     if (status === 202 && this.#sessionHeaders) return;
     const messages = decodeFromServer(text);
+    if (status === 400 && !isGreeting(headers) && refusesOurEra(text, messages[0], id)) {
+      throw new Undelivered(this.remote.name, 'no longer speaks the protocol version that was agreed.');
+    }
     const isRpc = status < 300 || (status !== 429 && text.includes('"jsonrpc"'));
     if (!isRpc || !messages.some(({ kind }) => kind === 'response')) throw this.remote.unexpected(response, text);
     for (const message of messages) this.#deliver(message, id);
@@ -147,7 +169,7 @@ export class HttpTransport implements Transport {
             this.#deliver(message, during);
           }
         },
-        (after) => (position.retryAfter = Math.min(after, LONGEST_RETRY)),
+        (after) => (position.retryAfter = Math.min(after, LONGEST_WAIT)),
       );
       return undefined;
     } catch (error) {
@@ -181,7 +203,8 @@ export class HttpTransport implements Transport {
         if (!wasOpen && status < 500) return;
         failures++;
       }
-      await sleep(Math.min(Math.max(position.retryAfter, 100) * 2 ** failures, LONGEST_RETRY), undefined, { signal });
+      const backoff = Math.min(Math.max(position.retryAfter, 100) * 2 ** failures, LONGEST_RETRY);
+      await sleep(Math.max(backoff, position.retryAfter), undefined, { signal });
     }
   }
 }

@@ -5,7 +5,7 @@ import { Meta, TASKS_EXTENSION } from '../protocol/eras.ts';
 import { GatewayError, limitExceeded, RpcCode, RpcError } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
 import { HAS_ROUNDS, needsInput } from '../protocol/questions.ts';
-import { refusal, type Reply, success } from '../protocol/replies.ts';
+import { errorCodeOf, refusal, type Reply, success } from '../protocol/replies.ts';
 import { isStoreAway } from '../store/away.ts';
 import { errorText } from '../system/error-text.ts';
 import type { Log } from '../system/log.ts';
@@ -54,6 +54,20 @@ function methodNotFound(method: string): RpcError {
   return new RpcError(RpcCode.methodNotFound, `Method not found: ${method.slice(0, 200)}`);
 }
 
+/** The gateway declares completions for all its servers, so one that has none must not deny the method. */
+function orNoSuggestions(complete: Handler): Handler {
+  return async (view, call) => {
+    const reply = await complete(view, call);
+    const isDenied = view.only === undefined && errorCodeOf(reply) === RpcCode.methodNotFound;
+    return isDenied ? success({ completion: { values: [] } }) : reply;
+  };
+}
+
+function checkNoCursor({ params }: Call): void {
+  if (params.string('cursor'))
+    throw new RpcError(RpcCode.invalidParams, 'Unknown cursor: every list comes in one page.');
+}
+
 /** Answers a request from any endpoint, in the terms of its client's era. */
 export class Dispatcher {
   readonly #handlers = new Map<string, Handler>();
@@ -81,10 +95,7 @@ export class Dispatcher {
         'resources/read',
         piped((view, call) => targets.resource(view, call)),
       )
-      .set(
-        'completion/complete',
-        piped((view, call) => targets.completion(view, call)),
-      )
+      .set('completion/complete', orNoSuggestions(piped((view, call) => targets.completion(view, call))))
       .set('tasks/list', (view, call) => this.#listTasks(view, call));
     for (const action of ['get', 'update', 'cancel', 'result'])
       this.#handlers.set(`tasks/${action}`, (view, call) => this.#task(view, call));
@@ -175,9 +186,9 @@ export class Dispatcher {
   }
 
   /** Lists come in one page, since some editors ignore cursors. */
-  async #list(view: View, { method, params, client }: Call, list: ListName): Promise<Reply> {
-    if (params.string('cursor'))
-      throw new RpcError(RpcCode.invalidParams, 'Unknown cursor: every list comes in one page.');
+  async #list(view: View, call: Call, list: ListName): Promise<Reply> {
+    const { method, client } = call;
+    checkNoCursor(call);
     const listing = await view.ready();
     const own = view.only === undefined ? undefined : introduce(listing, client.era);
     // A legacy session that was greeted before the server was discovered has been promised every list.
@@ -199,6 +210,7 @@ export class Dispatcher {
   /** A server's own list would have every caller's tasks, so each of this caller's is asked for instead. */
   async #listTasks(view: View, call: Call): Promise<Reply> {
     if (call.client.era === 'modern') throw methodNotFound(call.method);
+    checkNoCursor(call);
     const get = (taskId: string): Promise<Reply | undefined> =>
       this.#task(view, { ...call, method: 'tasks/get', params: Json.of({ taskId }) }).catch(() => undefined);
     const replies = await Promise.all((await this.parts.tasks.idsOf(view)).map(get));

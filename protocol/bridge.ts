@@ -1,9 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Ask, Call } from './call.ts';
 import { Meta } from './eras.ts';
 import { GatewayError, limitExceeded, RpcCode } from './errors.ts';
 import { Json } from './json.ts';
 import { missingCapability, needsInput, type Question, questionFor, questionsIn } from './questions.ts';
-import { errorCodeOf, type Reply } from './replies.ts';
+import { asInternal, errorCodeOf, type Reply } from './replies.ts';
 
 /** Turns an answer of one era into an answer of the other. One that is already right comes back untouched. */
 
@@ -20,6 +21,7 @@ const COMPLETE = { resultType: Json.of('complete') };
 
 export function toModern(method: string, reply: Reply): Reply {
   if (reply.error) {
+    if (errorCodeOf(reply) === RpcCode.legacyUrlRequired) return asInternal(reply.error);
     const renumber = errorCodeOf(reply) === RpcCode.legacyResourceNotFound;
     return renumber ? { error: reply.error.with({ code: RpcCode.invalidParams }) } : reply;
   }
@@ -51,6 +53,9 @@ export function toolForLegacy(tool: Json): Json {
   const schema = tool.get('outputSchema');
   return schema && schema.string('type') !== 'object' ? tool.with({ outputSchema: undefined }) : tool;
 }
+
+/** A round with no question is a server's way to say "not yet", and no person slows those down. */
+const PAUSE_WITHOUT_QUESTIONS = 250;
 
 export interface Rounds {
   ask: Ask;
@@ -88,6 +93,7 @@ export async function completeRounds(call: Call, first: Reply, { ask, limit, sen
   for (let round = 1; needsInput(reply); round++) {
     if (round > limit) throw limitExceeded('inputRounds', `The server still wanted input after ${limit} rounds.`);
     const answers = await answersTo(questionsIn(reply.result), call, ask);
+    if (answers.length === 0 && round > 1) await call.cancellation.race(sleep(PAUSE_WITHOUT_QUESTIONS));
     const inputResponses = answers.length > 0 ? Object.fromEntries(answers) : undefined;
     const params = call.params.with({ inputResponses, requestState: reply.result.get('requestState') });
     reply = await send({ ...call, params });
