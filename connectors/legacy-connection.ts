@@ -4,7 +4,7 @@ import { type LogLevel, Meta, severity } from '../protocol/eras.ts';
 import { RpcCode } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
 import type { NotificationMessage } from '../protocol/messages.ts';
-import { errorCodeOf, failure, type Reply } from '../protocol/replies.ts';
+import { asInternal, errorCodeOf, failure, type Reply } from '../protocol/replies.ts';
 import { within } from '../system/waiting.ts';
 import { Audience } from './audience.ts';
 import { type Connection, type Greeting, type Interest, isChangeNotice, relayNotice } from './connection.ts';
@@ -25,6 +25,9 @@ const WITHOUT_MODERN_META = {
   [Meta.capabilities]: undefined,
   [Meta.logLevel]: undefined,
 };
+
+/** A legacy server may use these for anything. A modern client would take them for a request to send the call again. */
+const MODERN_CODES: unknown[] = [RpcCode.headerMismatch, RpcCode.missingCapability, RpcCode.unsupportedVersion];
 
 const HOUSEKEEPING_TIMEOUT = 10_000;
 const WAIT_FOR_ROOTS_REQUEST = 1000;
@@ -87,7 +90,7 @@ export class LegacyConnection implements Connection {
       for (const params of reply.error.get('data')?.get('elicitations')?.items ?? [])
         this.#expectCompletion(params, client);
     }
-    return reply;
+    return isModern && MODERN_CODES.includes(errorCodeOf(reply)) ? asInternal(reply.error) : reply;
   }
 
   request(method: string, params: Json, timeout: number): Promise<Reply> {
