@@ -39,6 +39,8 @@ export const OWN_META = {
   [Meta.capabilities]: ALL_CAPABILITIES,
 };
 
+export const DISCOVER_HEADERS = { 'mcp-protocol-version': MODERN_VERSION, 'mcp-method': 'server/discover' };
+
 /** Silence after `server/discover` may be a legacy server or a slow start, so then `initialize` is sent as well. */
 const SILENCE = 1500;
 
@@ -107,8 +109,8 @@ async function greetOver(
 
 /** Resolves with nothing if the server is not modern, however it shows that. */
 async function discover(peer: Peer): Promise<Greeting | undefined> {
-  const headers = { 'mcp-protocol-version': MODERN_VERSION, 'mcp-method': 'server/discover' };
-  const ask = (): Promise<Reply> => peer.request('server/discover', Json.EMPTY, { meta: OWN_META, headers });
+  const ask = (): Promise<Reply> =>
+    peer.request('server/discover', Json.EMPTY, { meta: OWN_META, headers: DISCOVER_HEADERS });
   let reply: Reply;
   try {
     reply = await ask();

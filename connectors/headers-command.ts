@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import * as z from 'zod';
 import type { HeadersCommand } from '../config/remote-target.ts';
 import type { GatewayError } from '../protocol/errors.ts';
+import { HEADER_NAME } from '../protocol/headers.ts';
 import type { Children } from '../system/children.ts';
 import { childEnvironment } from '../system/environment.ts';
 import { errorText } from '../system/error-text.ts';
@@ -14,7 +15,7 @@ const TIMEOUT = 30_000;
 const MOST_OUTPUT = 64 * 1024;
 
 const headersSchema = z.record(
-  z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+  z.string().regex(HEADER_NAME),
   z
     .string()
     .trim()

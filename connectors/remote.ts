@@ -5,7 +5,7 @@ import type { Dispatcher } from 'undici';
 import type { RemoteTarget } from '../config/remote-target.ts';
 import { GatewayError, limitExceeded } from '../protocol/errors.ts';
 import { errorCode, errorText } from '../system/error-text.ts';
-import { PRODUCT } from '../system/product.ts';
+import { USER_AGENT } from '../system/product.ts';
 import { type Outgoing, unavailable, UnexpectedResponse, Unreachable } from './connector.ts';
 import type { CredentialHeaders, Credentials } from './credentials.ts';
 import { trustAdvice } from './network.ts';
@@ -153,7 +153,7 @@ export class Remote {
     { method, url = this.url, headers, body, signal }: RemoteRequest,
     credentials: CredentialHeaders,
   ): Promise<Response> {
-    const all = { 'user-agent': `${PRODUCT.name}/${PRODUCT.version}`, ...credentials, ...headers };
+    const all = { 'user-agent': USER_AGENT, ...credentials, ...headers };
     let next = url;
     for (let redirects = 0; ; redirects++) {
       const path = next.pathname + next.search;

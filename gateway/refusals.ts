@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { citation, type Decision } from '../policy/decision.ts';
 import { escapeGlob } from '../policy/glob.ts';
-import type { Excess } from '../policy/rate-limits.ts';
+import type { Excess } from '../policy/rate-counters.ts';
 import { GatewayError } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
 import { formatDuration } from '../system/waiting.ts';

@@ -11,7 +11,7 @@ const SEPARATOR = process.platform === 'win32' ? /[\\/]/ : /\//;
 const IGNORES_CASE = process.platform === 'win32' || process.platform === 'darwin';
 
 /** Where the system would end up, one step at a time: `link/..` is not `.`, and the end need not exist yet. */
-export function physicalPath(absolute: string, links = { left: MOST_LINKS }): string {
+function physicalPath(absolute: string, links = { left: MOST_LINKS }): string {
   const { root } = path.parse(absolute);
   let current = root;
   for (const step of absolute.slice(root.length).split(SEPARATOR)) {

@@ -26,7 +26,7 @@ const WRAPPED = /^=\?base64\?(.*)\?=$/s;
 const BASE64 = /^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
 const PRINTABLE = /^[\t -~]*$/;
 const DECIMAL = /^-?\d+(?:\.\d+)?(?:e[+-]?\d+)?$/i;
-const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const MARK = 'x-mcp-header';
 
 function encode(value: string): string {
@@ -73,7 +73,7 @@ export function mirroredArguments(schema: unknown): MirroredArgument[] | string 
       const name = node[MARK];
       const header = `mcp-param-${String(name).toLowerCase()}`;
       const types = [node.type].flat().filter((type) => type !== 'null');
-      if (typeof name !== 'string' || !TOKEN.test(name)) problem = 'is not a valid header name';
+      if (typeof name !== 'string' || !HEADER_NAME.test(name)) problem = 'is not a valid header name';
       else if (!path?.length) problem = 'is not on a plain property';
       else if (types.length !== 1 || !['string', 'integer', 'boolean'].includes(types[0] as string)) {
         problem = 'is not on a string, integer or boolean';

@@ -7,7 +7,7 @@ import { type Reply, success } from './replies.ts';
 /** The three things that a server may ask a client in mid-call: elicitation, sampling and roots. */
 
 export const ELICIT = 'elicitation/create';
-export const SAMPLE = 'sampling/createMessage';
+const SAMPLE = 'sampling/createMessage';
 export const LIST_ROOTS = 'roots/list';
 
 /** The requests that may be answered with `input_required`. */

@@ -27,4 +27,5 @@ export function installed(): Installed | undefined {
 const { version, build } = installed() ?? { version: '0.0.0', build: 'unbuilt' };
 
 export const PRODUCT = { name: 'colony-gateway', version };
+export const USER_AGENT = `${PRODUCT.name}/${version}`;
 export const BUILD = build;

@@ -2,7 +2,7 @@ import { BlockList, isIP } from 'node:net';
 import { UserError } from '../../system/error-text.ts';
 
 /** How far inside an address is. A server may send us further out than itself, and never further in. */
-export const ZONES = ['public', 'private', 'loopback', 'forbidden'] as const;
+const ZONES = ['public', 'private', 'loopback', 'forbidden'] as const;
 export type Zone = (typeof ZONES)[number];
 
 export type Resolve = (host: string) => Promise<string[]>;
@@ -62,7 +62,7 @@ async function zonesOf(url: URL, resolve: Resolve): Promise<Zone[]> {
   return literal ? [literal] : (await resolve(url.hostname).catch(() => [])).map(zoneOf);
 }
 
-export function requireHttps(url: URL, what: string): void {
+function requireHttps(url: URL, what: string): void {
   if (url.protocol === 'https:' || (url.protocol === 'http:' && literalZone(url) === 'loopback')) return;
   throw new UserError(
     `OAuth needs HTTPS, except on loopback, and ${what} is ${url.protocol}${url.host && `//${url.host}`}.`,

@@ -1,11 +1,10 @@
 import { checkResourceAllowed, discoverOAuthProtectedResourceMetadata } from '@modelcontextprotocol/client';
 import type { ServerMetadata } from 'openid-client';
 import type { RemoteTarget } from '../../config/remote-target.ts';
-import { MODERN_VERSION } from '../../protocol/eras.ts';
 import { isRecord, Json } from '../../protocol/json.ts';
 import { encodeRequest } from '../../protocol/messages.ts';
 import { errorText, UserError } from '../../system/error-text.ts';
-import { OWN_META } from '../handshake.ts';
+import { DISCOVER_HEADERS, OWN_META } from '../handshake.ts';
 import { type Challenge, parseChallenge, unionOfScopes } from './challenge.ts';
 import type { Web } from './guarded-fetch.ts';
 import { issuerMetadata } from './issuer-metadata.ts';
@@ -25,11 +24,7 @@ async function currentChallenge(
 ): Promise<Challenge | undefined> {
   const { authorization: _replaced, ...fixed } = headers;
   const common = { ...fixed, accept: 'application/json, text/event-stream' };
-  const modern = {
-    'content-type': 'application/json',
-    'mcp-protocol-version': MODERN_VERSION,
-    'mcp-method': 'server/discover',
-  };
+  const modern = { 'content-type': 'application/json', ...DISCOVER_HEADERS };
   const body = encodeRequest(1, 'server/discover', Json.of({ _meta: OWN_META }));
   const response = await fetch(
     url,

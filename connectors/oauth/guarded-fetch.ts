@@ -3,7 +3,7 @@ import { lookup } from 'node:dns/promises';
 import type { LookupFunction } from 'node:net';
 import type { Environment } from '../../system/environment.ts';
 import { errorCode, errorText, UserError } from '../../system/error-text.ts';
-import { PRODUCT } from '../../system/product.ts';
+import { USER_AGENT } from '../../system/product.ts';
 import { createDispatcher, trustAdvice } from '../network.ts';
 import { AddressGuard, isFurtherIn, leadsInward, type Zone, zoneOf } from './address-guard.ts';
 
@@ -74,7 +74,7 @@ export async function webFor(server: URL, env: Environment): Promise<Web> {
         origin: url.origin,
         path: url.pathname + url.search,
         method: request.method,
-        headers: { ...Object.fromEntries(request.headers), 'user-agent': `${PRODUCT.name}/${PRODUCT.version}` },
+        headers: { ...Object.fromEntries(request.headers), 'user-agent': USER_AGENT },
         body: request.body && (await request.text()),
         signal: AbortSignal.timeout(TIMEOUT),
       });

@@ -1,9 +1,10 @@
 import { randomState } from 'openid-client';
 import { unionOfScopes } from './challenge.ts';
-import { checkBrowserFlow, codeIn, type FlowOptions, needsOf } from './flows.ts';
+import { checkBrowserFlow, type FlowOptions, needsOf } from './flows.ts';
 import { type Web, webFor } from './guarded-fetch.ts';
 import { Issuer, IssuerRefusal } from './issuer.ts';
 import { accountOf, type PendingFlow, type Registration, sharedClientKey, type SignIn } from './records.ts';
+import { codeIn } from './redirect.ts';
 import { knownClient, type Needs, register } from './registration.ts';
 
 /** A sign-in through the gateway's public callback. Its two halves may run in different processes. */

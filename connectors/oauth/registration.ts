@@ -10,7 +10,7 @@ import type { Registration } from './records.ts';
 export const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
 
 /** For a client that a person registers by hand, and so must know the address of beforehand. */
-export const FIXED_REDIRECT = 'http://127.0.0.1:9301/callback';
+const FIXED_REDIRECT = 'http://127.0.0.1:9301/callback';
 
 const WITH_SECRET = ['client_secret_basic', 'client_secret_post'];
 

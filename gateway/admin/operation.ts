@@ -55,7 +55,7 @@ export function operation<Input extends z.ZodType, Output>(
 }
 
 /** The profile of the editors in the operator's workspace if there are any, so that both see the same servers. */
-export function profileInUse({ gateway, caller }: AdminContext): Profile | undefined {
+function profileInUse({ gateway, caller }: AdminContext): Profile | undefined {
   const isAlike = (other: Caller): boolean =>
     !other.isMember &&
     other.user === caller.user &&

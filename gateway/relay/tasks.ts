@@ -48,7 +48,7 @@ export function taskNotFound(): RpcError {
 }
 
 /** Replaces a task's id wherever the two eras put it. */
-export function renameTask(json: Json, from: string, to: string): Json {
+function renameTask(json: Json, from: string, to: string): Json {
   const rename = (holder: Json | undefined): Json | undefined =>
     holder?.string('taskId') === from ? holder.with({ taskId: to }) : holder;
   const [task, related] = [json.object('task'), json.get('_meta')?.object(Meta.relatedTask)];

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { lint } from '../../policy/lint.ts';
-import { RateCounters } from '../../policy/rate-limits.ts';
+import { RateCounters } from '../../policy/rate-counters.ts';
 import { judge, layer } from './support.ts';
 
 function counting(limits, most) {

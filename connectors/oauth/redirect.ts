@@ -1,0 +1,43 @@
+import { UserError } from '../../system/error-text.ts';
+import { deferred } from '../../system/waiting.ts';
+import type { Discovered } from './discovery.ts';
+import { IssuerRefusal } from './issuer.ts';
+
+/** The issuer's answer to a sign-in, as a browser brings it back or a person pastes it. */
+
+/** `offer` takes the first query that has our state, and says whether it did. Anything else leaves the wait as it was. */
+export function awaitRedirect(
+  state: string,
+  signal: AbortSignal,
+): { query: Promise<URLSearchParams>; offer: (query: URLSearchParams) => boolean } {
+  const { promise, resolve, reject } = deferred<URLSearchParams>();
+  let isOpen = !signal.aborted;
+  if (signal.aborted) reject(signal.reason);
+  signal.addEventListener('abort', () => reject(signal.reason));
+  const offer = (query: URLSearchParams): boolean => {
+    if (!isOpen || signal.aborted || query.get('state') !== state) return false;
+    isOpen = false;
+    resolve(query);
+    return true;
+  };
+  return { query: promise, offer };
+}
+
+export function pasteInto(offer: (query: URLSearchParams) => boolean, address: string): void {
+  if (offer(new URLSearchParams(address.trim().replace(/^[^?]*\?|#.*$/g, '')))) return;
+  throw new UserError('That is not the address that this sign-in ended on. Paste all of it, from "http" to its end.');
+}
+
+/** The issuer is checked first, and to the letter: an answer from another is not to be acted on, nor even shown. */
+export function codeIn(query: URLSearchParams, { metadata }: Discovered): string {
+  const issuers = query.getAll('iss');
+  const isRight =
+    issuers.length > 0
+      ? issuers.every((issuer) => issuer === metadata.issuer)
+      : !metadata.authorization_response_iss_parameter_supported;
+  if (!isRight)
+    throw new UserError(`The answer does not come from ${metadata.issuer}, where the sign-in began. It was not used.`);
+  const [error, code] = [query.get('error'), query.get('code')];
+  if (error !== null || !code) throw new IssuerRefusal(error ?? 'it sent no code', query.get('error_description'));
+  return code;
+}
