@@ -5,9 +5,9 @@ import { errorText } from '../../system/error-text.ts';
 import type { Admin } from '../admin/client.ts';
 import type { Approval } from '../approvals/inbox.ts';
 import { argumentLines } from '../approvals/prompt.ts';
+import { withStore } from './admin-access.ts';
 import type { CommonOptions } from './context.ts';
-import { untilInterrupted, withStore } from './store-access.ts';
-import { ago, indent, isInteractive, print, printJson, printTable, prompt, say } from './terminal.ts';
+import { ago, indent, isInteractive, print, printJson, printTable, prompt, say, untilInterrupted } from './terminal.ts';
 
 const POLL_EVERY = 300;
 const TOO_SOON_TO_ANSWER = 400;

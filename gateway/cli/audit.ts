@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../../policy/file.ts';
 import type { AuditOutcome, AuditRow } from '../audit/table.ts';
-import { historyFilter, type HistoryOptions, untilInterrupted, withStore } from './store-access.ts';
-import { print, printJson, printTable, say } from './terminal.ts';
+import { withStore } from './admin-access.ts';
+import { historyFilter, type HistoryOptions } from './history-filter.ts';
+import { print, printJson, printTable, say, untilInterrupted } from './terminal.ts';
 
 const POLL_EVERY = 250;
 const FOLLOWED_AT_ONCE = 5000;

@@ -2,10 +2,9 @@ import { createInterface } from 'node:readline';
 import { openBrowser } from '../../system/browser.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Admin } from '../admin/client.ts';
+import { withAdmin } from './admin-access.ts';
 import type { CommonOptions } from './context.ts';
-import { withAdmin } from './operate.ts';
-import { untilInterrupted } from './store-access.ts';
-import { isInteractive, print, printJson, say } from './terminal.ts';
+import { isInteractive, print, printJson, say, untilInterrupted } from './terminal.ts';
 
 const PASTE = 'If the browser is on another machine, it ends on a page that does not load. Paste that address here.';
 

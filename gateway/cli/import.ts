@@ -7,11 +7,11 @@ import type { Locations } from '../../config/locations.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import { grantTrust } from '../../config/trust.ts';
 import { UserError } from '../../system/error-text.ts';
+import { withAdmin } from './admin-access.ts';
 import { contextOf } from './context.ts';
 import { importReport, printImport } from './import-report.ts';
 import { missingRules, type PlannedRule, writeRules } from './import-rules.ts';
 import { agrees, editorNamed, type MovingOptions, storedSecretNames, unchanged } from './moving.ts';
-import { withAdmin } from './operate.ts';
 import { confirm, isInteractive, printJson, say } from './terminal.ts';
 
 type ImportOptions = MovingOptions & { vault?: boolean };

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { loadOwnEnvironment } from '../../config/home-env.ts';
 import type { Editor } from '../../config/editors/editor.ts';
 import { EDITORS } from '../../config/editors/known.ts';
+import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
-import { withAdmin } from './operate.ts';
 import { confirm, isInteractive, say, UsageError } from './terminal.ts';
 
 /** What `import`, `install` and `uninstall` have in common. */

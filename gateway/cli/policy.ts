@@ -9,9 +9,9 @@ import { UserError } from '../../system/error-text.ts';
 import type { Explanation } from '../policy-tools/check.ts';
 import type { Replayed } from '../policy-tools/replay.ts';
 import type { Suggestion } from '../policy-tools/suggest.ts';
+import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
-import { withAdmin } from './operate.ts';
-import { historyFilter, type HistoryOptions } from './store-access.ts';
+import { historyFilter, type HistoryOptions } from './history-filter.ts';
 import { print, printJson, printTable, say, UsageError } from './terminal.ts';
 
 async function lint(options: CommonOptions & { strict?: boolean }): Promise<number> {

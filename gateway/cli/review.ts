@@ -1,6 +1,6 @@
 import { isRecord } from '../../protocol/json.ts';
+import { withAdmin } from './admin-access.ts';
 import type { CommonOptions } from './context.ts';
-import { withAdmin } from './operate.ts';
 import { confirm, isInteractive, print, printJson, say } from './terminal.ts';
 
 /** Each plain value of a definition, as a line that says where it is. */

@@ -2,8 +2,8 @@ import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { SECRET_NAME } from '../../config/variables.ts';
 import { LONGEST_SECRET } from '../../connectors/vault/stored-secrets.ts';
+import { withAdmin } from './admin-access.ts';
 import type { CommonOptions } from './context.ts';
-import { withAdmin } from './operate.ts';
 import { ago, confirm, isInteractive, printJson, printTable, say, UsageError } from './terminal.ts';
 
 const NOT_A_SECRET = 'A secret is UTF-8 text of 1 to 65,536 characters. Nothing was stored.';

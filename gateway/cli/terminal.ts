@@ -45,7 +45,8 @@ export function ago(time: string | null): string | null {
   if (time === null) return null;
   const seconds = Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000));
   if (seconds < 120) return `${seconds}s ago`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)}m ago` : `${Math.round(seconds / 3600)}h ago`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)}m ago`;
+  return seconds < 172_800 ? `${Math.round(seconds / 3600)}h ago` : `${Math.round(seconds / 86_400)}d ago`;
 }
 
 export function isInteractive(): boolean {
@@ -67,4 +68,10 @@ export async function prompt(question: string, signal?: AbortSignal): Promise<st
 
 export async function confirm(question: string): Promise<boolean> {
   return /^y(?:es)?$/i.test((await prompt(`${question} [y/N] `))?.trim() ?? '');
+}
+
+export function untilInterrupted(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.once(signal, () => controller.abort());
+  return controller.signal;
 }

@@ -1,7 +1,7 @@
 import { userName } from '../../config/identities.ts';
 import { parseDuration } from '../../config/units.ts';
+import { withStore } from './admin-access.ts';
 import { type CommonOptions, teamsIn } from './context.ts';
-import { withStore } from './store-access.ts';
 import { ago, print, printJson, printTable, say, UsageError } from './terminal.ts';
 
 export async function create(

@@ -6,11 +6,11 @@ import { UserError } from '../../system/error-text.ts';
 import { within } from '../../system/waiting.ts';
 import type { Admin } from '../admin/client.ts';
 import type { ServerStatus } from '../admin/status.ts';
+import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
 import { rulesIn } from './import-rules.ts';
 import { importServers } from './import.ts';
 import { install } from './install.ts';
-import { withAdmin } from './operate.ts';
 import { confirm, say } from './terminal.ts';
 
 /** What `gateway init` does on a terminal. Each step asks before it changes anything, and can be declined. */

@@ -1,0 +1,42 @@
+import { type Admin, embeddedGateway, GatewayGone, runningGateway } from '../admin/client.ts';
+import { type CommonOptions, contextOf } from './context.ts';
+import { remoteAdmin } from './remote.ts';
+
+/** How a command gets its work done: by a remote gateway, by the running one, or by one of its own. */
+
+async function localAdmin(options: CommonOptions): Promise<Admin> {
+  const { locations, caller } = contextOf(options);
+  const running = await runningGateway(locations, caller);
+  const isAboutIt = options.config === undefined || (await running?.run('status', {}))?.config === locations.servers;
+  return running && isAboutIt ? running : embeddedGateway(locations, caller);
+}
+
+export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
+  const admin = remoteAdmin(options) ?? (await localAdmin(options));
+  try {
+    return await work(admin);
+  } finally {
+    await admin.close();
+  }
+}
+
+/** For a command about what is in the store. It may run for hours, so it carries on alone if the gateway stops. */
+export async function withStore<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
+  const { locations, caller } = contextOf(options);
+  let admin =
+    remoteAdmin(options) ?? (await runningGateway(locations, caller)) ?? (await embeddedGateway(locations, caller));
+  const run = async (...request: Parameters<Admin['run']>): Promise<unknown> => {
+    try {
+      return await admin.run(...request);
+    } catch (error) {
+      if (!(error instanceof GatewayGone)) throw error;
+      admin = await embeddedGateway(locations, caller);
+      return await admin.run(...request);
+    }
+  };
+  try {
+    return await work({ run: run as Admin['run'], close: () => admin.close() });
+  } finally {
+    await admin.close();
+  }
+}
