@@ -124,6 +124,20 @@ test('MCP_AUTH_TOKEN, MCP_PATH and GATEWAY_ALLOWED_HOSTS apply, and --no-auth on
   expect(exposed).toMatchObject({ code: 2, stderr: expect.stringContaining('loopback only') });
 });
 
+test('--path, GATEWAY_PUBLIC_URL and GATEWAY_TRUST_PROXY apply', async () => {
+  const box = sandbox().configure({}, { limits: { failedSignIns: 1 } });
+  const env = { GATEWAY_PUBLIC_URL: 'https://gateway.test', GATEWAY_TRUST_PROXY: '1' };
+  const to = await box.serve(['--path', '/tools'], { env });
+  await expect.poll(() => to.child.output.stderr).toContain('"url": "https://gateway.test/tools"');
+  expect((await send(to, INITIALIZE, { host: 'gateway.test' })).status).toBe(200);
+  const statuses = [];
+  for (const [at, from] of ['192.0.2.1', '192.0.2.1', '192.0.2.2'].entries())
+    statuses.push(
+      (await send(to, INITIALIZE, { authorization: `Bearer wrong-${at}`, 'x-forwarded-for': from })).status,
+    );
+  expect(statuses).toEqual([401, 429, 401]);
+});
+
 test('1,000 clients that leave without DELETE, some mid-call, expire and leave no process', async () => {
   const box = sandbox();
   const server = fake(box);

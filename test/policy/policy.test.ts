@@ -115,6 +115,15 @@ test("annotations match as the server wrote them, or by the protocol's cautious 
   ]).toEqual(['approve', 'reject', 'ask', 'ask']);
 });
 
+test.each([
+  ['idempotentHint', false],
+  ['openWorldHint', true],
+])('%s is %s unless the tool says otherwise', (hint, cautious) => {
+  const rules = [{ match: { server: 's', annotations: { [hint]: !cautious } }, action: 'approve' }];
+  const decide = (annotations) => judge([layer(rules)], { server: 's', annotations }).decide({}).action;
+  expect([{ [hint]: !cautious }, { [hint]: cautious }, {}].map(decide)).toEqual(['approve', 'ask', 'ask']);
+});
+
 describe('resources and prompts', () => {
   const read = (content, uri = 'file:///a') =>
     judge([layer(content)], { kind: 'read', name: '' }).decide({ uri }).action;

@@ -184,3 +184,9 @@ test('every editor is documented', () => {
   const page = readFileSync(new URL('../../../docs/editors.md', import.meta.url), 'utf8');
   expect(EDITORS.filter(({ id }) => !page.includes(`| \`${id}\` |`))).toEqual([]);
 });
+
+test('--no-folder leaves the workspace to the gateway', async () => {
+  const box = editorSandbox();
+  await box.run(['install', 'cursor', '--yes', '--no-folder']);
+  expect(contentOf(box, 'cursor').mcpServers.gateway.args.slice(1)).toEqual(['stdio', '--expose', 'auto']);
+});
