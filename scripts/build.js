@@ -43,9 +43,10 @@ const { metafile } = await build({
 });
 for (const file of Object.values(bin)) chmodSync(file, 0o755);
 
-const packages = new Set(
-  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []),
-);
+const { buildConsole } = await import('../gateway/console/build.js');
+const inputs = [...Object.keys(metafile.inputs), ...(await buildConsole())];
+
+const packages = new Set(inputs.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
 const notices = [...packages].flatMap((folder) =>
   readdirSync(folder)
     .filter((name) => /^licen[cs]e/i.test(name))

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { findTools } from '../search/tool-search.ts';
 import { AUTH_OPERATIONS } from './auth-operations.ts';
+import { CONSOLE_OPERATIONS } from './console-operations.ts';
 import { diagnose } from './doctor.ts';
 import { IDENTITY_OPERATIONS } from './identity-operations.ts';
 import {
@@ -21,6 +22,7 @@ export const OPERATIONS = {
   ...POLICY_OPERATIONS,
   ...AUTH_OPERATIONS,
   ...IDENTITY_OPERATIONS,
+  ...CONSOLE_OPERATIONS,
   status: operation({
     method: 'GET',
     path: '/api/status',

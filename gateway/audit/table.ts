@@ -1,4 +1,5 @@
-import type { Kysely } from 'kysely';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type Kysely, sql } from 'kysely';
 import type { Action, Kind } from '../../policy/file.ts';
 import { type Appender, appender } from '../../store/appender.ts';
 import type { Store, Tables } from '../../store/store.ts';
@@ -81,6 +82,8 @@ export const AUDIT_TABLES: Tables = {
 export interface AuditFilter {
   server?: string | undefined;
   tool?: string | undefined;
+  /** A part of the tool's name, in either case. */
+  text?: string | undefined;
   user?: string | undefined;
   decision?: Action | undefined;
   outcome?: AuditOutcome | undefined;
@@ -92,6 +95,21 @@ export interface AuditFilter {
   before?: number | undefined;
   limit: number;
 }
+
+export interface AuditPage {
+  /** Newest first. */
+  rows: AuditRow[];
+  /** Every row with an id from `oldest` to `newest` was looked at, so these are the next `before` and `after`. */
+  oldest: number;
+  newest: number;
+  /** Whether rows are left in the direction of the search. */
+  hasMore: boolean;
+}
+
+export type Timing = Pick<Stored, 'time' | 'duration' | 'server' | 'outcome'>;
+
+/** An index would tax every call. A search reads ranges of this many ids instead, and lets calls in between them. */
+const SEARCHED_AT_ONCE = 20_000;
 
 /** One deletion is bounded, so that shrinking a large log never holds up calls. */
 const DELETED_AT_ONCE = 20_000;
@@ -129,6 +147,71 @@ export class AuditTable {
 
   /** Newest first. */
   async select(filter: AuditFilter): Promise<AuditRow[]> {
+    return (await this.search(filter)).rows;
+  }
+
+  /** Gives up after `patience`, and says how far it came. */
+  async search(filter: AuditFilter, patience = Infinity): Promise<AuditPage> {
+    const deadline = performance.now() + patience;
+    const { first, last } = await this.bounds();
+    const isForward = filter.after !== undefined;
+    const start = {
+      low: Math.max(first, (filter.after ?? 0) + 1),
+      high: Math.min(last, (filter.before ?? Infinity) - 1),
+    };
+    const found: Stored[][] = [];
+    let { low, high } = start;
+    for (let wanted = filter.limit; low <= high && wanted > 0; await nextTurn()) {
+      const from = isForward ? low : Math.max(low, high - SEARCHED_AT_ONCE + 1);
+      const to = isForward ? Math.min(high, low + SEARCHED_AT_ONCE - 1) : high;
+      const rows = await this.#matching(filter)
+        .where('id', '>=', from)
+        .where('id', '<=', to)
+        .orderBy('id', isForward ? 'asc' : 'desc')
+        .limit(wanted)
+        .execute();
+      found.push(rows);
+      wanted -= rows.length;
+      const stoppedAt = wanted === 0 ? rows.at(-1)?.id : undefined;
+      if (isForward) low = (stoppedAt ?? to) + 1;
+      else high = (stoppedAt ?? from) - 1;
+      if (performance.now() > deadline) break;
+    }
+    return {
+      rows: found.flatMap((rows) => rows.map(toRow)).toSorted((a, b) => b.id - a.id),
+      oldest: isForward ? start.low : high + 1,
+      newest: isForward ? low - 1 : start.high,
+      hasMore: low <= high,
+    };
+  }
+
+  /** The ids at either end. In an empty log, `first` is the greater. */
+  async bounds(): Promise<{ first: number; last: number }> {
+    const rows = this.#database.selectFrom('audit').select('id').limit(1);
+    return {
+      first: (await rows.orderBy('id').executeTakeFirst())?.id ?? 1,
+      last: (await rows.orderBy('id', 'desc').executeTakeFirst())?.id ?? 0,
+    };
+  }
+
+  timings(from: number, to: number): Promise<Timing[]> {
+    const rows = this.#database.selectFrom('audit').select(['time', 'duration', 'server', 'outcome']);
+    return rows.where('id', '>=', from).where('id', '<=', to).execute();
+  }
+
+  /** Deletes the oldest rows beyond either bound. Resolves with whether more are left to delete. */
+  async prune(maxRows: number, oldest: number): Promise<boolean> {
+    const { first, last } = await this.bounds();
+    if (first > last) return false;
+    const reach = first + DELETED_AT_ONCE;
+    const rows = this.#database.selectFrom('audit').select('id').limit(1);
+    const young = await rows.where('id', '<', reach).where('time', '>=', oldest).orderBy('id').executeTakeFirst();
+    const keepFrom = Math.min(reach, Math.max(young?.id ?? last + 1, last + 1 - maxRows));
+    if (keepFrom > first) await this.#database.deleteFrom('audit').where('id', '<', keepFrom).execute();
+    return keepFrom === reach;
+  }
+
+  #matching(filter: AuditFilter) {
     let query = this.#database.selectFrom('audit').selectAll();
     for (const key of ['server', 'tool', 'decision', 'outcome'] as const) {
       if (filter[key] !== undefined) query = query.where(key, '=', filter[key]);
@@ -136,27 +219,7 @@ export class AuditTable {
     if (filter.user !== undefined) query = query.where('user_name', '=', filter.user);
     if (filter.approved) query = query.where('approver', 'is not', null);
     if (filter.since !== undefined) query = query.where('time', '>=', filter.since);
-    if (filter.before !== undefined) query = query.where('id', '<', filter.before);
-    if (filter.after !== undefined) query = query.where('id', '>', filter.after);
-    const rows = await query
-      .orderBy('id', filter.after === undefined ? 'desc' : 'asc')
-      .limit(filter.limit)
-      .execute();
-    return rows.map(toRow).toSorted((a, b) => b.id - a.id);
-  }
-
-  /** Deletes the oldest rows beyond either bound. Resolves with whether more are left to delete. */
-  async prune(maxRows: number, oldest: number): Promise<boolean> {
-    const rows = this.#database.selectFrom('audit').select('id').limit(1);
-    const [first, last] = [
-      await rows.orderBy('id').executeTakeFirst(),
-      await rows.orderBy('id', 'desc').executeTakeFirst(),
-    ];
-    if (!first || !last) return false;
-    const reach = first.id + DELETED_AT_ONCE;
-    const young = await rows.where('id', '<', reach).where('time', '>=', oldest).orderBy('id').executeTakeFirst();
-    const keepFrom = Math.min(reach, Math.max(young?.id ?? last.id + 1, last.id + 1 - maxRows));
-    if (keepFrom > first.id) await this.#database.deleteFrom('audit').where('id', '<', keepFrom).execute();
-    return keepFrom === reach;
+    if (filter.text === undefined) return query;
+    return query.where(sql<boolean>`lower(tool) like lower(${`%${filter.text.replace(/[!%_]/g, '!$&')}%`}) escape '!'`);
   }
 }

@@ -5,6 +5,7 @@ import { adminRoutes, type Asker, answerFaults } from '../admin/api.ts';
 import { openApi } from '../admin/openapi.ts';
 import type { Host } from '../admin/operation.ts';
 import { communityRoutes } from '../community/routes.ts';
+import { consolePage } from '../console/page.ts';
 import type { Gateway } from '../gateway.ts';
 import { Browser } from '../identity/browser.ts';
 import type { Doorkeeper } from '../identity/doorkeeper.ts';
@@ -44,6 +45,7 @@ export function webApp(
     });
     next();
   });
+  app.use(consolePage());
   app.use(browser.routes);
   app.use(signInPages(gateway, (request) => browser.principal(request)));
 

@@ -1,15 +1,11 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { hasChromium, launchChromium } from '../../support/chromium.ts';
 import { connect, refusalOf, textOf } from '../../support/clients.ts';
 import { oidcIssuer } from '../../support/oauth/oidc-issuer.ts';
 import { approve, authorize, filesHolding, startAuthorize } from '../../support/oauth/person.ts';
 import { protectedServer } from '../../support/oauth/protected-server.ts';
 import { sandbox } from '../../support/sandbox.ts';
 
-const CHROMIUM = process.env.PATH.split(delimiter)
-  .map((folder) => join(folder, 'chromium'))
-  .find((file) => existsSync(file));
 const SECRET = 'a client-secret_with:odd+signs%';
 
 async function setUp(entry, clients) {
@@ -21,14 +17,12 @@ async function setUp(entry, clients) {
 }
 
 async function openPage(box) {
-  const { chromium } = await import('playwright-core');
-  const args = ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...args, '--no-proxy-server'] });
+  const browser = await launchChromium();
   box.onClose(() => browser.close());
   return browser.newPage();
 }
 
-test.skipIf(!CHROMIUM && !process.env.CI)('with chromium: sign in, stay signed in, and sign out', async () => {
+test.skipIf(!hasChromium)('with chromium: sign in, stay signed in, and sign out', async () => {
   const { box, issuer, server } = await setUp({ auth: 'oauth' });
   const [gateway, page] = await Promise.all([box.serve(), openPage(box)]);
   const client = await connect(box, { to: gateway });

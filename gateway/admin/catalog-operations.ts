@@ -1,0 +1,81 @@
+import * as z from 'zod';
+import { UserError } from '../../system/error-text.ts';
+import type { Listing, Route } from '../catalog/listing.ts';
+import { catalogPage, catalogPageSchema, catalogRow, catalogRowSchema, OUTLOOKS } from '../console/catalog.ts';
+import { explain, type Explanation } from '../policy-tools/check.ts';
+import { operation, withObservedProfile } from './operation.ts';
+import { callTool } from './own-call.ts';
+
+const named = z.object({ name: z.string() });
+const call = named.extend({ arguments: z.string().default('{}').describe('JSON text.') });
+
+function routeNamed(listing: Listing, name: string): Route {
+  const route = listing.routes('tools').get(name);
+  if (!route) throw new UserError(`There is no tool "${name}". Its server may be gone, or closed to this team.`);
+  return route;
+}
+
+function parseArguments(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new UserError('The arguments are not valid JSON.');
+  }
+}
+
+/** All in the workspace that `status` describes, so that a tool is judged and called as it is listed. */
+export const CATALOG_OPERATIONS = {
+  catalog: operation({
+    method: 'GET',
+    path: '/api/catalog',
+    summary: 'A page of the tools, with what policy says of each. It has those that policy hides.',
+    input: z.object({
+      query: z.string().max(500).optional(),
+      server: z.string().optional(),
+      outlook: z.enum(OUTLOOKS).optional(),
+      offset: z.coerce.number().int().min(0).default(0),
+      limit: z.coerce.number().int().min(1).max(500).default(100),
+    }),
+    output: catalogPageSchema,
+    run: (context, query) =>
+      withObservedProfile(context, async (profile) => catalogPage(await profile.view().stored(), query)),
+  }),
+  catalogTool: operation({
+    method: 'GET',
+    path: '/api/catalog/tool',
+    summary: "One tool's definition.",
+    input: named,
+    output: catalogRowSchema.extend({ definition: z.record(z.string(), z.unknown()) }),
+    run: (context, { name }) =>
+      withObservedProfile(context, async (profile) => {
+        const listing = await profile.view().stored();
+        const route = routeNamed(listing, name);
+        return { ...catalogRow(listing, name, route), definition: route.definition.value as Record<string, unknown> };
+      }),
+  }),
+  catalogCheck: operation({
+    method: 'POST',
+    path: '/api/catalog/check',
+    summary: 'Explain the decision for a call of a tool in the catalog.',
+    input: call,
+    output: z.custom<Explanation>().meta({ type: 'object', description: 'As /api/policy/check gives it.' }),
+    run: (context, input) =>
+      withObservedProfile(context, async (profile) => {
+        const { gateway } = context;
+        const { server, name } = routeNamed(await profile.view().stored(), input.name);
+        const args = parseArguments(input.arguments);
+        return gateway.secrets.redactAll(await explain(gateway, profile, { kind: 'call', server, name }, args));
+      }),
+  }),
+  catalogCall: operation({
+    method: 'POST',
+    path: '/api/catalog/call',
+    summary: 'Call a tool in the catalog. It is judged and audited as any call is.',
+    input: call,
+    output: z.object({ result: z.string().optional(), error: z.string().optional() }).describe('One, as JSON text.'),
+    run: (context, input) =>
+      withObservedProfile(context, (profile) =>
+        callTool(context, profile.view(), input.name, input.arguments, 'gateway console'),
+      ),
+  }),
+};

@@ -1,0 +1,170 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import * as z from 'zod';
+import type { AuditTable, Timing } from './table.ts';
+
+const MINUTE = 60_000;
+
+const PERIODS = { hour: { step: MINUTE, steps: 60 }, day: { step: 30 * MINUTE, steps: 48 } };
+export type Period = keyof typeof PERIODS;
+
+const latency = z.number().nullable().describe('In milliseconds, of the calls that were let through.');
+const figuresSchema = z.object({ calls: z.int(), errors: z.int(), refused: z.int(), p50: latency, p95: latency });
+
+export const usageSchema = z.object({
+  start: z.int().describe('When the first point begins, in milliseconds since the epoch.'),
+  step: z.int().describe('How long each point lasts, in milliseconds.'),
+  isComplete: z.boolean().describe('False while the log is still being read, so that some calls are missing.'),
+  total: figuresSchema,
+  points: z.array(figuresSchema),
+  servers: z.array(
+    figuresSchema.extend({ name: z.string(), trend: z.array(z.int()).describe('Calls at each point.') }),
+  ),
+});
+
+export type Figures = z.output<typeof figuresSchema>;
+export type UsageReport = z.output<typeof usageSchema>;
+
+const READ_AT_ONCE = 4000;
+const PATIENCE = 150;
+
+/** Durations are counted in bins, this many to a doubling, which puts a percentile within 5% of the truth. */
+const BINS_A_DOUBLING = 8;
+const SHORTEST = 0.01;
+
+class Tally {
+  calls = 0;
+  errors = 0;
+  refused = 0;
+  readonly #bins = new Map<number, number>();
+
+  count({ outcome, duration }: Timing): void {
+    this.calls++;
+    if (outcome === 'error') this.errors++;
+    if (outcome === 'refused') this.refused++;
+    else this.#addTo(Math.round(Math.log2(Math.max(duration, SHORTEST)) * BINS_A_DOUBLING), 1);
+  }
+
+  add(other: Tally): void {
+    this.calls += other.calls;
+    this.errors += other.errors;
+    this.refused += other.refused;
+    other.#bins.forEach((count, bin) => this.#addTo(bin, count));
+  }
+
+  get figures(): Figures {
+    const { calls, errors, refused } = this;
+    const bins = [...this.#bins].toSorted(([a], [b]) => a - b);
+    const percentile = (share: number): number | null => {
+      let left = Math.ceil((calls - refused) * share);
+      const found = bins.find(([, count]) => (left -= count) <= 0);
+      return found ? Number((2 ** (found[0] / BINS_A_DOUBLING)).toPrecision(3)) : null;
+    };
+    return { calls, errors, refused, p50: percentile(0.5), p95: percentile(0.95) };
+  }
+
+  #addTo(bin: number, count: number): void {
+    this.#bins.set(bin, (this.#bins.get(bin) ?? 0) + count);
+  }
+}
+
+/** Tallies by server for each step of one period. A step is known by its number since the epoch. */
+class Series {
+  readonly #steps = new Map<number, Map<string, Tally>>();
+
+  constructor(private readonly period: Period) {}
+
+  get #first(): number {
+    const { step, steps } = PERIODS[this.period];
+    return Math.floor(Date.now() / step) - steps + 1;
+  }
+
+  /** Returns whether any of the rows is recent enough to count. A call counts when it ends, as the log is ordered. */
+  count(rows: Timing[]): boolean {
+    const first = this.#first;
+    let isRecent = false;
+    for (const row of rows) {
+      const step = Math.floor((row.time + row.duration) / PERIODS[this.period].step);
+      if (step < first) continue;
+      isRecent = true;
+      if (row.server === null) continue;
+      let servers = this.#steps.get(step);
+      if (!servers) this.#steps.set(step, (servers = new Map()));
+      let tally = servers.get(row.server);
+      if (!tally) servers.set(row.server, (tally = new Tally()));
+      tally.count(row);
+    }
+    for (const step of this.#steps.keys()) if (step < first) this.#steps.delete(step);
+    return isRecent;
+  }
+
+  report(only: string | undefined): Omit<UsageReport, 'isComplete'> {
+    const { step, steps } = PERIODS[this.period];
+    const first = this.#first;
+    const total = new Tally();
+    const servers = new Map<string, { tally: Tally; trend: number[] }>();
+    const points = Array.from({ length: steps }, (_unused, at) => {
+      const point = new Tally();
+      for (const [name, tally] of this.#steps.get(first + at) ?? []) {
+        if (only !== undefined && name !== only) continue;
+        let server = servers.get(name);
+        if (!server) servers.set(name, (server = { tally: new Tally(), trend: Array<number>(steps).fill(0) }));
+        server.tally.add(tally);
+        server.trend[at] = tally.calls;
+        point.add(tally);
+      }
+      total.add(point);
+      return point.figures;
+    });
+    return {
+      start: first * step,
+      step,
+      total: total.figures,
+      points,
+      servers: Array.from(servers, ([name, { tally, trend }]) => ({ name, ...tally.figures, trend })),
+    };
+  }
+}
+
+/**
+ * Calls and latency over time. It is summed up in memory from the log when someone looks, each row once, so it costs
+ * calls nothing and every process on a store arrives at the same figures.
+ */
+export class Usage {
+  readonly #series = { hour: new Series('hour'), day: new Series('day') };
+  /** The ids that have been counted. */
+  #counted: { low: number; high: number } | undefined;
+  #reading: Promise<boolean> | undefined;
+
+  constructor(private readonly table: AuditTable) {}
+
+  async report(period: Period, server?: string): Promise<UsageReport> {
+    const isComplete = await (this.#reading ??= this.#read().finally(() => (this.#reading = undefined)));
+    return { ...this.#series[period].report(server), isComplete };
+  }
+
+  /** Reads what is new, then further back until a day is covered. Resolves with whether it had the time for all. */
+  async #read(): Promise<boolean> {
+    const deadline = performance.now() + PATIENCE;
+    const { first, last } = await this.table.bounds();
+    const counted = (this.#counted ??= { low: last + 1, high: last });
+    counted.high = Math.max(counted.high, first - 1);
+    for (; counted.high < last || counted.low > first; await nextTurn()) {
+      if (performance.now() > deadline) return false;
+      if (counted.high < last) {
+        const to = Math.min(last, counted.high + READ_AT_ONCE);
+        this.#count(await this.table.timings(counted.high + 1, to));
+        counted.high = to;
+      } else {
+        const from = counted.low - READ_AT_ONCE;
+        const rows = await this.table.timings(from, counted.low - 1);
+        counted.low = this.#count(rows) || rows.length === 0 ? from : 0;
+      }
+    }
+    return true;
+  }
+
+  #count(rows: Timing[]): boolean {
+    this.#series.hour.count(rows);
+    return this.#series.day.count(rows);
+  }
+}

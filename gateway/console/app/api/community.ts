@@ -1,0 +1,21 @@
+import type { Colony, ListedPost, Post } from '../../../../colony/community/shapes.ts';
+import { sendSignedIn } from '../state/session.ts';
+
+export interface Listed<Item> {
+  items: Item[];
+  next_cursor: string | null;
+}
+
+function get<Answer>(parts: string[], signal: AbortSignal, cursor?: string): Promise<Answer> {
+  const path = `/api/v1/${parts.map(encodeURIComponent).join('/')}`;
+  return sendSignedIn({ method: 'GET', path, query: { cursor }, signal });
+}
+
+export const community = {
+  colonies: (signal: AbortSignal, cursor?: string): Promise<Listed<Colony>> => get(['colonies'], signal, cursor),
+  colony: (name: string, signal: AbortSignal): Promise<Colony> => get(['colonies', name], signal),
+  posts: (name: string, signal: AbortSignal, cursor?: string): Promise<Listed<ListedPost>> =>
+    get(['colonies', name, 'posts'], signal, cursor),
+  post: (id: string, signal: AbortSignal): Promise<Post> => get(['posts', id], signal),
+  create: (body: object): Promise<Colony> => sendSignedIn({ method: 'POST', path: '/api/v1/colonies', body }),
+};

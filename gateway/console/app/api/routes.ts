@@ -1,0 +1,33 @@
+import type { Operations } from '../../../admin/operations.ts';
+
+/** The operations that the console uses. It cannot import them, so a test holds this table against theirs. */
+export const ROUTES = {
+  activity: ['GET', '/api/activity'],
+  approval: ['GET', '/api/approvals/one'],
+  approvals: ['GET', '/api/approvals'],
+  authorize: ['POST', '/api/authorizations'],
+  awaitSignIn: ['POST', '/api/authorizations/wait'],
+  catalog: ['GET', '/api/catalog'],
+  catalogCall: ['POST', '/api/catalog/call'],
+  catalogCheck: ['POST', '/api/catalog/check'],
+  catalogTool: ['GET', '/api/catalog/tool'],
+  colonyIssue: ['GET', '/api/colony/issue'],
+  colonyIssues: ['GET', '/api/colony/issues'],
+  colonyStatus: ['GET', '/api/colony/status'],
+  draft: ['POST', '/api/policy/draft'],
+  lint: ['POST', '/api/policy/lint'],
+  logout: ['POST', '/api/logout'],
+  overview: ['GET', '/api/overview'],
+  pasteRedirect: ['POST', '/api/authorizations/paste'],
+  policyFile: ['GET', '/api/policy/file'],
+  remembered: ['GET', '/api/approvals/remembered'],
+  restart: ['POST', '/api/restart'],
+  review: ['POST', '/api/review'],
+  revoke: ['POST', '/api/approvals/revoke'],
+  serverLog: ['GET', '/api/server-log'],
+  settle: ['POST', '/api/approvals/settle'],
+  signIns: ['GET', '/api/sign-ins'],
+  status: ['GET', '/api/status'],
+  usage: ['GET', '/api/usage'],
+  watchApprovals: ['POST', '/api/approvals/watch'],
+} as const satisfies Partial<Record<keyof Operations, ['GET' | 'POST', string]>>;

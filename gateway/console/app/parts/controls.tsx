@@ -1,0 +1,139 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import { Icon } from './icon.tsx';
+
+interface ButtonProps {
+  kind?: 'primary' | 'danger';
+  /** It keeps the focus meanwhile, which a disabled button would lose. */
+  isBusy?: boolean;
+  /** Without it, the button submits its form. */
+  onClick?: () => void;
+  children: ComponentChildren;
+}
+
+export function Button({ kind, isBusy, onClick, children }: ButtonProps): VNode {
+  return (
+    <button
+      type={onClick ? 'button' : 'submit'}
+      class={`button ${kind ?? ''}`}
+      aria-disabled={isBusy}
+      onClick={onClick}
+    >
+      {children}
+    </button>
+  );
+}
+
+interface FormProps {
+  class?: string;
+  onSubmit: (fields: Record<string, string>) => void;
+  children: ComponentChildren;
+}
+
+export function Form({ onSubmit, ...rest }: FormProps): VNode {
+  return (
+    <form
+      {...rest}
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit(Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>);
+      }}
+    />
+  );
+}
+
+export interface Choice {
+  value: string | undefined;
+  label: string;
+}
+
+interface SelectProps {
+  label: string;
+  value: string | undefined;
+  choices: Choice[];
+  onChange: (value: string | undefined) => void;
+}
+
+/** The choice of all, and then one for each name or look. */
+export function choicesOf(all: string, each: string[] | Record<string, readonly [string, ...unknown[]]>): Choice[] {
+  const listed = Array.isArray(each)
+    ? each.map((value) => ({ value, label: value }))
+    : Object.entries(each).map(([value, [label]]) => ({ value, label }));
+  return [{ value: undefined, label: all }, ...listed];
+}
+
+/** A value from the address is offered even if the gateway no longer knows it, so that it can be seen and undone. */
+export function Select({ label, value, choices, onChange }: SelectProps): VNode {
+  const all = choices.some((choice) => choice.value === value) ? choices : [...choices, { value, label: value ?? '' }];
+  return (
+    <select aria-label={label} onChange={(event) => onChange(all[event.currentTarget.selectedIndex]?.value)}>
+      {all.map((choice) => (
+        <option key={String(choice.value)} selected={choice.value === value}>
+          {choice.label}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+interface SearchProps {
+  label: string;
+  value: string | undefined;
+  onChange: (value: string | undefined) => void;
+}
+
+/** A page has one, and the slash key leads to it. */
+export function Search({ label, value = '', onChange }: SearchProps): VNode {
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent): void => {
+      if (event.key !== '/' || event.metaKey || (event.target as Element).matches('input, textarea, select')) return;
+      event.preventDefault();
+      input.current?.select();
+    };
+    addEventListener('keydown', onKey);
+    return () => removeEventListener('keydown', onKey);
+  }, []);
+  return (
+    <div class="search">
+      <Icon name="search" />
+      <input
+        ref={input}
+        type="search"
+        aria-label={label}
+        aria-keyshortcuts="/"
+        placeholder={label}
+        maxLength={500}
+        value={value}
+        onInput={(event) => onChange(event.currentTarget.value || undefined)}
+      />
+      <kbd aria-hidden="true">/</kbd>
+    </div>
+  );
+}
+
+interface PagerProps {
+  /** Each is absent at that end. */
+  previous: (() => void) | false;
+  next: (() => void) | false;
+  children?: ComponentChildren;
+}
+
+export function Pager({ previous, next, children }: PagerProps): VNode | null {
+  if (!previous && !next && !children) return null;
+  return (
+    <div class="panel-foot">
+      <span role="status">{children}</span>
+      {(previous || next) && (
+        <div class="row">
+          <Button isBusy={!previous} onClick={() => previous && previous()}>
+            Previous
+          </Button>
+          <Button isBusy={!next} onClick={() => next && next()}>
+            Next
+          </Button>
+        </div>
+      )}
+    </div>
+  );
+}

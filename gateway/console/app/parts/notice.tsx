@@ -1,0 +1,58 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { Fault } from '../api/request.ts';
+import type { Live } from '../state/live.ts';
+import { href } from '../state/route.ts';
+import type { Tone } from './badge.tsx';
+
+export function Notice({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
+  return (
+    <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
+      {children}
+    </div>
+  );
+}
+
+/** The gateway's messages put commands between backticks. */
+export function Message({ text }: { text: string }): VNode {
+  const parts = text.split(/`([^`\n]+)`/);
+  return <span class="message">{parts.map((part, at) => (at % 2 === 1 ? <code>{part}</code> : part))}</span>;
+}
+
+export function NeedsApproval({ id }: { id: string }): VNode {
+  return (
+    <Notice tone="warning">
+      Policy wants this approved first. <a href={href(['approvals', id])}>Open the approval</a>, and try again once it
+      is given.
+    </Notice>
+  );
+}
+
+export function Failure({ error }: { error: Error | undefined }): VNode | null {
+  if (!error) return null;
+  const approval =
+    error instanceof Fault && error.body.detail?.code === 'APPROVAL_REQUIRED' && error.body.detail.approvalId;
+  if (approval) return <NeedsApproval id={approval} />;
+  return (
+    <Notice tone="bad">
+      <Message text={error.message} />
+    </Notice>
+  );
+}
+
+/** That the gateway is away is said once, above the page, and not by each of its parts. */
+export function Loaded<Data>({
+  from,
+  children,
+}: {
+  from: Live<Data>;
+  children: (data: Data) => ComponentChildren;
+}): VNode {
+  const { data, error } = from;
+  const isAway = error instanceof Fault && error.status === 0;
+  return (
+    <>
+      {(data === undefined || !isAway) && <Failure error={error} />}
+      {data === undefined ? !error && <p class="loading">Loading…</p> : children(data)}
+    </>
+  );
+}

@@ -1,0 +1,13 @@
+import type { VNode } from 'preact';
+import { session } from '../state/session.ts';
+import { useShared } from '../state/shared.ts';
+import { Shell } from './shell.tsx';
+import { SignIn } from './sign-in.tsx';
+
+export function App(): VNode | null {
+  const current = useShared(session);
+  if (!current) return null;
+  const { person, oidc, fault } = current;
+  // The key leaves nothing of one person's view in the next one's.
+  return person ? <Shell key={`${person.operator} ${person.user}`} /> : <SignIn oidc={oidc} fault={fault} />;
+}

@@ -1,0 +1,44 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
+import { queryText } from '../api/request.ts';
+import { Button, Form } from '../parts/controls.tsx';
+import { Message, Notice } from '../parts/notice.tsx';
+import { useAction } from '../state/action.ts';
+import { nextAddress, signIn } from '../state/session.ts';
+import { Brand } from './brand.tsx';
+
+export function SignIn({ oidc, fault }: { oidc: boolean | undefined; fault: string | undefined }): VNode {
+  const attempt = useAction((_signal, token: string) => signIn({ token }));
+  const wanted = nextAddress();
+  const next = wanted ? wanted.pathname + wanted.search : `/console${location.hash}`;
+  useLayoutEffect(() => void (document.title = 'Sign in · Gateway'), []);
+  return (
+    <main class="sign-in">
+      <Brand />
+      <div class="panel padded stack">
+        <h1>Sign in</h1>
+        {fault && !attempt.isBusy && (
+          <Notice tone="bad">
+            <Message text={fault} />
+          </Notice>
+        )}
+        {oidc && (
+          <a class="button primary" href={`/console/oidc${queryText({ next })}`}>
+            Continue with single sign-on
+          </a>
+        )}
+        <p>
+          {oidc ? 'Or run' : 'Run'} <code>gateway console</code> in a terminal. It opens a link that signs this browser
+          in, and this page then goes on by itself.
+        </p>
+        <Form class="stack divided" onSubmit={({ token = '' }) => attempt.start(token)}>
+          <label class="field">
+            Or paste your token
+            <input name="token" type="password" autoComplete="off" required />
+          </label>
+          <Button isBusy={attempt.isBusy}>Sign in</Button>
+        </Form>
+      </div>
+    </main>
+  );
+}

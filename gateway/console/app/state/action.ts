@@ -1,0 +1,32 @@
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { refreshAll } from './live.ts';
+
+export interface Action<Given extends unknown[], Result> {
+  /** Does nothing while it is under way. */
+  start: (...given: Given) => void;
+  isBusy: boolean;
+  result?: Result;
+  error?: Error;
+}
+
+/** Something that a person starts. Its signal aborts when they leave the view, and at its end the page is read anew. */
+export function useAction<Given extends unknown[], Result>(
+  work: (signal: AbortSignal, ...given: Given) => Promise<Result>,
+): Action<Given, Result> {
+  const [state, setState] = useState<{ isBusy: boolean; result?: Result; error?: Error }>({ isBusy: false });
+  const running = useRef<AbortController | undefined>(undefined);
+  useLayoutEffect(() => () => running.current?.abort(), []);
+
+  const perform = async (given: Given): Promise<void> => {
+    running.current = new AbortController();
+    setState({ isBusy: true });
+    try {
+      setState({ isBusy: false, result: await work(running.current.signal, ...given) });
+    } catch (error) {
+      setState({ isBusy: false, error: error as Error });
+    }
+    running.current = undefined;
+    refreshAll();
+  };
+  return { ...state, start: (...given) => void (running.current ?? perform(given)) };
+}

@@ -1,0 +1,55 @@
+import type { VNode } from 'preact';
+import { Button } from '../../parts/controls.tsx';
+import { Empty, Page } from '../../parts/layout.tsx';
+import { Loaded } from '../../parts/notice.tsx';
+import { refreshAll, useOperation } from '../../state/live.ts';
+import { href, type Route } from '../../state/route.ts';
+import { ApprovalCard } from './approval-card.tsx';
+import { useInbox } from './inbox.ts';
+import { Remembered } from './remembered.tsx';
+
+function Inbox(): VNode {
+  const inbox = useInbox();
+  const clear = (): void => {
+    inbox.clear();
+    refreshAll();
+  };
+  return (
+    <Page
+      title="Approvals"
+      about="While this page is in view, a call that needs approval waits for your answer."
+      actions={inbox.data?.some(({ isGone }) => isGone) && <Button onClick={clear}>Clear answered</Button>}
+    >
+      <Loaded from={inbox}>
+        {(entries) =>
+          entries.length > 0 ? (
+            entries.map((entry) => <ApprovalCard key={entry.approval.id} {...entry} />)
+          ) : (
+            <div class="panel">
+              <Empty title="Nothing is waiting">
+                Leave this page open. A call appears as soon as policy says to ask and its editor cannot.
+              </Empty>
+            </div>
+          )
+        }
+      </Loaded>
+      <Remembered />
+    </Page>
+  );
+}
+
+/** Where a refusal's link leads. */
+function OneApproval({ id }: { id: string }): VNode {
+  const found = useOperation('approval', { id }, { pace: 1000 });
+  // One that has expired still says that it is pending, and only the list tells them apart.
+  const isGone = useOperation('approvals', {}).data?.every((other) => other.id !== id) ?? false;
+  return (
+    <Page title={`Approval ${id}`} parent={['Approvals', href(['approvals'])]}>
+      <Loaded from={found}>{(approval) => <ApprovalCard approval={approval} isGone={isGone} />}</Loaded>
+    </Page>
+  );
+}
+
+export function Approvals({ parts: [id] }: Route): VNode {
+  return id === undefined ? <Inbox /> : <OneApproval id={id} />;
+}

@@ -1,0 +1,109 @@
+import type { VNode } from 'preact';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { community } from '../../api/community.ts';
+import { Fault } from '../../api/request.ts';
+import { Button, Form } from '../../parts/controls.tsx';
+import { Page } from '../../parts/layout.tsx';
+import { Failure } from '../../parts/notice.tsx';
+import { useAction } from '../../state/action.ts';
+import { useDraft } from '../../state/draft.ts';
+import { href } from '../../state/route.ts';
+import { VISIBILITIES } from './visibilities.ts';
+
+interface FieldProps {
+  label: string;
+  hint: string;
+  draft: ReturnType<typeof useDraft>;
+  fault: string | undefined;
+  /** With rows it is a paragraph, and may be left empty. */
+  rows?: number;
+}
+
+function Field({ label, hint, draft: [value, set], fault, rows }: FieldProps): VNode {
+  const id = useId();
+  const shared = {
+    id,
+    value,
+    onInput: (event: Event) => set((event.currentTarget as HTMLInputElement).value),
+    'aria-invalid': fault !== undefined,
+    'aria-describedby': `${id}-hint`,
+  };
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      {rows ? (
+        <textarea rows={rows} {...shared} />
+      ) : (
+        <input required autoComplete="off" autoCapitalize="off" {...shared} />
+      )}
+      <span id={`${id}-hint`} class={fault ? 'hint bad' : 'hint'}>
+        {fault ?? hint}
+      </span>
+    </div>
+  );
+}
+
+/** The rules are the gateway's alone. The form only puts what it says beside the field that it is about. */
+function faultsOf(error: Error | undefined): Map<string, string> {
+  const detail = error instanceof Fault ? error.body.detail : undefined;
+  if (detail?.code === 'CONFLICT') return new Map([['name', detail.message]]);
+  return new Map(detail?.fields?.map(({ field, message }) => [field, message]));
+}
+
+export function CreateColony(): VNode {
+  const drafts = {
+    name: useDraft('colony name', ''),
+    display_name: useDraft('colony display name', ''),
+    description: useDraft('colony description', ''),
+    community_type: useDraft('colony type', 'public'),
+  };
+  const create = useAction(async () => {
+    const { name } = await community.create(
+      Object.fromEntries(Object.entries(drafts).map(([key, [text]]) => [key, text])),
+    );
+    for (const [, set] of Object.values(drafts)) set(undefined);
+    location.assign(href(['community', 'colonies', name]));
+  });
+  const faults = faultsOf(create.error);
+  const bind = (key: keyof typeof drafts) => ({ draft: drafts[key], fault: faults.get(key) });
+  const [visibility, setVisibility] = drafts.community_type;
+  const panel = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => panel.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(), [create.error]);
+  return (
+    <Page title="New colony" parent={['Community', href(['community'])]} about="You become its moderator.">
+      <div ref={panel} class="panel padded readable">
+        <Form class="stack" onSubmit={() => create.start()}>
+          <Field
+            label="Name"
+            hint="3 to 50 lowercase letters, digits and hyphens. It never changes."
+            {...bind('name')}
+          />
+          <Field label="Display name" hint="The name that people see." {...bind('display_name')} />
+          <Field label="Description" hint="What it is for, if you like." rows={3} {...bind('description')} />
+          <fieldset class="field">
+            <legend>Visibility</legend>
+            {Object.entries(VISIBILITIES).map(([value, { label, meaning }]) => (
+              <label key={value} class="option">
+                <input
+                  type="radio"
+                  name="visibility"
+                  checked={value === visibility}
+                  onChange={() => setVisibility(value)}
+                />
+                <span>
+                  {label} <span class="hint">{meaning}</span>
+                </span>
+              </label>
+            ))}
+          </fieldset>
+          {faults.size === 0 && <Failure error={create.error} />}
+          <div>
+            <Button kind="primary" isBusy={create.isBusy}>
+              Create colony
+            </Button>
+          </div>
+        </Form>
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,56 @@
+import { diffLines, diffWordsWithSpace } from 'diff';
+import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+
+interface Piece {
+  value: string;
+  added: boolean;
+  removed: boolean;
+}
+
+/** A server chooses the texts, so the search for what they share is bounded. Past that, one replaces the other. */
+const PATIENCE = { timeout: 200 };
+
+function replacement(before: string, after: string): Piece[] {
+  return [
+    { value: before, added: false, removed: true },
+    { value: after, added: true, removed: false },
+  ];
+}
+
+function Lines({ kind, pieces }: { kind: 'same' | 'added' | 'removed'; pieces: Piece[] }): VNode {
+  const Mark = kind === 'added' ? 'ins' : 'del';
+  return (
+    <div class={kind}>
+      <span class="sign" aria-hidden="true">
+        {{ same: '', added: '+', removed: '−' }[kind]}
+      </span>
+      <span>{pieces.map(({ value, added, removed }) => (added || removed ? <Mark>{value}</Mark> : value))}</span>
+    </div>
+  );
+}
+
+/** Lines that replace others are compared again by word, since a description is one long line. */
+function compare(before: string, after: string): VNode[] {
+  const pieces: Piece[] = diffLines(before, after, PATIENCE) ?? replacement(before, after);
+  return pieces.flatMap((piece, at) => {
+    const next = pieces[at + 1];
+    if (piece.added && pieces[at - 1]?.removed) return [];
+    if (!piece.removed || !next?.added)
+      return <Lines kind={piece.added ? 'added' : piece.removed ? 'removed' : 'same'} pieces={[piece]} />;
+    const words = diffWordsWithSpace(piece.value, next.value, PATIENCE) ?? [piece, next];
+    return [
+      <Lines kind="removed" pieces={words.filter(({ added }) => !added)} />,
+      <Lines kind="added" pieces={words.filter(({ removed }) => !removed)} />,
+    ];
+  });
+}
+
+function textOf(definition: unknown): string {
+  return definition === null ? '' : `${JSON.stringify(definition, null, 2)}\n`;
+}
+
+export function Diff({ before, after }: { before: unknown; after: unknown }): VNode {
+  const lines = useMemo(() => compare(textOf(before), textOf(after)), [before, after]);
+  return <div class="diff">{lines}</div>;
+}

@@ -1,0 +1,48 @@
+import type { VNode } from 'preact';
+import { run } from '../../api/operations.ts';
+import { counted } from '../../format.ts';
+import { Badge } from '../../parts/badge.tsx';
+import { Button } from '../../parts/controls.tsx';
+import { Panel } from '../../parts/layout.tsx';
+import { Failure } from '../../parts/notice.tsx';
+import { useAction } from '../../state/action.ts';
+import { Diff } from './diff.tsx';
+
+const NAMED = 10;
+
+/** The changes are read only on request: that starts the server, and what is accepted must be what was looked at. */
+export function Review({ server, tools }: { server: string; tools: string[] }): VNode {
+  const review = useAction((_signal, accept?: string) => run('review', { server, accept }));
+  const shown = review.result?.accepted === false ? review.result : undefined;
+  return (
+    <Panel title="Changed tools">
+      <div class="padded stack">
+        {shown?.changes.map(({ tool, change, before, after }) => (
+          <div key={tool} class="stack close">
+            <div class="row">
+              <h3 class="mono">{tool}</h3>
+              <Badge look={change === 'new' ? ['New', 'busy'] : ['Changed', 'warning']} />
+            </div>
+            <Diff before={before} after={after} />
+          </div>
+        ))}
+        <div class="row">
+          <span class="grows">
+            {shown ? (
+              'Agents follow what a description says. Accept it only if you would have written it.'
+            ) : (
+              <>
+                Since the last review: <span class="mono">{tools.slice(0, NAMED).join(', ')}</span>
+                {tools.length > NAMED && ` and ${tools.length - NAMED} more`}
+              </>
+            )}
+          </span>
+          <Button kind="primary" isBusy={review.isBusy} onClick={() => review.start(shown?.digest)}>
+            {shown ? `Accept ${counted(shown.changes.length, 'change')}` : 'Review changes'}
+          </Button>
+        </div>
+        <Failure error={review.error} />
+      </div>
+    </Panel>
+  );
+}

@@ -1,0 +1,10 @@
+import type { VNode } from 'preact';
+
+export function ToolName({ server, tool }: { server: string | null; tool: string }): VNode {
+  return (
+    <span class="mono">
+      {server !== null && <span class="muted">{server} / </span>}
+      {tool}
+    </span>
+  );
+}

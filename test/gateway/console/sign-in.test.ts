@@ -1,0 +1,133 @@
+import { createServer } from 'node:http';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { hasChromium } from '../../support/chromium.ts';
+import { connect, textOf } from '../../support/clients.ts';
+import { companyProvider } from '../../support/company.ts';
+import { protectedServer } from '../../support/oauth/protected-server.ts';
+import { scriptedIssuer } from '../../support/oauth/scripted-issuer.ts';
+import { sandbox } from '../../support/sandbox.ts';
+import { listen } from '../../support/scripted-remote.ts';
+import { fake } from '../../support/servers.ts';
+import { api, teamGateway } from '../../support/team.ts';
+import { expectAccessible, newPage, openConsole } from './support.ts';
+
+describe.skipIf(!hasChromium)('with chromium', () => {
+  let team, origin, elsewhere;
+  beforeAll(async () => {
+    let servers;
+    team = await teamGateway(async (box) => {
+      const { url } = await protectedServer(box, await scriptedIssuer(box));
+      servers = { notes: { url, oauth: { perUser: true } }, wiki: { url: `${url}?wiki`, auth: 'oauth' } };
+      box.configure(servers).write('teams/web.json', {});
+    });
+    origin = new URL(team.editors.url).origin;
+    const company = await companyProvider(team.box, { 'member-1': ['web'] });
+    const { client_id: clientId, client_secret: value } = await company.consoleClient(origin);
+    await api(team.operator, '/api/secrets/set', { name: 'CONSOLE', value });
+    const clientSecret = '${secret:CONSOLE}';
+    team.box.configure(servers, { oidc: { issuer: company.url, scopes: ['mcp'], clientId, clientSecret } });
+    await vi.waitUntil(async () => (await api({ url: origin }, '/console/session')).body.oidc, 20_000);
+    const frames = `<title>Elsewhere</title><iframe src="${origin}/console"></iframe>`;
+    const site = createServer((_request, response) => response.setHeader('content-type', 'text/html').end(frames));
+    elsewhere = `http://127.0.0.1:${await listen(team.box, site)}/`;
+  });
+  afterAll(() => team.box.close());
+
+  test("an editor's refusal links to its approval in the background gateway, which only the CLI's link opens", async () => {
+    const box = sandbox();
+    box.write('policy.json', {});
+    box.configure({ a: fake(box).entry });
+    const [editor, page] = await Promise.all([connect(box), newPage()]);
+    const refusal = (await editor.call('mcp__a__echo', { text: 'hello' }))._meta['gateway/error'];
+    await page.goto(refusal.url);
+    await page.shows('Run gateway console');
+
+    const { url } = await box.json(['console']);
+    const tab = await page.context().newPage();
+    await tab.goto(url);
+    await tab.getByRole('link', { name: 'a', exact: true }).waitFor();
+    expect([tab.url(), await tab.evaluate(() => document.cookie)]).toEqual([url.replace(/#.*/, ''), '']);
+
+    await page.evaluate(() => dispatchEvent(new Event('focus')));
+    await page.shows('"text": "hello"');
+    // Signing in again replaces the session that the first tab knows.
+    await page.request.post(new URL('/console/session', url).href, {
+      data: { link: (await box.json(['console'])).url.replace(/.*=/, '') },
+    });
+    await page.press('Approve once');
+    await page.shows('Approved by');
+    expect(textOf(await editor.call('mcp__a__echo', { text: 'hello' }))).toBe('hello');
+
+    await page.press('Sign out');
+    await page.shows('paste your token');
+    await page.goto(url);
+    await page.shows('This link was used or has expired');
+  });
+
+  test('a token signs in, to no other site, and only until it is revoked', async () => {
+    const [member, page] = await Promise.all([team.member('member-2', 'web'), newPage()]);
+    await page.goto(`${origin}/console?next=${encodeURIComponent(elsewhere)}`);
+    await page.getByLabel('token').fill(team.editors.token);
+    await page.press('Sign in');
+    await page.shows('This token can only call tools');
+    await expectAccessible(page);
+    await page.getByLabel('token').fill(member.token);
+    await page.keyboard.press('Enter');
+    await page.shows('Nothing is waiting');
+    expect(page.url()).toBe(`${origin}/console`);
+    await api(team.operator, '/api/tokens/revoke', { id: member.id });
+    await page.shows('paste your token');
+  });
+
+  test("the provider signs a member in on the way to a server's sign-in, which they can end", async () => {
+    const page = await newPage();
+    await page.goto(`${origin}/console?error=refused`);
+    await page.shows('does not let you in');
+    const [{ url }] = (await api(await team.member('member-1', 'web'), '/api/sign-ins')).body;
+    await page.goto(url);
+    await page.follow('single sign-on');
+    await page.press('Allow');
+    await page.getByText('You are signed in to notes').waitFor();
+
+    await page.goto(`${origin}/console#/sign-ins`);
+    await page.shows(/notes\s+Signed in/);
+    await expectAccessible(page);
+    await page.press('Disconnect notes');
+    await page.shows(/Not signed in[^]*revoked and forgotten/);
+  });
+
+  test('an operator authorizes a shared server', async () => {
+    const page = await openConsole(team.operator, 'servers/wiki');
+    await page.shows('Needs sign-in');
+    await page.press('Authorize');
+    await page.shows('Paste its address');
+    await expectAccessible(page);
+    await page.follow('Open the sign-in page');
+    await page.shows(/The gateway is signed in[^]*2 tools/);
+  });
+
+  test('the page runs no script but its own, and another site can neither frame it nor act for it', async () => {
+    const page = await openConsole(team.operator);
+    await page.shows('Connections');
+    const outcomes = await page.evaluate(async (other) => {
+      const attempts = [
+        () => (document.body.innerHTML = '<b>markup</b>'),
+        () => (document.createElement('script').text = '1'),
+        () => fetch(other, { mode: 'no-cors' }),
+      ];
+      return (await Promise.allSettled(attempts.map(async (attempt) => attempt()))).map(({ status }) => status);
+    }, elsewhere);
+    expect(outcomes).toEqual(['rejected', 'rejected', 'rejected']);
+    await expect.poll(() => page.faults.length).toBeGreaterThanOrEqual(3);
+
+    // Another port is the same site, so the browser does send the cookie.
+    await page.goto(elsewhere);
+    expect(page.frames().map((frame) => frame.url())).toEqual([elsewhere, 'chrome-error://chromewebdata/']);
+    const answer = page.waitForResponse(`${origin}/api/secrets/reset`);
+    await page.evaluate((action) => {
+      document.body.appendChild(Object.assign(document.createElement('form'), { action, method: 'post' })).submit();
+    }, `${origin}/api/secrets/reset`);
+    expect(await (await answer).json()).toEqual({ error: expect.stringContaining('CSRF') });
+    page.faults.length = 0;
+  });
+});
