@@ -1,4 +1,4 @@
-import { GatewayError } from '../protocol/errors.ts';
+import { type ErrorCode, GatewayError } from '../protocol/errors.ts';
 import type { Message } from '../protocol/messages.ts';
 
 export interface Outgoing {
@@ -52,8 +52,8 @@ export class Unreachable extends Undelivered {}
 
 /** Nothing was sent, for want of credentials that may be there next time. The connection itself is sound. */
 export class CannotAuthenticate extends GatewayError {
-  constructor(server: string, cause: string) {
-    super('SERVER_UNAVAILABLE', `Server "${server}" ${cause}`);
+  constructor(server: string, cause: string, code: ErrorCode = 'SERVER_UNAVAILABLE') {
+    super(code, `Server "${server}" ${cause}`);
   }
 }
 

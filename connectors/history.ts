@@ -32,6 +32,8 @@ export class History {
 
   failedToStart(error: GatewayError): void {
     this.failed(error);
+    // That is no fault of the server's, which must work as soon as the store does.
+    if (error.code === 'STORE_UNAVAILABLE') return;
     if (error.code === 'TIMEOUT') this.verdict = undefined;
     this.#retryAt = Date.now() + Math.min(FIRST_BACKOFF * 2 ** this.#failedStarts++, LONGEST_BACKOFF);
   }

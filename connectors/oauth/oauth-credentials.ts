@@ -1,5 +1,6 @@
 import type { RemoteTarget } from '../../config/remote-target.ts';
 import { GatewayError } from '../../protocol/errors.ts';
+import { StoreAway } from '../../store/away.ts';
 import { errorText } from '../../system/error-text.ts';
 import { CannotAuthenticate } from '../connector.ts';
 import { type CredentialHeaders, type Credentials, unauthorized } from '../credentials.ts';
@@ -50,7 +51,7 @@ export class OAuthCredentials implements Credentials {
   }
 
   async renew(used: CredentialHeaders, challenge: string | undefined): Promise<boolean> {
-    await this.#remember(challenge);
+    await this.#remember(challenge).catch((error: unknown) => this.#noToken(error));
     const stale = used.authorization?.slice('Bearer '.length);
     return (
       (await this.signIns.renew(this.server, this.#account, stale).catch((error: unknown) => this.#noToken(error))) !==
@@ -71,7 +72,7 @@ export class OAuthCredentials implements Credentials {
     const challenge = parseChallenge(header);
     if (challenge?.error !== 'insufficient_scope') return undefined;
     const scope = unionOfScopes(challenge.scope?.slice(0, LONGEST_CHALLENGE));
-    await this.signIns.addScopes(this.#account, scope);
+    await this.signIns.addScopes(this.#account, scope).catch((error: unknown) => this.#noToken(error));
     const { text: how, ...details } = advice(this.server, this.signIns);
     const text = `Server "${name}" needs more access for this${scope ? ` (${scope})` : ''}. ${how}`;
     return new GatewayError('AUTH_REQUIRED', `${text} Whatever needs no more access goes on working.`, {
@@ -108,6 +109,13 @@ export class OAuthCredentials implements Credentials {
   }
 
   #noToken(error: unknown): never {
-    throw new CannotAuthenticate(this.server.name, `has no usable token. ${errorText(error)}`);
+    const { name } = this.server;
+    if (error instanceof StoreAway)
+      throw new CannotAuthenticate(
+        name,
+        'has no usable token while the database is unavailable. Try again shortly.',
+        'STORE_UNAVAILABLE',
+      );
+    throw new CannotAuthenticate(name, `has no usable token. ${errorText(error)}`);
   }
 }

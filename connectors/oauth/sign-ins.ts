@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { RemoteTarget } from '../../config/remote-target.ts';
+import { StoreAway } from '../../store/away.ts';
 import type { Environment } from '../../system/environment.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
@@ -180,9 +181,13 @@ export class SignIns {
   #read(account: string): Promise<SignIn | undefined> {
     const known = this.#cached.get(account);
     if (known) return known;
-    const reading = this.#fresh(account);
+    const reading: Promise<SignIn | undefined> = this.#fresh(account).catch((error: unknown) => {
+      if (this.#cached.get(account) === reading) this.#cached.delete(account);
+      // Most servers have no sign-in, and must be reachable without the store.
+      if (error instanceof StoreAway && !this.#revisions.has(account)) return undefined;
+      throw error;
+    });
     this.#cached.set(account, reading);
-    reading.catch(() => this.#cached.get(account) === reading && this.#cached.delete(account));
     return reading;
   }
 

@@ -1,11 +1,14 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { connect, ERAS, refusalOf, textOf } from '../../support/clients.ts';
 import { hasNginx } from '../../support/nginx.ts';
+import { protectedServer } from '../../support/oauth/protected-server.ts';
+import { scriptedIssuer } from '../../support/oauth/scripted-issuer.ts';
 import { hasPostgres } from '../../support/postgres.ts';
 import { initializeParams, post, rawSession, rpc } from '../../support/raw-client.ts';
 import { askingServer } from '../../support/relay-servers.ts';
 import { call, listenTo, replicaPair } from '../../support/replicas.ts';
 import { Sandbox } from '../../support/sandbox.ts';
+import { scriptedRemote } from '../../support/scripted-remote.ts';
 import { fake, sdkScript } from '../../support/servers.ts';
 import { api } from '../../support/team.ts';
 
@@ -13,13 +16,22 @@ const ELICITS = { capabilities: { elicitation: {} } };
 const CALLERS = 8;
 
 describe.skipIf(!hasPostgres || !hasNginx)('two replicas behind nginx', () => {
-  let box, pair, work, servers, member;
+  let box, pair, work, issuer, servers, member;
   const configure = (home, limits) => home.configure(servers, { limits: { discoveryWait: '50s', ...limits } });
 
   beforeAll(async () => {
     box = new Sandbox();
     work = askingServer(box);
+    issuer = await scriptedIssuer(box);
+    issuer.clients.robot = { client_secret: 'of-the-robot' };
+    const oauth = {
+      grant: 'client_credentials',
+      issuer: issuer.url,
+      clientId: 'robot',
+      clientSecret: '${secret:ROBOT}',
+    };
     servers = {
+      notes: { url: (await protectedServer(box, issuer)).url, oauth },
       work: { ...work.entry, scope: 'shared' },
       pinned: { ...fake(box).entry, scope: 'shared', pin: 'block' },
       remote: { url: (await box.listening([sdkScript('modern'), '--http'])).url, scope: 'shared' },
@@ -28,7 +40,8 @@ describe.skipIf(!hasPostgres || !hasNginx)('two replicas behind nginx', () => {
     const rules = [{ match: { tool: 'echo' }, action: 'ask' }, { action: 'approve' }];
     pair = await replicaPair(box, (home) => configure(home).write('policy.json', { 'mcp::call': rules }));
     member = await pair.member('member-1');
-    await pair.listing('mcp__work__pid', 'mcp__pinned__pid', 'mcp__remote__touch');
+    await api(pair.operator.two, '/api/secrets/set', { name: 'ROBOT', value: 'of-the-robot' });
+    await pair.listing('mcp__work__pid', 'mcp__pinned__pid', 'mcp__remote__touch', 'mcp__notes__read');
   });
   afterAll(() => box.close());
 
@@ -87,15 +100,23 @@ describe.skipIf(!hasPostgres || !hasNginx)('two replicas behind nginx', () => {
     expect([(await api(member.one, '/healthz')).status, await readiness(member.two)]).toEqual([200, 'ready']);
 
     expect(await outcome(member.one, 'work__pid', { during: 'outage' })).toBe('ran');
-    expect(await outcome(member.one, 'pinned__pid')).toBe('ran');
+    expect([await outcome(member.one, 'pinned__pid'), await outcome(member.one, 'notes__read')]).toEqual([
+      'ran',
+      'ran',
+    ]);
+    pair.one.home.configure({ ...servers, late: { url: (await scriptedRemote(box)).url } });
+    await expect.poll(() => outcome(member.one, 'late__run')).toBe('ran');
+    issuer.access.clear();
     expect(
       (await post(known.one, rpc(1, 'tools/call', { name: 'mcp__work__pid' }))).answer.result.isError,
     ).toBeUndefined();
     expect([
       await outcome(member.one, 'work__echo'),
       await answer(member.one),
+      await outcome(member.one, 'notes__read'),
       await outcome(member.one, 'community__colony_list_colonies'),
-    ]).toEqual(Array(3).fill('STORE_UNAVAILABLE'));
+    ]).toEqual(Array(4).fill('STORE_UNAVAILABLE'));
+    expect(issuer.sent('/token')).toHaveLength(1);
     expect(work.calls().map(({ name }) => name)).not.toContain('echo');
     const newcomer = pair.reaching({
       authorization: `Bearer ${(await api(pair.operator.two, '/api/tokens', { user: 'newcomer' })).body.token}`,
@@ -120,6 +141,7 @@ describe.skipIf(!hasPostgres || !hasNginx)('two replicas behind nginx', () => {
       'ran',
       'APPROVAL_REQUIRED',
     ]);
+    expect(await outcome(member.one, 'notes__read')).toBe('ran');
     const rows = async () => (await api(pair.operator.two, '/api/audit')).body.filter((row) => row.arguments.during);
     await expect.poll(rows).toHaveLength(1);
   });
