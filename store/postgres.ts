@@ -13,6 +13,7 @@ const QUERY_DEADLINE = 30_000;
 /** A process that is cut off in a transaction keeps its locks this long, which others can wait out. */
 const ABANDONED_AFTER = 20_000;
 const LOCK_PATIENCE = 60_000;
+const WAIT_AT_EXIT = 2000;
 
 /** A pool for queries, and a line for what must stay on one connection. */
 export class Postgres {
@@ -50,7 +51,7 @@ export class Postgres {
       .on('remove', (client) => this.#clients.delete(client));
     // What cut the line has most likely cut these too, and each would find that out only at its deadline.
     this.line.events.add('lost', () => this.#clients.forEach(cut));
-    this.dialect = new PostgresDialect({ pool: { connect: () => this.#lease(), end: () => this.#pool.end() } });
+    this.dialect = new PostgresDialect({ pool: { connect: () => this.#lease(), end: () => this.#end() } });
   }
 
   signalsOf(store: Store): PostgresSignals {
@@ -107,6 +108,12 @@ export class Postgres {
     } finally {
       if (!isTaken) this.#locks.delete(lock);
     }
+  }
+
+  /** With the line closed, nothing else would notice a database that has gone silent. */
+  async #end(): Promise<void> {
+    const impatience = setTimeout(() => this.#clients.forEach(cut), WAIT_AT_EXIT);
+    await this.#pool.end().finally(() => clearTimeout(impatience));
   }
 
   async #lease(): Promise<PostgresPoolClient> {

@@ -82,6 +82,16 @@ describe.skipIf(!hasPostgres)('postgres', () => {
     await expect.poll(() => two.heard).toEqual(['a secret answer', 'last']);
   });
 
+  test('a store closes though the database is silent in mid-query', async () => {
+    const link = await wire(await database());
+    const store = await Store.connect(link.url, []);
+    link.silence();
+    const query = sql`select 'unanswered'`.execute(store.tables()).catch((error) => error.message);
+    await expect.poll(() => link.sent).toContain('unanswered');
+    await store.close();
+    expect(await query).toContain('Connection terminated');
+  });
+
   test('a silent partition is noticed, fails queries, and heals by itself', async () => {
     const url = await database();
     const link = await wire(url);

@@ -6,9 +6,10 @@ import { expect, test } from 'vitest';
 import { tryLock, withFileLock } from '../../store/file-lock.ts';
 import { Store } from '../../store/store.ts';
 import { moduleUrl } from '../support/module-url.ts';
+import { database, hasPostgres } from '../support/postgres.ts';
 import { sandbox } from '../support/sandbox.ts';
 
-const step = (text) => (database) => sql.raw(text).execute(database);
+const step = (text) => (tables) => sql.raw(text).execute(tables);
 const FIRST = [step('create table notes (text)'), step("insert into notes values ('kept')")];
 const open = (box, migrations) => Store.open(join(box.home, 'test.db'), [{ owner: 'notes', migrations }]);
 
@@ -34,6 +35,15 @@ test('gateways can start together on a new home, and refuse a newer store untouc
     stderr: expect.stringMatching(/newer.*Upgrade/),
   });
   expect(readFileSync(file).equals(before)).toBe(true);
+});
+
+test.skipIf(!hasPostgres)('of those that start together on Postgres, one migrates', async () => {
+  const url = await database();
+  let runs = 0;
+  const migrations = [step('select pg_sleep(0.1)'), async () => runs++];
+  const stores = await Promise.all([1, 2, 3, 4, 5].map(() => Store.connect(url, [{ owner: 'notes', migrations }])));
+  for (const store of stores) await store.close();
+  expect(runs).toBe(1);
 });
 
 test('a file that is no database is refused untouched', async () => {
