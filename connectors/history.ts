@@ -4,6 +4,11 @@ import type { Verdict } from './handshake.ts';
 const FIRST_BACKOFF = 1000;
 const LONGEST_BACKOFF = 60_000;
 
+interface LastError {
+  error: GatewayError;
+  time: number;
+}
+
 /** What is known of a server beyond any one connection to it. */
 export class History {
   verdict: Verdict | undefined;
@@ -11,9 +16,12 @@ export class History {
   /** The tools that have been seen to ask questions. */
   readonly asking = new Set<string>();
   lastUsed: number | undefined;
-  lastError: { error: GatewayError; time: number } | undefined;
+  lastError: LastError | undefined;
+  /** Hears of each error, and with nothing that the server has started since. */
+  onLastError: ((lastError: LastError | undefined) => void) | undefined;
   /** Whether the last error is how things still stand. */
   isFailing = false;
+  #sinceStart: 'own error' | 'inherited error' | undefined;
   #failedStarts = 0;
   #retryAt = 0;
 
@@ -28,6 +36,14 @@ export class History {
   started(verdict: Verdict): void {
     this.verdict = verdict;
     this.forgive();
+    if (this.#sinceStart === 'inherited error') this.lastError = undefined;
+    if (this.#sinceStart) this.onLastError?.(undefined);
+    this.#sinceStart = undefined;
+  }
+
+  /** An earlier gateway's error may have been mended since, so it is shown and holds nothing up. */
+  inherit(lastError: LastError): void {
+    if (!this.lastError) [this.lastError, this.#sinceStart] = [lastError, 'inherited error'];
   }
 
   failedToStart(error: GatewayError): void {
@@ -39,8 +55,14 @@ export class History {
   }
 
   failed(error: GatewayError): void {
-    this.lastError = { error, time: Date.now() };
+    this.note(error);
     this.isFailing = true;
+  }
+
+  /** An error after which the server may well go on working. */
+  note(error: GatewayError): void {
+    [this.lastError, this.#sinceStart] = [{ error, time: Date.now() }, 'own error'];
+    this.onLastError?.(this.lastError);
   }
 
   forgive(): void {
