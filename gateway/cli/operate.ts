@@ -1,29 +1,13 @@
 import { formatProblem } from '../../config/problems.ts';
 import { Json } from '../../protocol/json.ts';
 import { UserError } from '../../system/error-text.ts';
-import { type Admin, embeddedGateway, runningGateway } from '../admin/client.ts';
+import { runningGateway } from '../admin/client.ts';
 import type { Status } from '../admin/status.ts';
+import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
-import { remoteAdmin } from './remote.ts';
 import { ago, indent, print, printJson, printTable, say, UsageError } from './terminal.ts';
 
 /** The commands that ask the running gateway, or with none running do the same work themselves. */
-
-async function localAdmin(options: CommonOptions): Promise<Admin> {
-  const { locations, caller } = contextOf(options);
-  const running = await runningGateway(locations, caller);
-  const isAboutIt = options.config === undefined || (await running?.run('status', {}))?.config === locations.servers;
-  return running && isAboutIt ? running : embeddedGateway(locations, caller);
-}
-
-export async function withAdmin<T>(options: CommonOptions, work: (admin: Admin) => Promise<T>): Promise<T> {
-  const admin = remoteAdmin(options) ?? (await localAdmin(options));
-  try {
-    return await work(admin);
-  } finally {
-    await admin.close();
-  }
-}
 
 function printStatus({ running, pid, mode, url, servers, problems, workspace, vault }: Status): void {
   print(
