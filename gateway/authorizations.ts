@@ -32,7 +32,7 @@ export interface AuthorizationsOptions {
   profiles: Profiles;
   /** Reaches the other replicas, where there can be any. */
   signals: Signals | undefined;
-  handOvers?: HandOvers;
+  handOvers: HandOvers;
   timeout: () => number;
 }
 
@@ -75,7 +75,7 @@ export class Authorizations {
 
   constructor(private readonly options: AuthorizationsOptions) {
     options.signals?.on(CHANGED, (account) => void this.#follow(account).catch(() => {}));
-    options.handOvers?.serve('sign-in', (step: Step, { cancellation }) => this.#take(step, cancellation), {
+    options.handOvers.serve('sign-in', (step: Step, { cancellation }) => this.#take(step, cancellation), {
       isEndless: true,
     });
   }
@@ -159,7 +159,7 @@ export class Authorizations {
   async #handOver(step: Step, conduit: Conduit): Promise<undefined> {
     const { signals, handOvers } = this.options;
     const holder = /\.([\da-f]{12})$/.exec(step.id)?.[1];
-    if (!signals || !handOvers || !holder || holder === signals.id) throw over();
+    if (!signals || !holder || holder === signals.id) throw over();
     return handOvers.request<undefined>(holder, 'sign-in', step, conduit).catch((error: unknown) => {
       throw error instanceof ReplicaGone || conduit.cancellation.reason ? over() : error;
     });

@@ -65,7 +65,8 @@ describe.skipIf(!hasPostgres || !hasNginx)('two replicas behind nginx', () => {
       await pids(4);
       pair.one.link.sent = pair.two.link.sent = '';
       expect((await pids(100)).size).toBe(2);
-      const statements = `${pair.one.link.sent}${pair.two.link.sent}`.match(/"colony_gateway"\."\w+"/g) ?? [];
+      const statements =
+        `${pair.one.link.sent}${pair.two.link.sent}`.match(/"colony_gateway"\."\w+"|pg_notify|pg_locks/g) ?? [];
       // Audit rows are written afterwards, and the tokens are read every ten seconds.
       expect(statements.filter((table) => !table.endsWith('"audit"')).length).toBeLessThan(10);
       await client.close();
