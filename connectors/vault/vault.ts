@@ -1,22 +1,12 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import type { Store, Tables } from '../../store/store.ts';
 import type { Environment } from '../../system/environment.ts';
-import { errorText, UserError } from '../../system/error-text.ts';
-import { deriveKey, seal, unseal } from '../../system/cipher.ts';
-import { keychain, keyFile, type KeyPlace, type KeySource, NoKeychain } from './key-sources.ts';
+import { UserError } from '../../system/error-text.ts';
+import { seal, unseal } from '../../system/cipher.ts';
+import { isKeyOf, type Schema, VaultKey, type VaultStatus } from './vault-key.ts';
 
-interface KeyRecord {
-  id: string;
-  source: KeySource;
-  /** A known text under the key, which tells a wrong key from a damaged row. */
-  proof: string;
-}
-
-interface Schema {
-  vault: { name: string; sealed: string; revision: string; updated_at: number };
-  vault_key: KeyRecord;
-}
+export type { VaultStatus };
 
 export const VAULT_TABLES: Tables = {
   owner: 'vault',
@@ -46,31 +36,19 @@ export interface VaultItem {
   updatedAt: number;
 }
 
-export interface VaultStatus {
-  /** Null until something is first stored. */
-  key: KeySource | null;
-  location: string | null;
-  error: string | null;
-}
-
-const PROOF = 'vault key';
-const SHORTEST_KEY = 16;
-const START_AFRESH = 'To start afresh instead, run `gateway secret reset`.';
-const NEEDS_GIVEN_KEY =
-  'In Postgres, secrets and sign-ins need GATEWAY_SECRET_KEY, the same on every replica. `openssl rand -hex 32` makes one.';
-
-/** Tokens and secrets, encrypted in the store. The key is fetched when first needed, and never replaced over data. */
+/** Tokens and secrets, encrypted in the store. */
 export class Vault {
   readonly #database: Kysely<Schema>;
+  readonly #key: VaultKey;
   #listener: (() => void) | undefined;
-  #key: { id: string; bytes: Promise<Buffer> } | undefined;
 
   constructor(
     private readonly store: Store,
-    private readonly keyPath: string,
-    private readonly env: Environment,
+    keyPath: string,
+    env: Environment,
   ) {
     this.#database = store.tables<Schema>();
+    this.#key = new VaultKey(store, keyPath, env, async () => (await this.items()).length > 0);
   }
 
   items(): Promise<VaultItem[]> {
@@ -84,20 +62,18 @@ export class Vault {
   async get(name: string): Promise<string | undefined> {
     const row = await this.#database.selectFrom('vault').select('sealed').where('name', '=', name).executeTakeFirst();
     if (!row) return undefined;
-    const record = await this.#record();
-    const value = record && unseal(await this.#open(record), name, row.sealed);
+    const key = await this.#key.current();
+    const value = key && unseal(key, name, row.sealed);
     if (value === undefined) throw new UserError(`An item in the vault is damaged. Set the secret, or sign in, again.`);
     return value;
   }
 
   /** Resolves when the value is on disk. */
   async set(name: string, value: string): Promise<void> {
-    const key = await this.prepare();
+    const key = await this.#key.prepare();
     const row = { sealed: seal(key, name, value), revision: randomUUID(), updated_at: Date.now() };
     const isStored = await this.store.serially<Schema, boolean>('vault', async (transaction) => {
-      // The key of an empty vault can be replaced by another process at any moment.
-      const record = await transaction.selectFrom('vault_key').select('proof').executeTakeFirst();
-      if (!record || unseal(key, PROOF, record.proof) === undefined) return false;
+      if (!(await isKeyOf(transaction, key))) return false;
       const insert = transaction.insertInto('vault').values({ name, ...row });
       await insert.onConflict((conflict) => conflict.column('name').doUpdateSet(row)).execute();
       return true;
@@ -129,149 +105,22 @@ export class Vault {
     return true;
   }
 
-  /** Seals every item again under GATEWAY_SECRET_KEY, which is the only key that replicas can share. */
-  async moveToGivenKey(): Promise<void> {
-    const record = await this.#record();
-    const rows = await this.#database.selectFrom('vault').selectAll().execute();
-    if (!record || rows.length === 0) return void (await this.#database.deleteFrom('vault_key').execute());
-    if (!this.#given) throw new UserError(NEEDS_GIVEN_KEY);
-    const before = await this.#fetch(record, this.#given).catch((error: unknown) =>
-      record.source === 'environment' ? Promise.reject(error as Error) : this.#fetch(record, undefined),
-    );
-    const [source, text] = await this.#keep(record.id);
-    const key = await deriveKey(text, record.id);
-    await this.store.serially<Schema, void>('vault', async (transaction) => {
-      await transaction
-        .updateTable('vault_key')
-        .set({ source, proof: seal(key, PROOF, PROOF) })
-        .execute();
-      for (const { name, sealed } of rows) {
-        const value = unseal(before, name, sealed);
-        if (value === undefined) continue;
-        await transaction
-          .updateTable('vault')
-          .set({ sealed: seal(key, name, value) })
-          .where('name', '=', name)
-          .execute();
-      }
-    });
-    this.#key = undefined;
+  moveToGivenKey(): Promise<void> {
+    return this.#key.moveToGivenKey();
   }
 
-  /** Gets the key, making one if the vault holds nothing. Whoever is about to earn a token calls it first. */
-  async prepare(): Promise<Buffer> {
-    const known = await this.#record();
-    if (known && (this.#key?.id === known.id || (await this.items()).length > 0)) return this.#open(known);
-    return this.store.exclusively('vault-key', async () => {
-      const record = await this.#record();
-      const isEmpty = (await this.items()).length === 0;
-      if (!record && !isEmpty) throw new UserError(`The store has lost the record of the vault's key. ${START_AFRESH}`);
-      const key =
-        record &&
-        (await this.#open(record).catch((error: unknown) => (isEmpty ? undefined : Promise.reject(error as Error))));
-      return key ?? this.#create();
-    });
+  /** Whoever is about to earn a token calls it first, to learn in time that it could not be kept. */
+  async prepare(): Promise<void> {
+    await this.#key.prepare();
   }
 
-  /** With `opens`, it also tries the key, which may make the system ask for a password. */
-  async status(opens: boolean): Promise<VaultStatus> {
-    const record = await this.#record();
-    const key = this.#given ? 'environment' : (record?.source ?? null);
-    const location = key && this.#where(key);
-    const isNeeded = record && opens && (await this.items()).length > 0;
-    return { key, location, error: isNeeded ? await this.#open(record).then(() => null, errorText) : null };
-  }
-
-  get #given(): string | undefined {
-    return this.env.GATEWAY_SECRET_KEY?.trim() || undefined;
+  status(opens: boolean): Promise<VaultStatus> {
+    return this.#key.status(opens);
   }
 
   /** The write stands even if this fails, and the others find it at their next look. */
   async #announce(): Promise<void> {
     this.#listener?.();
     await this.store.replicaSignals?.send('vault').catch(() => {});
-  }
-
-  #where(source: KeySource): string {
-    return { keychain: 'the system keychain', file: this.keyPath, environment: 'GATEWAY_SECRET_KEY' }[source];
-  }
-
-  #record(): Promise<KeyRecord | undefined> {
-    return this.#database.selectFrom('vault_key').selectAll().executeTakeFirst();
-  }
-
-  /** A failure is not remembered, so that unlocking the keychain is enough. */
-  #open(record: KeyRecord): Promise<Buffer> {
-    if (this.#key?.id === record.id) return this.#key.bytes;
-    const bytes = this.#fetch(record, this.#given);
-    this.#key = { id: record.id, bytes };
-    bytes.catch(() => this.#key?.bytes === bytes && (this.#key = undefined));
-    return bytes;
-  }
-
-  async #fetch({ id, source, proof }: KeyRecord, given: string | undefined): Promise<Buffer> {
-    if (!given && this.store.engine === 'postgres')
-      throw new UserError(
-        'GATEWAY_SECRET_KEY is not set here. Every replica needs the one that the vault was made with.',
-      );
-    const where = this.#where(source);
-    const place = source === 'keychain' ? keychain(id) : source === 'file' ? keyFile(this.keyPath) : undefined;
-    const text =
-      given ??
-      (await place?.read().catch((error: unknown) => {
-        throw new UserError(`The vault's key is in ${where}, and cannot be read. ${errorText(error)}`);
-      }));
-    if (text === undefined)
-      throw new UserError(`The vault's key was in ${where}, and is not there now. Restore it. ${START_AFRESH}`);
-    const key = await deriveKey(text, id);
-    if (unseal(key, PROOF, proof) !== undefined) return key;
-    throw new UserError(
-      `The key in ${given ? 'GATEWAY_SECRET_KEY' : where} is not the one that the vault was made with. ${START_AFRESH}`,
-    );
-  }
-
-  async #create(): Promise<Buffer> {
-    const id = randomUUID();
-    const [source, text] = await this.#keep(id);
-    const key = await deriveKey(text, id);
-    await this.store.serially<Schema, void>('vault', async (transaction) => {
-      if (await transaction.selectFrom('vault').select('name').executeTakeFirst())
-        throw new UserError('Another gateway process has just stored something under the earlier key. Try again.');
-      await transaction.deleteFrom('vault_key').execute();
-      await transaction
-        .insertInto('vault_key')
-        .values({ id, source, proof: seal(key, PROOF, PROOF) })
-        .execute();
-    });
-    this.#key = { id, bytes: Promise.resolve(key) };
-    return key;
-  }
-
-  /** Puts a new key in its place. A key file that is already there is used, since a backup of the store may need it. */
-  async #keep(id: string): Promise<[KeySource, string]> {
-    if (this.#given) {
-      if (this.#given.length >= SHORTEST_KEY) return ['environment', this.#given];
-      throw new UserError(
-        `GATEWAY_SECRET_KEY must have at least ${SHORTEST_KEY} characters. \`openssl rand -hex 32\` makes a good one.`,
-      );
-    }
-    if (this.store.engine === 'postgres') throw new UserError(NEEDS_GIVEN_KEY);
-    const wanted = this.env.GATEWAY_KEY_STORE || undefined;
-    if (wanted && wanted !== 'file' && wanted !== 'keychain')
-      throw new UserError('GATEWAY_KEY_STORE must be "keychain" or "file".');
-    const fill = async (place: KeyPlace): Promise<string> => {
-      const text = await place.read();
-      if (text) return text;
-      const made = randomBytes(32).toString('hex');
-      await place.write(made);
-      return made;
-    };
-    try {
-      if (wanted !== 'file') return ['keychain', await fill(keychain(id))];
-    } catch (error) {
-      if (wanted || !(error instanceof NoKeychain))
-        throw new UserError(`${errorText(error)} To keep the key in a file instead, set GATEWAY_KEY_STORE=file.`);
-    }
-    return ['file', await fill(keyFile(this.keyPath))];
   }
 }
