@@ -246,7 +246,7 @@ export class Upstream implements RootsKeeper {
       this.#record(error);
       this.#drop(connection);
     } else if (error.code === 'TIMEOUT') {
-      this.history.lastError = { error, time: Date.now() };
+      this.history.note(error);
       // One slow call says little, but a server that ignores a ping as well is hung, and the next call needs another.
       connection.ping(Math.min(PING_TIMEOUT, this.server.callTimeout)).catch(() => this.#drop(connection));
     }
