@@ -168,7 +168,7 @@ export class SharedHttpSessions implements HttpSessions {
       await this.#touch();
       if (Date.now() > this.#prunesFrom) await this.#table.prune(this.#seenSince);
     };
-    const next = (): void => this.#schedule();
-    this.#timer = setTimeout(() => void tend().then(next, next), this.#period).unref();
+    const again = (): void => this.#schedule();
+    this.#timer = setTimeout(() => void tend().then(again, again), this.#period).unref();
   }
 }
