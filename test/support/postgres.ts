@@ -85,6 +85,12 @@ export async function database() {
   return `postgres://postgres@127.0.0.1:${port}/${name}`;
 }
 
+/** A database as plain statements, without comments or the commands that only psql knows. */
+export async function dump(url) {
+  const { stdout } = await run(join(binaries, 'pg_dump'), ['--inserts', '--no-owner', url]);
+  return stdout.replace(/^(?:--.*|\\(?:un)?restrict .*|)\n/gm, '');
+}
+
 /** Runs the work while this file's server is stopped. */
 export async function whileStopped(work) {
   const server = await started;
