@@ -25,45 +25,48 @@ export type Figures = z.output<typeof figuresSchema>;
 export type UsageReport = z.output<typeof usageSchema>;
 
 const READ_AT_ONCE = 4000;
-const PATIENCE = 150;
+const PATIENCE = 400;
 
 /** Durations are counted in bins, this many to a doubling, which puts a percentile within 5% of the truth. */
 const BINS_A_DOUBLING = 8;
+/** From this many milliseconds, the bins reach to ten hours. */
 const SHORTEST = 0.01;
+const BINS = 256;
+
+function binOf(duration: number): number {
+  return Math.min(BINS - 1, Math.round(Math.log2(Math.max(duration / SHORTEST, 1)) * BINS_A_DOUBLING));
+}
 
 class Tally {
   calls = 0;
   errors = 0;
   refused = 0;
-  readonly #bins = new Map<number, number>();
+  readonly #bins = new Uint32Array(BINS);
 
   count({ outcome, duration }: Timing): void {
     this.calls++;
     if (outcome === 'error') this.errors++;
     if (outcome === 'refused') this.refused++;
-    else this.#addTo(Math.round(Math.log2(Math.max(duration, SHORTEST)) * BINS_A_DOUBLING), 1);
+    else (this.#bins[binOf(duration)] as number)++;
   }
 
   add(other: Tally): void {
     this.calls += other.calls;
     this.errors += other.errors;
     this.refused += other.refused;
-    other.#bins.forEach((count, bin) => this.#addTo(bin, count));
+    const [own, others] = [this.#bins, other.#bins];
+    for (let bin = 0; bin < BINS; bin++) own[bin] = (own[bin] as number) + (others[bin] as number);
   }
 
   get figures(): Figures {
     const { calls, errors, refused } = this;
-    const bins = [...this.#bins].toSorted(([a], [b]) => a - b);
     const percentile = (share: number): number | null => {
+      if (calls === refused) return null;
       let left = Math.ceil((calls - refused) * share);
-      const found = bins.find(([, count]) => (left -= count) <= 0);
-      return found ? Number((2 ** (found[0] / BINS_A_DOUBLING)).toPrecision(3)) : null;
+      const bin = this.#bins.findIndex((count) => (left -= count) <= 0);
+      return Number((SHORTEST * 2 ** (bin / BINS_A_DOUBLING)).toPrecision(3));
     };
     return { calls, errors, refused, p50: percentile(0.5), p95: percentile(0.95) };
-  }
-
-  #addTo(bin: number, count: number): void {
-    this.#bins.set(bin, (this.#bins.get(bin) ?? 0) + count);
   }
 }
 
@@ -125,24 +128,22 @@ class Series {
   }
 }
 
-/**
- * Calls and latency over time. It is summed up in memory from the log when someone looks, each row once, so it costs
- * calls nothing and every process on a store arrives at the same figures.
- */
-export class Usage {
-  readonly #series = { hour: new Series('hour'), day: new Series('day') };
+/** Keeps one period's tallies in step with the log. It reads each row once, and no further back than the period. */
+class Reader {
   /** The ids that have been counted. */
   #counted: { low: number; high: number } | undefined;
   #reading: Promise<boolean> | undefined;
 
-  constructor(private readonly table: AuditTable) {}
+  constructor(
+    private readonly table: AuditTable,
+    readonly series: Series,
+  ) {}
 
-  async report(period: Period, server?: string): Promise<UsageReport> {
-    const isComplete = await (this.#reading ??= this.#read().finally(() => (this.#reading = undefined)));
-    return { ...this.#series[period].report(server), isComplete };
+  /** Resolves with whether it had the time for all. */
+  catchUp(): Promise<boolean> {
+    return (this.#reading ??= this.#read().finally(() => (this.#reading = undefined)));
   }
 
-  /** Reads what is new, then further back until a day is covered. Resolves with whether it had the time for all. */
   async #read(): Promise<boolean> {
     const deadline = performance.now() + PATIENCE;
     const { first, last } = await this.table.bounds();
@@ -152,19 +153,29 @@ export class Usage {
       if (performance.now() > deadline) return false;
       if (counted.high < last) {
         const to = Math.min(last, counted.high + READ_AT_ONCE);
-        this.#count(await this.table.timings(counted.high + 1, to));
+        this.series.count(await this.table.timings(counted.high + 1, to));
         counted.high = to;
       } else {
         const from = counted.low - READ_AT_ONCE;
         const rows = await this.table.timings(from, counted.low - 1);
-        counted.low = this.#count(rows) || rows.length === 0 ? from : 0;
+        counted.low = this.series.count(rows) || rows.length === 0 ? from : 0;
       }
     }
     return true;
   }
+}
 
-  #count(rows: Timing[]): boolean {
-    this.#series.hour.count(rows);
-    return this.#series.day.count(rows);
+/** Calls and latency over time. They are summed up from the log when someone looks, so they cost calls nothing. */
+export class Usage {
+  readonly #readers: Record<Period, Reader>;
+
+  constructor(table: AuditTable) {
+    this.#readers = { hour: new Reader(table, new Series('hour')), day: new Reader(table, new Series('day')) };
+  }
+
+  async report(period: Period, server?: string): Promise<UsageReport> {
+    const reader = this.#readers[period];
+    const isComplete = await reader.catchUp();
+    return { ...reader.series.report(server), isComplete };
   }
 }

@@ -94,6 +94,7 @@ const MOST_LISTED = 100;
 /** What one caller is offered at one moment. It never changes, so each part is worked out once, when first needed. */
 export class Listing {
   readonly #routes = new Map<string, Map<string, Route>>();
+  #renamed: [string, Route][] | undefined;
   readonly #lists = new Map<string, Json>();
   readonly #checksums = new Map<Json, string>();
   readonly #readJudges = new Map<string, Judge>();
@@ -125,14 +126,11 @@ export class Listing {
   /** Tells of the names that a server was to keep and could not. Another gateway's own tools never can. */
   renamings(server: string): string[] {
     const { names } = this.source;
-    const renamed = [...this.offered('tools'), ...this.offered('prompts')].filter(
+    this.#renamed ??= [...this.offered('tools'), ...this.offered('prompts')].filter(
       ([listed, route]) =>
-        route.server === server &&
-        route.keepsName &&
-        listed !== route.name &&
-        names &&
-        !isUnder(RESERVED_NAME, route.name, names),
+        route.keepsName && listed !== route.name && names && !isUnder(RESERVED_NAME, route.name, names),
     );
+    const renamed = this.#renamed.filter(([, route]) => route.server === server);
     if (renamed.length === 0) return [];
     const shown = renamed.slice(0, 3).map(([listed, { name }]) => `${JSON.stringify(name.slice(0, 200))} is ${listed}`);
     const more = renamed.length > 3 ? `, and ${renamed.length - 3} more` : '';

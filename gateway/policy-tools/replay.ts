@@ -62,7 +62,7 @@ export async function replay(
       const profile = gateway.profiles.open({ ...operator, user, teams, workspace: workspace ?? undefined });
       known = { profile, policy: gateway.policies.propose(profile.snapshot.policy, proposal), judges: new Map() };
       callers.set(key, known);
-      await profile.view().stored();
+      await gateway.catalogs.loaded(profile.view().placements);
     }
     if (!known.profile.snapshot.policy.layers.some(({ file }) => file === proposal.replaces)) return undefined;
     const query = { kind, server: server as string, name };
