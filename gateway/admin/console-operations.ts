@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { readTextFile } from '../../config/text-file.ts';
 import { PRODUCT } from '../../system/product.ts';
-import { type AuditRow, AuditTable, OUTCOMES } from '../audit/table.ts';
+import { type AuditRow, AuditTable, forMember, OUTCOMES } from '../audit/table.ts';
 import { Usage, usageSchema } from '../audit/usage.ts';
 import { draftResultSchema, policyFileOf, teamsOf, tryDraft } from '../console/draft.ts';
 import { logLineSchema, serverLog } from '../console/server-log.ts';
@@ -104,7 +104,8 @@ export const CONSOLE_OPERATIONS = {
       // A read writes the rows that are waiting, and deletes those that are past their time.
       await gateway.audit.read({ limit: 1 });
       const own = isOperator ? filter : { ...filter, user: caller.user };
-      return new AuditTable(gateway.store).search(own, SEARCH_PATIENCE);
+      const page = await new AuditTable(gateway.store).search(own, SEARCH_PATIENCE);
+      return isOperator ? page : { ...page, rows: page.rows.map(forMember) };
     },
   }),
   policyFile: operation({

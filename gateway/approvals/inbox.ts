@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import type { Limits } from '../../config/servers-schema.ts';
 import type { Kind } from '../../policy/file.ts';
 import { UserError } from '../../system/error-text.ts';
@@ -95,11 +96,11 @@ export class Inbox {
   async find(id: string): Promise<Approval> {
     const found = await this.table.find(id);
     if (!found || !this.#owns(found)) throw missing(id);
-    return toApproval(found);
+    return this.#shown(found);
   }
 
   async pending(): Promise<Approval[]> {
-    return (await this.table.pending(this.member)).map(toApproval);
+    return (await this.table.pending(this.member)).map((stored) => this.#shown(stored));
   }
 
   /** Says that someone is looking, so that calls wait for their answer. It must be said again every second or so. */
@@ -134,7 +135,7 @@ export class Inbox {
       return { ...found, state, decided_by: by, note: note ?? null, expires_at: Date.now() + lasts };
     };
     return {
-      ...toApproval(await this.table.settle(id, decide, remembers)),
+      ...this.#shown(await this.table.settle(id, decide, remembers)),
       state: action === 'approve' ? 'approved' : 'rejected',
     };
   }
@@ -154,6 +155,11 @@ export class Inbox {
     if (revoked.length === 0)
       throw new UserError('No such answer is remembered. `gateway approvals --remembered` lists them.');
     return revoked.map(toAnswer);
+  }
+
+  /** A member learns nothing of where the gateway's machine keeps its files. */
+  #shown(stored: StoredApproval): Approval {
+    return toApproval(this.member === undefined ? stored : { ...stored, rule: basename(stored.rule) });
   }
 
   #owns({ user_name }: { user_name: string }): boolean {

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Kysely, sql } from 'kysely';
 import type { Action, Kind } from '../../policy/file.ts';
@@ -31,6 +32,11 @@ export interface AuditRow {
   /** The gateway's error code, or the server's JSON-RPC one. */
   code: string | null;
   durationMs: number;
+}
+
+/** A member learns nothing of where the gateway's machine keeps its files. */
+export function forMember(row: AuditRow): AuditRow {
+  return { ...row, rule: row.rule && basename(row.rule) };
 }
 
 /** In the order of the values that `insert` takes. */
