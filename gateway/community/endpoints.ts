@@ -59,6 +59,15 @@ export const ENDPOINTS: Endpoint[] = [
   },
   {
     method: 'get',
+    path: '/posts',
+    summary: 'List the posts of every colony that the caller can see, newest first.',
+    tool: 'colony_list_posts',
+    input: INPUTS.listPosts.omit({ colony: true }),
+    status: 200,
+    output: pageSchema(listedPostSchema),
+  },
+  {
+    method: 'get',
     path: '/posts/:id',
     summary: 'Read a post.',
     tool: 'colony_get_post',

@@ -27,7 +27,7 @@ export function span(milliseconds: number): string {
 
 export function latency(milliseconds: number | null): string {
   if (milliseconds === null) return NONE;
-  if (milliseconds >= 60_000) return span(milliseconds);
+  if (milliseconds > 100_000) return span(milliseconds);
   if (milliseconds >= 1000) return `${Number((milliseconds / 1000).toFixed(1))} s`;
   return `${milliseconds < 10 ? Number(milliseconds.toPrecision(2)) : Math.round(milliseconds)} ms`;
 }

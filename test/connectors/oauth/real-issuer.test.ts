@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { hasChromium, launchChromium } from '../../support/chromium.ts';
+import { hasChromium, launchChromium } from '../../support/chromium.js';
 import { connect, refusalOf, textOf } from '../../support/clients.ts';
 import { oidcIssuer } from '../../support/oauth/oidc-issuer.ts';
 import { approve, authorize, filesHolding, startAuthorize } from '../../support/oauth/person.ts';

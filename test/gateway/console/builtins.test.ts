@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { pipeline } from '../../colony/support.ts';
-import { hasChromium } from '../../support/chromium.ts';
+import { hasChromium } from '../../support/chromium.js';
 import { connect } from '../../support/clients.ts';
 import { sandbox } from '../../support/sandbox.ts';
 import { api, teamGateway } from '../../support/team.ts';
@@ -44,7 +44,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.follow('A cause');
     await page.shows('<i>The clock is shared.</i>');
     await page.follow('Community');
-    await page.shows('flaky-tests · 1 member · 1 post');
+    await page.shows(/flaky-tests · 1 member · 1 post[^]*Latest posts[^]*A cause/);
     await page.follow('New colony');
     await submit('one-too-many');
     await page.shows('24 hours', page.getByRole('alert'));

@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { hasChromium } from '../../support/chromium.ts';
+import { hasChromium } from '../../support/chromium.js';
 import { connect, textOf } from '../../support/clients.ts';
 import { companyProvider } from '../../support/company.ts';
 import { protectedServer } from '../../support/oauth/protected-server.ts';

@@ -1,6 +1,6 @@
 import axe from 'axe-core';
 import { afterAll, expect, onTestFinished } from 'vitest';
-import { launchChromium } from '../../support/chromium.ts';
+import { launchChromium } from '../../support/chromium.js';
 
 let launching;
 afterAll(async () => (await launching)?.close());

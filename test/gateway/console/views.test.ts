@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { hasChromium } from '../../support/chromium.ts';
+import { hasChromium } from '../../support/chromium.js';
 import { connect, refusalOf, textOf } from '../../support/clients.ts';
 import { fake } from '../../support/servers.ts';
 import { api, teamGateway } from '../../support/team.ts';
@@ -53,7 +53,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
 
     await page.keyboard.press('/');
     await page.keyboard.type('FIL');
-    await expect.poll(() => page.getByRole('row').count()).toBe(2);
+    await expect.poll(() => page.getByRole('table').getByRole('link').allInnerTexts()).toEqual(['files']);
     await page.follow('files');
     await page.shows(/Last error[^]*stderr\s+The disk is full\./);
     await page.press('Restart');
@@ -170,13 +170,13 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     const waiting = [own, member].map((who) => api(who, '/api/call', { name: 'mcp__db__echo' }));
     await expect.poll(async () => (await api(team.operator, '/api/approvals')).body).toHaveLength(2);
     const page = await openConsole(own, '', PHONE);
-    await page.shows('Only an operator can answer');
+    await page.shows(/Rule\s+policy\.json:3[^]*Only an operator can answer/);
     await page.shows(/^Approvals\s+1\s+waiting\s+Activity\s+Sign-ins$/, page.getByRole('navigation'));
     expect(await page.getByRole('article').allInnerTexts()).toEqual([expect.stringContaining('member-2')]);
     await expectAccessible(page);
 
     await page.goto(new URL('/console#/activity', own.url).href);
-    await page.shows('files / echo');
+    await page.shows(/files \/\secho/);
     expect(await page.getByRole('main').textContent()).not.toMatch(/sleep|member-1/);
     await expectAccessible(page);
     await page.goto(new URL('/console#/servers', own.url).href);

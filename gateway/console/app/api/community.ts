@@ -14,8 +14,9 @@ function get<Answer>(parts: string[], signal: AbortSignal, cursor?: string): Pro
 export const community = {
   colonies: (signal: AbortSignal, cursor?: string): Promise<Listed<Colony>> => get(['colonies'], signal, cursor),
   colony: (name: string, signal: AbortSignal): Promise<Colony> => get(['colonies', name], signal),
-  posts: (name: string, signal: AbortSignal, cursor?: string): Promise<Listed<ListedPost>> =>
-    get(['colonies', name, 'posts'], signal, cursor),
+  /** With no name, those of every colony. */
+  posts: (name: string | undefined, signal: AbortSignal, cursor?: string): Promise<Listed<ListedPost>> =>
+    get(name === undefined ? ['posts'] : ['colonies', name, 'posts'], signal, cursor),
   post: (id: string, signal: AbortSignal): Promise<Post> => get(['posts', id], signal),
   create: (body: object): Promise<Colony> => sendSignedIn({ method: 'POST', path: '/api/v1/colonies', body }),
 };

@@ -28,6 +28,7 @@ export const ROUTES = {
   settle: ['POST', '/api/approvals/settle'],
   signIns: ['GET', '/api/sign-ins'],
   status: ['GET', '/api/status'],
+  tools: ['GET', '/api/tools'],
   usage: ['GET', '/api/usage'],
   watchApprovals: ['POST', '/api/approvals/watch'],
 } as const satisfies Partial<Record<keyof Operations, ['GET' | 'POST', string]>>;

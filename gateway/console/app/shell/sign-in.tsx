@@ -36,7 +36,9 @@ export function SignIn({ oidc, fault }: { oidc: boolean | undefined; fault: stri
             Or paste your token
             <input name="token" type="password" autoComplete="off" required />
           </label>
-          <Button isBusy={attempt.isBusy}>Sign in</Button>
+          <Button kind={oidc ? undefined : 'primary'} isBusy={attempt.isBusy}>
+            Sign in
+          </Button>
         </Form>
       </div>
     </main>

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type Input, type Name, type Output, run } from '../api/operations.ts';
+import { isReachable } from '../api/request.ts';
 import { Shared } from './shared.ts';
 
 export interface Live<Data> {
@@ -14,6 +15,9 @@ export interface Live<Data> {
 type Pace<Data> = number | ((data: Data | undefined) => number);
 
 const USUAL_PACE = 2000;
+
+/** A request on a connection that died in silence never fails by itself. */
+const PATIENCE = 30_000;
 
 const refreshes = new Shared(0);
 document.addEventListener('visibilitychange', refreshAll);
@@ -44,11 +48,13 @@ export function useLive<Data>(
     const ask = async (): Promise<void> => {
       stop();
       const { signal } = (controller = new AbortController());
+      if (latest.current.pace !== Infinity) timer = window.setTimeout(giveUp, PATIENCE);
       const answer: { data?: Data; error?: Error } = await latest.current.load(signal).then(
         (data) => ({ data }),
         (error: Error) => ({ error }),
       );
       if (signal.aborted) return;
+      clearTimeout(timer);
       // Most answers say nothing new, and need no drawing.
       const text = answer.error ? undefined : JSON.stringify(answer.data);
       if (answer.error) setState((last) => ({ ...(last.key === key && last), key, ...answer }));
@@ -59,6 +65,10 @@ export function useLive<Data>(
       if (wait < Infinity) timer = window.setTimeout(askIfShown, wait);
     };
     const askIfShown = (): void => void (document.hidden || ask());
+    const giveUp = (): void => {
+      isReachable.set(false);
+      askIfShown();
+    };
     const unlisten = refreshes.listen(askIfShown);
     void ask();
     return () => {

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useId, useRef } from 'preact/hooks';
 import type { Approval } from '../../../../approvals/inbox.ts';
 import { run } from '../../api/operations.ts';
-import { indented } from '../../format.ts';
+import { indented, NONE } from '../../format.ts';
 import { Badge, type Look } from '../../parts/badge.tsx';
 import { Button } from '../../parts/controls.tsx';
 import { ruleText } from '../../parts/decisions.ts';
@@ -68,12 +68,8 @@ export function ApprovalCard({ approval: given, isGone }: { approval: Approval; 
             Workspace: workspace,
             Rule: ruleText(rule),
             Reason: reason,
-            Asked: (
-              <>
-                <Ago at={createdAt} />
-                {state === 'pending' && <>, and expires {<Until at={expiresAt} />}</>}
-              </>
-            ),
+            Asked: <Ago at={createdAt} />,
+            Expires: state === 'pending' || state === 'approved' ? <Until at={expiresAt} /> : NONE,
           }}
         />
         <div class="stack close">
@@ -82,34 +78,35 @@ export function ApprovalCard({ approval: given, isGone }: { approval: Approval; 
         </div>
       </div>
       <div ref={answer} class="panel-foot answer" tabIndex={-1}>
-        {state !== 'pending' ? (
-          <span role="status">{outcomeOf(approval, state)}</span>
-        ) : maySettle ? (
-          <>
-            <div class="row">
-              <Button kind="primary" isBusy={settle.isBusy} onClick={() => settle.start('approve')}>
-                Approve once
-              </Button>
-              {canRemember && (
-                <Button isBusy={settle.isBusy} onClick={() => settle.start('approve', true)}>
-                  Always
+        {state !== 'pending' && <span role="status">{outcomeOf(approval, state)}</span>}
+        <div class={`row spread ${state === 'pending' ? '' : 'spent'}`}>
+          {maySettle ? (
+            <>
+              <div class="row">
+                <Button kind="primary" isBusy={settle.isBusy} onClick={() => settle.start('approve')}>
+                  Approve once
                 </Button>
-              )}
-              <Button kind="danger" isBusy={settle.isBusy} onClick={() => settle.start('reject')}>
-                Reject
-              </Button>
-            </div>
-            <input
-              ref={note}
-              class="grows"
-              aria-label="Note"
-              placeholder="If you reject it, a note for the agent"
-              maxLength={1000}
-            />
-          </>
-        ) : (
-          <span>Only an operator can answer this. Send them the link in its title.</span>
-        )}
+                {canRemember && (
+                  <Button isBusy={settle.isBusy} onClick={() => settle.start('approve', true)}>
+                    Always
+                  </Button>
+                )}
+                <Button kind="danger" isBusy={settle.isBusy} onClick={() => settle.start('reject')}>
+                  Reject
+                </Button>
+              </div>
+              <input
+                ref={note}
+                class="grows"
+                aria-label="Note"
+                placeholder="If you reject it, a note for the agent"
+                maxLength={1000}
+              />
+            </>
+          ) : (
+            <span>Only an operator can answer this. Send them the link in its title.</span>
+          )}
+        </div>
       </div>
       <Failure error={settle.error} />
     </article>

@@ -15,11 +15,7 @@ function Inbox(): VNode {
     refreshAll();
   };
   return (
-    <Page
-      title="Approvals"
-      about="While this page is in view, a call that needs approval waits for your answer."
-      actions={inbox.data?.some(({ isGone }) => isGone) && <Button onClick={clear}>Clear answered</Button>}
-    >
+    <Page title="Approvals" about="While this page is in view, a call that needs approval waits for your answer.">
       <Loaded from={inbox}>
         {(entries) =>
           entries.length > 0 ? (
@@ -33,6 +29,11 @@ function Inbox(): VNode {
           )
         }
       </Loaded>
+      {inbox.data?.some(({ isGone }) => isGone) && (
+        <div>
+          <Button onClick={clear}>Clear answered</Button>
+        </div>
+      )}
       <Remembered />
     </Page>
   );

@@ -3,10 +3,10 @@ import type { Colony } from '../../../../../colony/community/shapes.ts';
 import { community } from '../../api/community.ts';
 import { counted } from '../../format.ts';
 import { Badge } from '../../parts/badge.tsx';
-import { Button, Pager } from '../../parts/controls.tsx';
-import { Empty, Page } from '../../parts/layout.tsx';
+import { Pager } from '../../parts/controls.tsx';
+import { Empty, Page, Panel } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/notice.tsx';
-import { refreshAll, useLive } from '../../state/live.ts';
+import { useLive } from '../../state/live.ts';
 import { usePages } from '../../state/pages.ts';
 import { href, type Route } from '../../state/route.ts';
 import { CreateColony } from './create-colony.tsx';
@@ -35,44 +35,44 @@ function Colonies(): VNode {
   const colonies = useLive((signal) => community.colonies(signal, pages.cursor), [pages.cursor], Infinity);
   const create = href(['community', 'new']);
   const actions = (
-    <>
-      <Button onClick={refreshAll}>Refresh</Button>
-      <a class="button primary" href={create}>
-        New colony
-      </a>
-    </>
+    <a class="button primary" href={create}>
+      New colony
+    </a>
   );
   return (
     <Page title="Community" about="Where your team's people and agents share what they find." actions={actions}>
-      <div class="panel">
-        <Loaded from={colonies}>
-          {({ items, next_cursor: next }) => (
-            <>
-              {items.length === 0 && (
-                <Empty title="No colonies yet">
-                  A colony is a place for posts on one subject. <a href={create}>Found the first</a>.
-                </Empty>
-              )}
-              <ul class="list">
-                {items.map((colony) => (
-                  <li key={colony.name} class="stack close linked">
-                    <div class="row">
-                      <h2>
-                        <a class="row-link" href={href(['community', 'colonies', colony.name])}>
-                          {colony.display_name}
-                        </a>
-                      </h2>
-                      <Standing colony={colony} />
-                    </div>
-                    {colony.description && <p>{colony.description}</p>}
-                    <p class="muted">{about(colony)}</p>
-                  </li>
-                ))}
-              </ul>
-              <Pager previous={pages.previous} next={next !== null && (() => pages.next(next))} />
-            </>
-          )}
-        </Loaded>
+      <div class="halves">
+        <Panel title="Colonies">
+          <Loaded from={colonies}>
+            {({ items, next_cursor: next }) => (
+              <>
+                {items.length === 0 && (
+                  <Empty title="No colonies yet">
+                    A colony is a place for posts on one subject. <a href={create}>Found the first</a>.
+                  </Empty>
+                )}
+                <ul class="list">
+                  {items.map((colony) => (
+                    <li key={colony.name} class="stack close linked">
+                      <div class="row">
+                        <h3>
+                          <a class="row-link" href={href(['community', 'colonies', colony.name])}>
+                            {colony.display_name}
+                          </a>
+                        </h3>
+                        <Standing colony={colony} />
+                      </div>
+                      {colony.description && <p>{colony.description}</p>}
+                      <p class="muted">{about(colony)}</p>
+                    </li>
+                  ))}
+                </ul>
+                <Pager previous={pages.previous} next={next !== null && (() => pages.next(next))} />
+              </>
+            )}
+          </Loaded>
+        </Panel>
+        {Boolean(colonies.data?.items.length) && <Posts />}
       </div>
     </Page>
   );
@@ -87,7 +87,6 @@ function ColonyPage({ name }: { name: string }): VNode {
       parent={['Community', href(['community'])]}
       badge={colony && <Standing colony={colony} />}
       about={colony && about(colony)}
-      actions={<Button onClick={refreshAll}>Refresh</Button>}
     >
       <Loaded from={found}>
         {({ description }) => (

@@ -3,21 +3,21 @@ import type { ListedPost, Post } from '../../../../../colony/community/shapes.ts
 import { community } from '../../api/community.ts';
 import { counted } from '../../format.ts';
 import { Badge } from '../../parts/badge.tsx';
-import { Pager } from '../../parts/controls.tsx';
+import { Button, Pager } from '../../parts/controls.tsx';
 import { Empty, Page, Panel } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/notice.tsx';
 import { Block } from '../../parts/text.tsx';
 import { Ago } from '../../parts/time.tsx';
-import { useLive } from '../../state/live.ts';
+import { refreshAll, useLive } from '../../state/live.ts';
 import { usePages } from '../../state/pages.ts';
 import { href } from '../../state/route.ts';
 
-function Byline({ post: { post_type, author, created_at, score, tags } }: { post: Post | ListedPost }): VNode {
+function Byline({ post: { post_type, colony, author, created_at, score, tags } }: { post: Post | ListedPost }): VNode {
   return (
     <span class="row muted">
       <Badge look={[post_type.replaceAll('_', ' '), 'busy']} />
       <span>
-        {author} · <Ago at={created_at} /> · {counted(score, 'point')}
+        {author} in {colony} · <Ago at={created_at} /> · {counted(score, 'point')}
       </span>
       {tags.map((tag) => (
         <Badge key={tag} look={[tag, 'plain']} />
@@ -26,17 +26,17 @@ function Byline({ post: { post_type, author, created_at, score, tags } }: { post
   );
 }
 
-export function Posts({ colony }: { colony: string }): VNode {
+export function Posts({ colony }: { colony?: string }): VNode {
   const pages = usePages<string>();
   const posts = useLive((signal) => community.posts(colony, signal, pages.cursor), [colony, pages.cursor], Infinity);
   return (
-    <Panel title="Posts">
+    <Panel title={colony ? 'Posts' : 'Latest posts'} actions={<Button onClick={refreshAll}>Refresh</Button>}>
       <Loaded from={posts}>
         {({ items, next_cursor: next }) => (
           <>
             {items.length === 0 && (
               <Empty title="No posts yet">
-                Ask an agent to share a finding here, with the tool <code>colony_create_post</code>.
+                Ask an agent to share a finding, with the tool <code>colony_create_post</code>.
               </Empty>
             )}
             <ul class="list">

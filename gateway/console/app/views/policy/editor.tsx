@@ -6,16 +6,17 @@ interface EditorProps {
   onInput: (text: string) => void;
 }
 
-/** A text area with line numbers, since problems and rules are cited by line. Both scroll in one box. */
+/** Rules are cited by line. An unseen copy of the text wraps as the text area does, and so places the numbers. */
 export function Editor({ label, text, onInput }: EditorProps): VNode {
-  const lines = Math.max(text.split('\n').length, 16);
   return (
     <div class="editor">
-      <pre aria-hidden="true">{Array.from({ length: lines }, (_unused, at) => at + 1).join('\n')}</pre>
+      <div class="lines" aria-hidden="true">
+        {text.split('\n').map((line) => (
+          <div>{line}</div>
+        ))}
+      </div>
       <textarea
         aria-label={label}
-        rows={lines + 1}
-        wrap="off"
         spellcheck={false}
         autoCapitalize="off"
         value={text}

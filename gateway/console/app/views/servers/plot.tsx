@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Figures, UsageReport } from '../../../../audit/usage.ts';
 import { minute } from '../../format.ts';
+import type { Scale } from './scales.ts';
 
 export interface Reading {
   name: string;
@@ -13,7 +14,7 @@ export interface Reading {
 interface PlotProps {
   title: string;
   usage: UsageReport;
-  greatest: number;
+  scale: Scale;
   format: (value: number) => string;
   readings: (figures: Figures) => Reading[];
   /** Draws with one unit across for each point. `y` places a value. */
@@ -22,18 +23,12 @@ interface PlotProps {
 
 const HEIGHT = 100;
 
-/** A round number, whose half is round too. */
-function ceiling(greatest: number): number {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(greatest, 2)));
-  return unit * ([2, 4, 6, 8].find((times) => times * unit >= greatest) ?? 10);
-}
-
 /** The legend gives the whole period's figures, or those of the point under the pointer or the arrow keys. */
-export function Plot({ title, usage, greatest, format, readings, children }: PlotProps): VNode {
+export function Plot({ title, usage, scale, format, readings, children }: PlotProps): VNode {
   const { points, start, step, total } = usage;
   const [at, setAt] = useState<number | undefined>(undefined);
   const last = points.length - 1;
-  const top = ceiling(greatest);
+
   const point = at === undefined ? undefined : points[at];
   const shown = readings(point ?? total);
   const time = minute(start + (at ?? last) * step);
@@ -56,10 +51,9 @@ export function Plot({ title, usage, greatest, format, readings, children }: Plo
         ))}
       </div>
       <div class="axis up" aria-hidden="true">
-        {[top, top / 2].map((value) => (
+        {scale.ticks.map((value) => (
           <span key={value}>{format(value)}</span>
         ))}
-        <span>0</span>
       </div>
       <div
         class="canvas"
@@ -81,7 +75,7 @@ export function Plot({ title, usage, greatest, format, readings, children }: Plo
         <svg viewBox={`0 0 ${points.length} ${HEIGHT}`} preserveAspectRatio="none" aria-hidden="true">
           <path class="grid" d={[0, HEIGHT / 2, HEIGHT].map((y) => `M0 ${y}H${points.length}`).join('')} />
           {point && <rect class="cursor" x={at} width={1} height={HEIGHT} />}
-          {children((value) => HEIGHT - (value / top) * HEIGHT)}
+          {children((value) => HEIGHT - scale.share(value) * HEIGHT)}
         </svg>
       </div>
       <div class="axis across" aria-hidden="true">

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import { run } from '../../api/operations.ts';
 import { counted } from '../../format.ts';
 import { Badge } from '../../parts/badge.tsx';
@@ -14,9 +15,14 @@ const NAMED = 10;
 export function Review({ server, tools }: { server: string; tools: string[] }): VNode {
   const review = useAction((_signal, accept?: string) => run('review', { server, accept }));
   const shown = review.result?.accepted === false ? review.result : undefined;
+  // The same button now accepts, which a second press of a key must not do.
+  const changes = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (shown) changes.current?.focus();
+  }, [shown]);
   return (
     <Panel title="Changed tools">
-      <div class="padded stack">
+      <div ref={changes} class="padded stack" tabIndex={-1}>
         {shown?.changes.map(({ tool, change, before, after }) => (
           <div key={tool} class="stack close">
             <div class="row">

@@ -31,7 +31,7 @@ function Details({ server }: { server: ServerStatus }): VNode {
   const { name, source, file, auth, tools, lastUsed, idleAt, pid, connections, era } = server;
   return (
     <Panel title="Details">
-      <div class="padded">
+      <div class="padded in-columns">
         <Facts
           of={{
             Tools: <a href={href(['tools'], { server: name })}>{counted(tools, 'tool')}</a>,
@@ -66,7 +66,7 @@ function Server({ server }: { server: ServerStatus }): VNode {
         </Notice>
       ))}
       {(auth === 'oauth' || state === 'needs-auth') && <Authorize server={server} />}
-      {changedTools.length > 0 && <Review key={changedTools.join()} server={name} tools={changedTools} />}
+      {changedTools.length > 0 && <Review server={name} tools={changedTools} />}
       <Details server={server} />
       <UsagePanel usage={usage} />
       <ServerLog server={name} />

@@ -23,14 +23,13 @@ function Sparkline({ values }: { values: number[] }): VNode {
 }
 
 function Name({ server }: { server: ServerStatus }): VNode {
-  const { name, changedTools, lastError } = server;
+  const { name, changedTools } = server;
   return (
     <>
       <a class="row-link" href={href(['servers', name])}>
         {name}
       </a>
       {changedTools.length > 0 && <Badge look={[`${changedTools.length} to review`, 'warning']} />}
-      {isBroken(server) && <span class="aside wide">{lastError}</span>}
     </>
   );
 }
@@ -64,8 +63,12 @@ const COLUMNS: Column<Row>[] = [
   },
 ];
 
+function whyBroken(server: ServerStatus): VNode | false {
+  return isBroken(server) && server.state !== 'needs-auth' && <div class="aside">{server.lastError}</div>;
+}
+
 export function ServerTable({ servers, usage }: { servers: ServerStatus[]; usage: UsageReport | undefined }): VNode {
   const byName = new Map(usage?.servers.map((each) => [each.name, each]));
   const rows = servers.map((server) => ({ ...server, usage: byName.get(server.name) }));
-  return <Table label="Servers" columns={COLUMNS} rows={rows} keyOf={({ name }) => name} />;
+  return <Table label="Servers" columns={COLUMNS} rows={rows} keyOf={({ name }) => name} below={whyBroken} />;
 }

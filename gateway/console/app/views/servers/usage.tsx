@@ -7,6 +7,7 @@ import { Loaded } from '../../parts/notice.tsx';
 import { type Live, useOperation } from '../../state/live.ts';
 import { href, setQuery, useRoute } from '../../state/route.ts';
 import { Plot } from './plot.tsx';
+import { linear, logarithmic } from './scales.ts';
 
 const PERIODS = [
   { value: undefined, label: 'Last hour' },
@@ -30,7 +31,7 @@ function CallsPlot({ usage }: { usage: UsageReport }): VNode {
     <Plot
       title="Calls"
       usage={usage}
-      greatest={Math.max(...usage.points.map(({ calls }) => calls))}
+      scale={linear(usage.points.map(({ calls }) => calls))}
       format={count}
       readings={({ calls, errors, refused }) => [
         { name: 'Passed', series: 'main', value: count(calls - errors - refused) },
@@ -60,7 +61,7 @@ function LatencyPlot({ usage }: { usage: UsageReport }): VNode {
     <Plot
       title="Latency"
       usage={usage}
-      greatest={Math.max(...usage.points.map(({ p95 }) => p95 ?? 0))}
+      scale={logarithmic(usage.points.flatMap(({ p50, p95 }) => [p50, p95]).filter((value) => value !== null))}
       format={latency}
       readings={({ p50, p95 }) => [
         { name: 'Median', series: 'main', value: latency(p50) },

@@ -14,7 +14,7 @@ function SignIn({ server, signedIn, url }: Output<'signIns'>[number]): VNode {
   return (
     <li class="stack">
       <div class="row">
-        <strong class="grows">{server}</strong>
+        <strong class="fills">{server}</strong>
         <Dot look={signedIn ? ['Signed in', 'good'] : ['Not signed in', 'plain']} />
         {signedIn ? (
           <Button kind="danger" isBusy={logout.isBusy} onClick={() => logout.start()}>

@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 export function ToolName({ server, tool }: { server: string | null; tool: string }): VNode {
   return (
     <span class="mono">
-      {server !== null && <span class="muted">{server} / </span>}
+      {server !== null && <span class="of-server muted">{server} / </span>}
       {tool}
     </span>
   );

@@ -55,7 +55,13 @@ function Catalog({ query }: Pick<Route, 'query'>): VNode {
   const filter = { query: useSettled(query.query), server, outlook: oneOf(OUTLOOKS, query.outlook) };
   const pages = usePages<number>([filter, team]);
   const offset = pages.cursor ?? 0;
-  const catalog = useOperation('catalog', { ...filter, offset, limit: PAGE }, { team, pace: 3000 });
+  // This starts the servers whose tools are not known yet, which no editor may have asked for.
+  const discovery = useOperation('tools', { limit: 1 }, { pace: Infinity });
+  const catalog = useOperation(
+    'catalog',
+    { ...filter, offset, limit: PAGE },
+    { team, pace: discovery.isCurrent ? 3000 : 500 },
+  );
   const bind = (name: string) => ({ value: query[name], onChange: (value?: string) => setQuery({ [name]: value }) });
   return (
     <Page
@@ -71,7 +77,9 @@ function Catalog({ query }: Pick<Route, 'query'>): VNode {
         </div>
         <Loaded from={catalog}>
           {({ rows, total }) =>
-            total === 0 ? (
+            total === 0 && !discovery.isCurrent ? (
+              <p class="loading">Asking the servers for their tools…</p>
+            ) : total === 0 ? (
               <NoTools isFiltered={Object.values(filter).some(Boolean)} team={team} />
             ) : (
               <>
