@@ -51,6 +51,8 @@ export class Principal {
   /** Cuts what is open. With `streamsOnly`, calls finish, and only what would never end is cut. */
   cut(streamsOnly: boolean): void {
     for (const response of this.#responses) {
+      // Its connection is free again, and a balancer may be sending someone else's request on it.
+      if (response.writableFinished) continue;
       const { method, headers } = response.req;
       if (!streamsOnly || method === 'GET' || headers['mcp-method'] === 'subscriptions/listen') response.destroy();
     }
