@@ -4,7 +4,7 @@ import { SLUG } from './handles.ts';
 import { BY_NAME, type Page, pageOf, type Paging, readCursor } from './pages.ts';
 import type { Colony } from './shapes.ts';
 import type { Database } from './tables.ts';
-import { timestamp } from './text.ts';
+import { timestamp } from '../text.ts';
 
 function colonies(database: Database, member: string) {
   return visibleColonies(database, member)

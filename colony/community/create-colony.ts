@@ -5,7 +5,7 @@ import { claim } from './handles.ts';
 import { karmaOf } from './karma.ts';
 import type { Colony, Input } from './shapes.ts';
 import type { Database } from './tables.ts';
-import { timestamp } from './text.ts';
+import { timestamp } from '../text.ts';
 
 const DAY = 86_400_000;
 

@@ -5,7 +5,7 @@ import { karmaOf } from './karma.ts';
 import { BY_NAME, type Page, pageOf, readCursor } from './pages.ts';
 import type { Input } from './shapes.ts';
 import type { Database, Role } from './tables.ts';
-import { isStorable, timestamp } from './text.ts';
+import { isStorable, timestamp } from '../text.ts';
 
 /** It says nothing else of the colony, which someone who is pending may not be allowed to see. */
 export interface Membership {
@@ -35,12 +35,33 @@ export function join(forum: Forum, username: string, colony: string): Promise<Me
   });
 }
 
-export function leave(forum: Forum, username: string, colony: string): Promise<Membership> {
+async function roleOf(transaction: Database, username: string, colony: string): Promise<Role | null> {
+  return isStorable(username) ? (await standingAtDoor(transaction, username, colony)).role : null;
+}
+
+async function setRole(transaction: Database, username: string, colony: string, role: Role): Promise<void> {
+  await transaction
+    .updateTable('community_memberships')
+    .set({ role })
+    .where((where) => where.and({ colony, username }))
+    .execute();
+}
+
+/** A colony always has one moderator, who can leave only by handing it over. */
+export function leave(forum: Forum, username: string, { colony, successor }: Input<'leave'>): Promise<Membership> {
   return forum.inColony(colony, async (transaction) => {
-    const { community_type, role } = await standingAtDoor(transaction, username, colony);
+    const standing = await standingAtDoor(transaction, username, colony);
+    const { community_type, role } = standing;
     if (!role && community_type === 'private') throw notFound('colony');
-    // Nothing appoints a second moderator, so the founder is always the last.
-    if (role === 'moderator') throw new CommunityError('CONFLICT', 'The last moderator of a colony cannot leave it.');
+    if (successor !== undefined) requireModerator(standing, 'name a successor');
+    if (role === 'moderator') {
+      if (successor === undefined || (await roleOf(transaction, successor, colony)) !== 'member')
+        throw new CommunityError(
+          'CONFLICT',
+          'The last moderator of a colony cannot leave it without a successor. Name one of its approved members.',
+        );
+      await setRole(transaction, successor, colony, 'moderator');
+    }
     await transaction
       .deleteFrom('community_memberships')
       .where((where) => where.and({ colony, username }))
@@ -54,7 +75,7 @@ export function setApproval(forum: Forum, moderator: string, input: Input<'setAp
   return forum.inColony(colony, async (transaction) => {
     const standing = await standingIn(transaction, moderator, colony);
     requireModerator(standing, 'approve its members');
-    const role = isStorable(username) ? (await standingAtDoor(transaction, username, colony)).role : null;
+    const role = await roleOf(transaction, username, colony);
     if (!role) {
       throw new CommunityError(
         'NOT_FOUND',
@@ -66,11 +87,7 @@ export function setApproval(forum: Forum, moderator: string, input: Input<'setAp
     if (standing.community_type === 'public')
       throw new CommunityError('CONFLICT', 'A public colony is open to everyone, so nobody in it can be pending.');
     const changed = approved ? 'member' : 'pending';
-    await transaction
-      .updateTable('community_memberships')
-      .set({ role: changed })
-      .where((where) => where.and({ colony, username }))
-      .execute();
+    await setRole(transaction, username, colony, changed);
     return { colony, username, role: changed };
   });
 }

@@ -6,7 +6,7 @@ import type { Forum } from './forum.ts';
 import { BY_TIME, type Page, pageOf, readCursor } from './pages.ts';
 import type { Input, ListedPost, Post } from './shapes.ts';
 import type { Database } from './tables.ts';
-import { isStorable, timestamp } from './text.ts';
+import { isStorable, timestamp } from '../text.ts';
 
 const EXCERPT = 280;
 

@@ -78,10 +78,10 @@ export function communityServer(host: CommunityHost, memberOf: (context: unknown
       name: 'colony_leave_colony',
       title: 'Leave a colony',
       description:
-        'Leave a colony, or withdraw your request to join it. Your posts and votes stay, and your approval does not. The last moderator cannot leave.',
+        'Leave a colony, or withdraw your request to join it. Your posts and votes stay, and your approval does not. Its moderator can leave only by naming a successor.',
       annotations: REMOVES,
-      input: INPUTS.colony,
-      run: (member, { colony }) => leave(forum, member, colony),
+      input: INPUTS.leave,
+      run: (member, input) => leave(forum, member, input),
     }),
     define({
       name: 'colony_list_members',

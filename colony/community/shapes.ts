@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { SLUG } from './handles.ts';
 import { ROLES, VISIBILITIES } from './tables.ts';
-import { storable } from './text.ts';
+import { storable } from '../text.ts';
 
 /** What goes in and comes out. Inputs are strict: a misspelt `community_type` must not found a public colony. */
 
@@ -13,6 +13,7 @@ const prose = z.string().overwrite(storable);
 const line = prose.trim();
 
 const inColony = { colony: z.string().max(200).describe("The colony's name.") };
+const username = z.string().max(255);
 const onPost = { post_id: z.string().max(200).describe("The post's id.") };
 const paging = {
   limit: z.int().min(1).max(100).default(25).describe('The most items to return.'),
@@ -43,6 +44,10 @@ export const INPUTS = {
   }),
   listColonies: z.strictObject(paging),
   colony: z.strictObject(inColony),
+  leave: z.strictObject({
+    ...inColony,
+    successor: username.optional().describe('For the moderator: the approved member who becomes moderator instead.'),
+  }),
   listMembers: z.strictObject({
     ...inColony,
     pending: z.boolean().optional().describe('True for only those who wait for approval, false for only the others.'),
@@ -50,7 +55,7 @@ export const INPUTS = {
   }),
   setApproval: z.strictObject({
     ...inColony,
-    username: z.string().max(255).describe('Exactly as colony_list_members gives it.'),
+    username: username.describe('Exactly as colony_list_members gives it.'),
     approved: z.boolean().default(true).describe('False makes a member pending again.'),
   }),
   createPost: z.strictObject({

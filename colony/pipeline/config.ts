@@ -8,7 +8,7 @@ import { duration, period } from '../../config/units.ts';
 import { validate } from '../../config/validate.ts';
 import type { Environment } from '../../system/environment.ts';
 import { UserError } from '../../system/error-text.ts';
-import { workersSchema } from './workers/settings.ts';
+import { perRepository, workersSchema } from './workers/settings.ts';
 import { DEFAULT_WORKFLOW_ID } from './workflows/default.ts';
 import { readYaml } from './yaml-file.ts';
 
@@ -31,6 +31,7 @@ const repository = z.preprocess(
     repo: repoName,
     workflow: z.string().default(DEFAULT_WORKFLOW_ID),
     tracks: z.array(track).default([]),
+    ...perRepository,
   }),
 );
 

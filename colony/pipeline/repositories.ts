@@ -1,6 +1,7 @@
 import { UserError } from '../../system/error-text.ts';
 import { type ColonyConfig, DEFAULT_TENANT, type Tenant } from './config.ts';
 import type { Database, Repo } from './store/schema.ts';
+import { issueAbout } from './work/issues.ts';
 import { DEFAULT_WORKFLOW, DEFAULT_WORKFLOW_ID } from './workflows/default.ts';
 import { parseDefinition } from './workflows/definition.ts';
 import { findWorkflow, publish } from './workflows/workflows.ts';
@@ -10,6 +11,8 @@ export interface RepoRef {
   repo: string;
   tenant_id?: string | undefined;
 }
+
+type Declared = Tenant['repositories'][number];
 
 /** The id of a repository that nothing has been written for yet. It has no rows, so every report on it is empty. */
 export const UNREGISTERED = -1;
@@ -57,7 +60,12 @@ export function allRepos(database: Database): Promise<Repo[]> {
   const joined = database
     .selectFrom('colony_repos as repo')
     .innerJoin('colony_tenants as tenant', 'tenant.id', 'repo.tenant_id');
-  return joined.selectAll('repo').select('tenant.external_id as tenant').orderBy('repo.name').execute();
+  return joined
+    .selectAll('repo')
+    .select('tenant.external_id as tenant')
+    .orderBy('repo.name')
+    .orderBy('repo.id')
+    .execute();
 }
 
 export async function tenantId(database: Database, external: string): Promise<number> {
@@ -72,18 +80,31 @@ export async function tenantId(database: Database, external: string): Promise<nu
 
 /** The repositories that this config may use: those that it declares, or with none declared, any. */
 export class Repositories {
-  readonly #declared: Set<string>;
+  readonly #declared = new Map<string, Declared>();
 
   constructor({ tenants }: ColonyConfig) {
-    this.#declared = new Set(
-      tenants.flatMap(({ id, repositories }) => repositories.map(({ repo }) => `${id} ${repo.toLowerCase()}`)),
-    );
+    for (const { id, repositories, tracks } of tenants) {
+      for (const entry of repositories)
+        this.#declared.set(`${id} ${entry.repo.toLowerCase()}`, { ...entry, tracks: [...tracks, ...entry.tracks] });
+    }
+  }
+
+  /** Its entry in this config, with its tenant's tracks before its own. */
+  declared({ tenant, name }: Repo): Declared | undefined {
+    return this.#declared.get(`${tenant} ${name}`);
+  }
+
+  /** Where tenants share a repository, an issue and its pull request belong to the one that took it in first. */
+  async isAnothers(database: Database, repo: Repo, number: number): Promise<boolean> {
+    const others = (await this.visible(database)).filter(({ id, name }) => name === repo.name && id !== repo.id);
+    for (const other of others)
+      if (await issueAbout(database, other, number)) return !(await issueAbout(database, repo, number));
+    return false;
   }
 
   async visible(database: Database, tenant?: string): Promise<Repo[]> {
     if (tenant !== undefined) await tenantId(database, tenant);
-    const isAllowed = (repo: Repo): boolean =>
-      this.#declared.size === 0 || this.#declared.has(`${repo.tenant} ${repo.name}`);
+    const isAllowed = (repo: Repo): boolean => this.#declared.size === 0 || this.declared(repo) !== undefined;
     return (await allRepos(database)).filter((repo) => isAllowed(repo) && (tenant ?? repo.tenant) === repo.tenant);
   }
 

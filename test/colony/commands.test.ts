@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Colony } from '../../colony/pipeline/colony.ts';
 import { commentSchema, obeyComment } from '../../colony/pipeline/commands/obey.ts';
 import { queueWrite } from '../../colony/pipeline/github/writes.ts';
-import { promiseIssue } from '../../colony/pipeline/work/intake.ts';
+import { promiseIssue } from '../../colony/pipeline/work/filings.ts';
 import { Sandbox } from '../support/sandbox.ts';
 import { onEachEngine, pipeline } from './support.ts';
 
@@ -24,9 +24,6 @@ const PERMISSIONS = { maya: 'write', ada: 'admin', rex: 'read', tri: 'triage', '
 onEachEngine((engine) => {
   const box = new Sandbox();
   let scene, github, colony, replica, renamed;
-  let lineComments = [];
-  const send = async (url, init) =>
-    /\/pulls\/\d+\/comments/.test(String(url)) ? Response.json(lineComments) : fetch(url, init);
 
   async function open(config) {
     const env = { ...github.env, DATABASE_URL: scene.databaseUrl };
@@ -35,7 +32,7 @@ onEachEngine((engine) => {
       env,
       cwd: undefined,
       file,
-      fetch: send,
+      fetch,
       sharedStore: async () => scene.colony.store,
     });
     box.onClose(() => opened.close());
@@ -178,6 +175,22 @@ onEachEngine((engine) => {
       await issue.refuses(`enqueue${'\n/colony:pause'.repeat(10)}`, 'at most 10', '-1');
       await issue.refuses('constructor', 'no command `/colony:constructor`', '-1');
       await issue.moves('enqueue\n/colony:pause', 'paused');
+    });
+
+    test('vouches for no text that an outsider wrote after it', async () => {
+      const issue = await issueIn(['ready-for-dev']);
+      const afterEdit = async (command, user) => {
+        const comment = github.addComment(issue.remote, `/colony:${command}`, 'maya');
+        github.edit(issue.remote, { body: `By ${user}` }, user);
+        await issue.obey(comment);
+        const { state, body } = await issue.stored();
+        return [state, body];
+      };
+      expect(await afterEdit('reanalyze', 'visitor')).toEqual(['ready-for-dev', 'Old']);
+      await issue.flush();
+      expect(issue.replies()[0].body).toContain('edited after this comment');
+      expect(await afterEdit('reanalyze', 'ada')).toEqual(['analyzing', 'By ada']);
+      expect(await afterEdit('pause', 'visitor')).toEqual(['paused', 'By ada']);
     });
 
     test('goes by the configured root alone', async () => {
@@ -360,10 +373,19 @@ onEachEngine((engine) => {
     expect([issue.pull.draft, (await issue.stored()).feedback]).toEqual([true, 'Rename it.\nAnd test it.']);
     github.addReview(issue.pull, { state: 'CHANGES_REQUESTED', body: 'Too slow.', user: 'ada' });
     github.addReview(issue.pull, { state: 'COMMENTED', body: 'From outside.', user: 'visitor' });
-    lineComments = [{ user: { login: 'maya' }, body: 'Off by one.', path: 'a.ts', line: 3 }];
+    const { id } = github.addReview(issue.pull, { state: 'PENDING', body: 'A draft.', user: 'ada' });
+    issue.pull.lineComments.push(
+      { user: 'maya', body: 'Off by one.', path: 'a.ts', line: 3 },
+      { user: 'ada', body: 'Of the draft.', pull_request_review_id: id },
+    );
+    github.addComment(issue.pull, 'Mind the docs.', 'ada');
     await issue.moves('feedback', 'changes-requested');
-    expect((await issue.stored()).feedback).toBe('Rename it.\nAnd test it.\n- Too slow.\n- a.ts:3: Off by one.');
-    await (await issueIn(['needs-clarification'])).moves('feedback Use UTC.', 'analyzing');
+    expect((await issue.stored()).feedback).toBe(
+      'Rename it.\nAnd test it.\n- Mind the docs.\n- Too slow.\n- a.ts:3: Off by one.',
+    );
+    const asked = await issueIn(['needs-clarification']);
+    await asked.say('Use UTC.\n/colony:feedback');
+    expect(await asked.stored()).toMatchObject({ state: 'analyzing', feedback: '- Use UTC.' });
     await (
       await issueIn(['failure-blocked'], { set: { block_kind: 'spec-ambiguity' } })
     ).moves('feedback', 'analyzing');

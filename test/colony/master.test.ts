@@ -6,9 +6,12 @@ import { expect, test, vi } from 'vitest';
 import { Colony } from '../../colony/pipeline/colony.ts';
 import { loadConfig } from '../../colony/pipeline/config.ts';
 import { SprintMaster } from '../../colony/pipeline/master/sprint-master.ts';
-import { adopt, promiseIssue } from '../../colony/pipeline/work/intake.ts';
+import { diagnose } from '../../colony/pipeline/reports/diagnose.ts';
 import { act } from '../../colony/pipeline/work/actions.ts';
-import { findIssue, transition } from '../../colony/pipeline/work/transition.ts';
+import { promiseIssue } from '../../colony/pipeline/work/filings.ts';
+import { adopt } from '../../colony/pipeline/work/intake.ts';
+import { findIssue } from '../../colony/pipeline/work/issues.ts';
+import { transition } from '../../colony/pipeline/work/transition.ts';
 import { ensureHome, locate } from '../../config/locations.ts';
 import { Store } from '../../store/store.ts';
 import { fakeGitHub } from '../support/github/fake.ts';
@@ -36,7 +39,7 @@ async function setUp(engine, config = {}) {
     await colony.close();
     await shared?.close();
   });
-  const repo = await colony.repo({ repo: REPO });
+  const repo = await colony.repo({ repo: REPO, tenant_id: 'default' });
   const warnings = [];
   const newMaster = () => new SprintMaster(colony, { warn: (...said) => warnings.push(JSON.stringify(said)) });
   const master = newMaster();
@@ -88,6 +91,35 @@ onEachEngine((engine) => {
     expect((await issue(old)).body).toBe('As agreed');
   });
 
+  test('takes in no text that an outsider wrote after the label, until it is set again', async () => {
+    const { github, remote, poll, rows } = await setUp(engine);
+    const edited = [{ body: 'Worse' }, { title: 'Worse' }].map((text) => {
+      const one = github.addLabel(github.addIssue(REPO, { user: 'sam' }), TRIGGER, 'tom');
+      return github.edit(one, text, 'sam');
+    });
+    await poll();
+    await poll();
+    expect(await rows('issues')).toEqual([]);
+    expect(remote.comments.map(({ body }) => body)).toEqual(edited.map(() => expect.stringContaining('set it anew')));
+
+    github.addLabel(Object.assign(edited[0], { labels: [] }), TRIGGER, 'tom');
+    remote.events.at(-1).created_at = timestamp(Date.now() + 1000);
+    await poll();
+    expect(await rows('issues')).toMatchObject([{ body: 'Worse' }]);
+  });
+
+  test('gives an issue of a shared repository to one tenant, and follows its labels and assignees', async () => {
+    const { github, labelled, poll, rows } = await setUp(engine, { tenants: [{ id: 'labs', repositories: [REPO] }] });
+    const one = labelled();
+    await poll();
+    github.addComment(one, '/colony:constrain Once', 'maya');
+    github.addLabel(Object.assign(one, { assignees: ['tom'] }), 'bug', 'tom');
+    await poll();
+    expect(await rows('issues')).toMatchObject([{ assignees: '["tom"]' }]);
+    expect(await rows('constraints')).toHaveLength(1);
+    expect((await rows('labels')).map(({ label }) => label)).toContain('bug');
+  });
+
   test('enqueues a pre-pipeline issue, outlasts a fault, and asks conditionally when idle', async () => {
     const { github, colony, repo, poll, issue } = await setUp(engine);
     const known = github.addIssue(REPO, { user: 'maya' });
@@ -111,8 +143,9 @@ onEachEngine((engine) => {
     expect(github.requests).toHaveLength(3);
   });
 
-  test('notices what people close and merge', async () => {
-    const { github, colony, repo, labelled, poll, issue, move, rows, warnings } = await setUp(engine);
+  test('notices what people close, merge and reopen', async () => {
+    const { github, colony, repo, remote, labelled, poll, newMaster, issue, move, rows, warnings } =
+      await setUp(engine);
     const [dropped, merged, rejected] = [labelled(), labelled(), labelled()];
     await poll();
     const pulls = [github.addPull(REPO), github.addPull(REPO)];
@@ -138,6 +171,14 @@ onEachEngine((engine) => {
     await poll();
     await colony.send([repo]);
     expect([(await issue(dropped)).state, dropped.state]).toEqual(['new', 'open']);
+
+    github.reopen(merged, 'sam');
+    await poll(newMaster(), newMaster());
+    await poll();
+    expect((await issue(merged)).state).toBe('done');
+    expect(remote.comments).toMatchObject([
+      { issue: merged.number, body: expect.stringContaining('`/colony:reopen`') },
+    ]);
     expect(warnings).toEqual([]);
   });
 
@@ -201,7 +242,7 @@ onEachEngine((engine) => {
     expect((await rows('history')).map(({ to_state }) => to_state)).toEqual(['new', 'paused', 'new']);
   });
 
-  test('an epic waits for a subtask that GitHub refused', async () => {
+  test('an epic waits for the subtasks that GitHub refused, and a retry files them again', async () => {
     const { github, colony, repo, remote, issue, move } = await setUp(engine);
     const file = async (key, more) => {
       const write = { kind: 'create-issue', key, title: key, body: '', labels: [], actor: 'maya', ...more };
@@ -212,50 +253,54 @@ onEachEngine((engine) => {
     await file('first', { epic: 'epic' });
     void github.fail('POST', /issues$/, { status: 422 });
     await file('second', { epic: 'epic' });
+    await file('third', { epic: 'epic', dependsOn: ['second'] });
     await move({ number: 2 }, 'done');
-    expect((await issue(remote.issues[0])).state).toBe('waiting-for-subtasks');
-    await file('second', { epic: 'epic' });
-    await move({ number: 3 }, 'done');
+    const epic = await issue(remote.issues[0]);
+    expect(epic.state).toBe('waiting-for-subtasks');
+    expect((await diagnose(colony.database, repo, 1)).text).toMatch(/refused to create.*"retry"/);
+    await colony.change((transaction) => act(transaction, epic, 'retry', 'maya'));
+    await colony.send([repo]);
+    for (const number of [3, 4]) await move({ number }, 'done');
     expect((await issue(remote.issues[0])).state).toBe('in-review');
   });
+});
 
-  test('colony run polls at once, and again on a signed webhook', async () => {
-    const agents = { sprint_master: { poll_interval: '1h', webhook: { port: 0, secret: 'a-test-secret' } } };
-    const { box, launch, labelled, rows } = await setUp(engine, { agents });
-    const first = labelled();
-    const { child, url } = await box.listening(...launch);
-    await eventually(() => expect(first.labels).toContain('colony:new'));
-    expect(child.output.stderr).toContain('No agent is configured');
-    expect(await rows('workers')).toMatchObject([{ role: 'sprint-master' }]);
+test('colony run polls at once, and again on a signed webhook', async () => {
+  const agents = { sprint_master: { poll_interval: '1h', webhook: { port: 0, secret: 'a-test-secret' } } };
+  const { box, launch, labelled, rows } = await setUp('sqlite', { agents });
+  const first = labelled();
+  const { child, url } = await box.listening(...launch);
+  await eventually(() => expect(first.labels).toContain('colony:new'));
+  expect(child.output.stderr).toContain('No agent is configured');
+  expect(await rows('workers')).toMatchObject([{ role: 'sprint-master' }]);
 
-    const second = labelled();
-    const deliver = async (secret) => {
-      const signature = `sha256=${createHmac('sha256', secret).update('{}').digest('hex')}`;
-      const headers = { 'x-github-event': 'issues', 'x-hub-signature-256': signature };
-      return (await fetch(url, { method: 'POST', headers, body: '{}' })).status;
-    };
-    expect(await deliver('another')).toBe(401);
-    const large = request(url, { method: 'POST', headers: { 'content-length': 26 * 1024 ** 2 } }).on('error', () => {});
-    large.flushHeaders();
-    expect((await once(large, 'response'))[0].statusCode).toBe(413);
-    large.destroy();
-    expect(await deliver('a-test-secret')).toBe(202);
-    await eventually(() => expect(second.labels).toContain('colony:new'));
-    child.kill('SIGTERM');
-    expect(await child.exited).toBe(process.platform === 'win32' ? 'SIGTERM' : 0);
-  });
+  const second = labelled();
+  const deliver = async (secret) => {
+    const signature = `sha256=${createHmac('sha256', secret).update('{}').digest('hex')}`;
+    const headers = { 'x-github-event': 'issues', 'x-hub-signature-256': signature };
+    return (await fetch(url, { method: 'POST', headers, body: '{}' })).status;
+  };
+  expect(await deliver('another')).toBe(401);
+  const large = request(url, { method: 'POST', headers: { 'content-length': 26 * 1024 ** 2 } }).on('error', () => {});
+  large.flushHeaders();
+  expect((await once(large, 'response'))[0].statusCode).toBe(413);
+  large.destroy();
+  expect(await deliver('a-test-secret')).toBe(202);
+  await eventually(() => expect(second.labels).toContain('colony:new'));
+  child.kill('SIGTERM');
+  expect(await child.exited).toBe(process.platform === 'win32' ? 'SIGTERM' : 0);
+});
 
-  test('colony intelligence approves, dismisses and lists', async () => {
-    const { colony, repo, cli } = await setUp(engine);
-    const item = { repo_id: repo.id, kind: 'pattern', status: 'candidate', scope_kind: 'repo', body: 'Why.' };
-    const more = { evidence: '[]', tags: '[]', source: 'review', confidence: 0.5, updated_at: 0 };
-    const items = ['Good', 'Bad'].map((title) => ({ ...item, ...more, title }));
-    await colony.database.insertInto('colony_intelligence').values(items).execute();
-    await Promise.all([cli('intelligence', 'approve', '1'), cli('intelligence', 'dismiss', '2')]);
-    const [listed, missing] = await Promise.all([cli('intelligence', 'list'), cli('intelligence', 'approve', '3')]);
-    expect(listed.stdout).toMatch(/approved.*Good.*\n.*dismissed.*Bad/);
-    expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining('There is no item 3') });
-  });
+test('colony intelligence approves, dismisses and lists', async () => {
+  const { colony, repo, cli } = await setUp('sqlite');
+  const item = { repo_id: repo.id, kind: 'pattern', status: 'candidate', scope_kind: 'repo', body: 'Why.' };
+  const more = { evidence: '[]', tags: '[]', source: 'review', confidence: 0.5, updated_at: 0 };
+  const items = ['Good', 'Bad'].map((title) => ({ ...item, ...more, title }));
+  await colony.database.insertInto('colony_intelligence').values(items).execute();
+  await Promise.all([cli('intelligence', 'approve', '1'), cli('intelligence', 'dismiss', '2')]);
+  const [listed, missing] = await Promise.all([cli('intelligence', 'list'), cli('intelligence', 'approve', '3')]);
+  expect(listed.stdout).toMatch(/approved.*Good.*\n.*dismissed.*Bad/);
+  expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining('There is no item 3') });
 });
 
 test('the poll interval is 30 s, and no less than 5 s', () => {

@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { Colony } from '../../colony/pipeline/colony.ts';
-import { findIssue, transition } from '../../colony/pipeline/work/transition.ts';
+import { findIssue } from '../../colony/pipeline/work/issues.ts';
+import { transition } from '../../colony/pipeline/work/transition.ts';
 import { locate } from '../../config/locations.ts';
 import { Store } from '../../store/store.ts';
 import { connect, textOf } from '../support/clients.ts';

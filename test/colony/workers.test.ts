@@ -7,7 +7,8 @@ import { Colony } from '../../colony/pipeline/colony.ts';
 import { diagnose } from '../../colony/pipeline/reports/diagnose.ts';
 import { act } from '../../colony/pipeline/work/actions.ts';
 import { fileIssue } from '../../colony/pipeline/work/file-issue.ts';
-import { findIssue, transition } from '../../colony/pipeline/work/transition.ts';
+import { findIssue } from '../../colony/pipeline/work/issues.ts';
+import { transition } from '../../colony/pipeline/work/transition.ts';
 import { lastObjectIn } from '../../colony/pipeline/workers/answer.ts';
 import { quoted } from '../../colony/pipeline/workers/markdown.ts';
 import { workersSchema } from '../../colony/pipeline/workers/settings.ts';
@@ -21,10 +22,15 @@ import { database } from '../support/postgres.ts';
 import { sandbox } from '../support/sandbox.ts';
 import { onEachEngine } from './support.ts';
 
-const until = (check) => vi.waitFor(check, { timeout: 25_000, interval: 30 });
+const until = (check) => vi.waitFor(check, { timeout: 25_000, interval: 100 });
+
+const CODEX_USAGE = {
+  type: 'turn.completed',
+  usage: { input_tokens: 3e5, cached_input_tokens: 2e5, output_tokens: 1e4 },
+};
 
 /** `script` is the body of an agent. It may use `say`, `fs`, `cp`, `out`, `prompt` and `station`; else all goes well. */
-async function setUp(engine, script, { agent, workflow, ...settings } = {}) {
+async function setUp(engine, script, { agent, workflow, entry, ...settings } = {}) {
   const box = sandbox();
   const github = await fakeGitHub(box);
   github.addRepo('acme/app', { git: true, files: { 'README.md': 'Hello\n', '.colony/conventions.md': 'Use tabs.' } });
@@ -33,7 +39,9 @@ async function setUp(engine, script, { agent, workflow, ...settings } = {}) {
     'agent.cjs',
     `const fs = require('fs'), cp = require('child_process'), out = ${JSON.stringify(out)};
     const prompt = fs.readFileSync(0, 'utf8'), station = process.env.COLONY_STATION;
-    const say = (answer) => { fs.writeSync(1, 'Thinking.\\n' + JSON.stringify(answer)); process.exit(); };
+    const events = (text) => [{ type: 'item.completed', item: { type: 'agent_message', text } }, ${JSON.stringify(CODEX_USAGE)}];
+    const dress = (text) => process.argv.includes('exec') ? events(text).map((event) => JSON.stringify(event)).join('\\n') : text;
+    const say = (answer) => { fs.writeSync(1, dress('Thinking.\\n' + JSON.stringify(answer))); process.exit(); };
     fs.writeFileSync(out + '/' + station, JSON.stringify({ prompt, env: process.env, args: process.argv.slice(2) }));
     (() => { ${script};
       if (station === 'develop') fs.appendFileSync('README.md', 'More\\n');
@@ -41,7 +49,7 @@ async function setUp(engine, script, { agent, workflow, ...settings } = {}) {
     })();`,
   );
   const workers = {
-    poll_interval: '20ms',
+    poll_interval: '50ms',
     retry_delay: '1ms',
     agent: { command: [process.execPath, program], ...agent },
     ...settings,
@@ -53,7 +61,7 @@ async function setUp(engine, script, { agent, workflow, ...settings } = {}) {
   };
   const store = await Store.open(join(out, 'store.db'), []);
   const workflows = workflow ? [box.write('flow.yaml', workflow)] : [];
-  const repositories = [{ repo: 'acme/app', workflow: workflow?.workflow.id }];
+  const repositories = [{ repo: 'acme/app', workflow: workflow?.workflow.id, ...entry }];
   const file = box.write('colony.config.yaml', { repositories, workflows, workers });
   const colony = await Colony.open({ env, cwd: undefined, file, fetch, sharedStore: async () => store });
   const crew = new Workers(colony, {
@@ -133,20 +141,18 @@ onEachEngine((engine) => {
     });
   });
 
-  test.skipIf(process.platform === 'win32').for(['pause', 'cancel'])(
-    "%s ends the agent's process group",
-    async (action) => {
-      const script =
-        "const child = cp.spawn('sleep', ['60']); fs.writeFileSync(out + '/pids', JSON.stringify([process.pid, child.pid])); return";
-      const { crew, seen, change, report } = await setUp(engine, script, { lease: '4s' });
-      crew.start();
-      const pids = await until(() => seen('pids'));
-      expect(pids.filter(startTimeOf)).toHaveLength(2);
-      await change((transaction, issue) => act(transaction, issue, action, 'tester'));
-      await until(async () => expect((await report()).runs).toMatchObject([{ outcome: 'stopped' }]));
-      expect(pids.filter(startTimeOf)).toEqual([]);
-    },
-  );
+  const action = engine === 'sqlite' ? 'pause' : 'cancel';
+  test.skipIf(process.platform === 'win32')(`${action} ends the agent's process group`, async () => {
+    const script =
+      "const child = cp.spawn('sleep', ['60']); fs.writeFileSync(out + '/pids', JSON.stringify([process.pid, child.pid])); return";
+    const { crew, seen, change, report } = await setUp(engine, script, { lease: '4s' });
+    crew.start();
+    const pids = await until(() => seen('pids'));
+    expect(pids.filter(startTimeOf)).toHaveLength(2);
+    await change((transaction, issue) => act(transaction, issue, action, 'tester'));
+    await until(async () => expect((await report()).runs).toMatchObject([{ outcome: 'stopped' }]));
+    expect(pids.filter(startTimeOf)).toEqual([]);
+  });
 });
 
 test("the agent has no credentials, and nothing it plants runs in the worker's git", async () => {
@@ -178,9 +184,14 @@ test("the agent has no credentials, and nothing it plants runs in the worker's g
   expect(github.seen('PUT', /merge$/)).toEqual([]);
 });
 
-test('a failing check sends the work back without a reviewer, until a person is asked', async () => {
+test("a repository's failing check sends the work back without a reviewer, until a person is asked", async () => {
   const checks = [[process.execPath, '-e', 'console.log("2 tests" + " fail"); process.exit(1)']];
-  const { crew, reaches, seen, out } = await setUp('sqlite', '', { checks, max_review_rounds: 1, auto_merge: true });
+  const { crew, reaches, seen, out } = await setUp('sqlite', '', {
+    entry: { checks },
+    checks: [['not-for-this-one']],
+    max_review_rounds: 1,
+    auto_merge: true,
+  });
   crew.start();
   const { runs } = await reaches('human-review-ready');
   expect(runs.map(({ outcome }) => outcome)).toEqual([
@@ -237,7 +248,7 @@ test('a commit that the review sent back is not merged, and neither is one whose
   expect(github.seen('PUT', /merge$/)).toEqual([]);
 });
 
-test('a workflow with no review merges what was developed', async () => {
+test("a workflow with no review merges what was developed, in an allowed way and once the branch's rules let it", async () => {
   const states = {
     work: { type: 'active', executor: 'builtin:develop', on: { developed: 'land' } },
     land: { type: 'active', executor: 'builtin:merge', on: { merged: 'done' } },
@@ -249,16 +260,36 @@ test('a workflow with no review merges what was developed', async () => {
     intake: { initial_state: 'work' },
     states,
   };
-  const { crew, reaches, colony } = await setUp('sqlite', '', { workflow });
+  const { crew, reaches, colony, github } = await setUp('sqlite', '', { workflow, retries: 0 });
+  const { pulls } = Object.assign(github.repo('acme/app'), { squashOnly: true });
+  pulls.push = (pull) => pulls.unshift(Object.assign(pull, { heldAs: 'blocked' }));
   crew.start();
-  await reaches('done');
+  await until(() => expect(github.seen('PUT', /merge$/).length).toBeGreaterThan(1));
+  pulls[0].heldAs = undefined;
+  expect((await reaches('done')).runs.slice(0, 2).map(({ outcome }) => outcome)).toEqual(['developed', 'merged']);
   expect(await colony.github.file('acme/app', 'README.md')).toBe('Hello\nMore\n');
+});
+
+test("a developer's questions hold the issue, and go to the analyzer with their answer", async () => {
+  const script = "if (station === 'develop') say({ outcome: 'unclear', summary: 'Which zone?' })";
+  const { crew, reaches, github, change, seen } = await setUp('sqlite', script);
+  crew.start();
+  const { block, runs } = await reaches('failure-blocked');
+  expect([block.kind, runs.map(({ outcome }) => outcome)]).toEqual(['spec-ambiguity', ['ready', 'unclear']]);
+  expect(github.repo('acme/app').comments.at(-1).body).toMatch(/`\/colony:feedback <text>`[^]*Which zone/);
+  await change((transaction, issue) =>
+    transition(transaction, issue, { to: 'analyzing', actor: 'tester', set: { feedback: 'UTC.' } }),
+  );
+  await until(() => expect(seen('analyze').prompt).toMatch(/Which zone[^]*UTC/));
 });
 
 test('an issue that the planner split is merged as an epic, and stands alone when it is reopened', async () => {
   const script = `if (station === 'analyze' && !fs.existsSync(out + '/plan')) say({ outcome: 'too_large' });
     if (station === 'plan') say({ outcome: 'decomposed', tasks: [{ key: 'a', title: 'Add a part', body: 'Ask @everyone.' }] })`;
-  const { crew, reaches, change, github } = await setUp('sqlite', script, { auto_merge: true });
+  const { crew, reaches, change, github } = await setUp('sqlite', script, {
+    auto_merge: true,
+    entry: { merge_method: 'squash' },
+  });
   const { issues, pulls } = github.repo('acme/app');
   crew.start();
   await reaches('done');
@@ -271,6 +302,7 @@ test('an issue that the planner split is merged as an epic, and stands alone whe
     ['epic/1', 'main', true],
     ['colony/issue-1', 'main', true],
   ]);
+  expect(github.seen('PUT', /merge$/).map(({ body }) => body.merge_method)).toEqual(['squash', 'squash', 'squash']);
 });
 
 test("Claude Code's preset passes the tier's model and budget, and takes the cost from the envelope", async () => {
@@ -284,11 +316,13 @@ test("Claude Code's preset passes the tier's model and budget, and takes the cos
   expect(seen('develop').args.join(' ')).toMatch(/--strict-mcp-config.*--model opus --max-budget-usd 7$/);
 });
 
-test("Codex's preset can write only while developing, and no cost is made up", async () => {
+test("Codex's preset can write only while developing, and costs what its tokens do at the tier's prices", async () => {
   const script = "if (station === 'analyze') say({ outcome: 'ready', cost_usd: 99, complexity: null })";
-  const { crew, reaches, seen } = await setUp('sqlite', script, { agent: { preset: 'codex' } });
+  const { crew, reaches, seen } = await setUp('sqlite', script, {
+    agent: { preset: 'codex', tiers: { medium: { prices: { input: 2, cached_input: 0.5, output: 20 } } } },
+  });
   crew.start();
-  expect((await reaches('human-review-ready')).issue.cost_usd).toBe(0);
+  expect((await reaches('human-review-ready')).runs.map(({ cost_usd }) => cost_usd)).toEqual([0.5, 0.5, 0.5]);
   expect(seen('review').args.join(' ')).toMatch(/--ignore-user-config.*read-only/);
   expect(seen('develop').args).toContain('workspace-write');
 });

@@ -355,7 +355,11 @@ onEachEngine((engine) => {
       const text = textOf(await scene.call('act', { repo: app.repo, issue_number: 1, action: 'cancel' }));
       expect(text).toMatch(/will be sent later.*limiting requests/);
       expect([await app.states(), app.remote.issues[0].state]).toEqual([['done'], 'open']);
+      // The hour passes, for a process that has not heard of the limit.
+      scene.gateway.child.kill('SIGTERM');
+      await scene.gateway.child.exited;
       await scene.colony.database.updateTable('colony_outbox').set({ not_before: 0 }).execute();
+      Object.assign(scene, await scene.start());
       await app.act('cancel');
       expect(app.remote.issues[0]).toMatchObject({ state: 'closed', labels: ['colony:done'] });
     });

@@ -1,8 +1,9 @@
 import { UserError } from '../../../system/error-text.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
+import { constrain, unconstrain } from './constraints.ts';
 import { action, decompose, feedback, review, skipPlanning, state } from './moves.ts';
 import { type Handler, type Order, Rejection } from './order.ts';
-import { constrain, enqueue, priority, track, unconstrain } from './settings.ts';
+import { enqueue, priority, track } from './settings.ts';
 
 export const HELP = 'help';
 

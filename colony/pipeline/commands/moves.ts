@@ -2,12 +2,13 @@ import { UserError } from '../../../system/error-text.ts';
 import { queueWrite } from '../github/writes.ts';
 import { lines } from '../reports/format.ts';
 import { COMPLEXITIES, type Complexity } from '../store/schema.ts';
-import { act, refuse, requireLive, type Situation } from '../work/actions.ts';
-import { textOf } from '../work/issue-text.ts';
-import { isOpen, type Move, transition } from '../work/transition.ts';
+import { act, isRerun, refuse, requireLive, type Situation } from '../work/actions.ts';
+import { textOf } from '../work/intake.ts';
+import { isOpen } from '../work/issues.ts';
+import { type Move, transition } from '../work/transition.ts';
 import { PAUSED, PRE_PIPELINE } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
-import { choice, type Handler, issueOf, type Order, Rejection } from './order.ts';
+import { choice, type Handler, issueOf, type Order, Rejection, vouchedFor } from './order.ts';
 
 /** The commands that change an issue's state. */
 
@@ -16,8 +17,10 @@ const REVIEWABLE = ['human-review-ready', 'merge-pending', 'ready-for-dev'];
 const CHANGES_REQUESTED = 'changes-requested';
 
 async function perform(order: Order, name: string, size?: Complexity): Promise<string[]> {
-  const { database, actor, spell, found } = order;
-  return (await act(database, issueOf(order), name, actor, { spell, size, text: textOf(found) })).notes;
+  const { database, actor, spell } = order;
+  const issue = issueOf(order);
+  const text = (await isRerun(database, issue, name)) ? textOf(vouchedFor(order)) : undefined;
+  return (await act(database, issue, name, actor, { spell, size, text })).notes;
 }
 
 /** An action of the issue's workflow, as `colony_act` takes it. */
@@ -69,7 +72,7 @@ export const decompose: Handler = async (order) => {
   const { database, issue, workflow } = situation;
   await queueWrite(database, issue, { kind: 'add-label', label: EPIC });
   if (workflow.station(issue.state) === 'plan') return ['It is being planned already.'];
-  return move(situation, nextAt(situation, 'plan'), textOf(order.found));
+  return move(situation, nextAt(situation, 'plan'), textOf(vouchedFor(order)));
 };
 
 export const review: Handler = async (order) => {
@@ -82,13 +85,13 @@ export const review: Handler = async (order) => {
 export const feedback: Handler = async (order) => {
   const situation = await liveSituation(order);
   const { database, issue, workflow } = situation;
-  const set = { feedback: lines(issue.feedback, order.text, order.reviews) || null };
+  const set = { feedback: lines(issue.feedback, order.text, order.remarks) || null };
   if (issue.state === 'needs-clarification' || issue.block_kind === 'spec-ambiguity')
-    return move(situation, nextAt(situation, 'analyze'), { ...set, ...textOf(order.found) });
+    return move(situation, nextAt(situation, 'analyze'), { ...set, ...textOf(vouchedFor(order)) });
   if (issue.pr_number === null)
     refuse(situation, `and has no pull request yet. To guide its work, use ${order.spell('constrain')}`);
-  if (!order.text && !order.reviews)
-    throw new UserError(`Say what to change, in a review of the pull request or as ${order.spell('feedback <text>')}.`);
+  if (!order.text && !order.remarks)
+    throw new UserError(`Say what to change, in a comment, a review or ${order.spell('feedback <text>')}.`);
   // A run that is under way has not read this, so it starts again.
   const to = workflow.station(issue.state) === 'develop' ? issue.state : CHANGES_REQUESTED;
   if (to !== issue.state && !workflow.targets(issue.state).includes(to))

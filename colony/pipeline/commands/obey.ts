@@ -1,14 +1,15 @@
 import * as z from 'zod';
 import { UserError } from '../../../system/error-text.ts';
 import type { Colony } from '../colony.ts';
-import { issueSchema } from '../github/github.ts';
+import { accessOf, isEditedSince } from '../github/people.ts';
+import { issueSchema, userSchema } from '../github/shapes.ts';
 import { isOwnComment, queueWrite } from '../github/writes.ts';
 import type { Database, Repo } from '../store/schema.ts';
-import { tracked } from '../work/intake.ts';
+import { issueAbout, tracked } from '../work/issues.ts';
 import { carryOut, HELP, helpText } from './catalog.ts';
-import { isMaintainer, reviewsOf, userSchema } from './maintainers.ts';
 import { type Order, Rejection } from './order.ts';
-import { type Command, parseCommands } from './parse.ts';
+import { type Command, parseCommands, spelling } from './parse.ts';
+import { remarksOn } from './remarks.ts';
 
 const MOST_COMMANDS = 10;
 
@@ -23,26 +24,27 @@ export const commentSchema = z.object({
 
 export type Comment = z.output<typeof commentSchema>;
 
-type Facts = Pick<Order, 'found' | 'reviews'>;
+type Facts = Pick<Order, 'found' | 'isEdited' | 'remarks'>;
 
 /** All that the commands need from GitHub, since a transaction must not wait for it. Nothing if the issue is gone. */
 async function gather(
-  { database, github }: Colony,
+  colony: Colony,
   repo: Repo,
   number: number,
+  comment: Comment,
   commands: Command[],
 ): Promise<Facts | undefined> {
-  const issue = await database
-    .selectFrom('colony_issues')
-    .select(['number', 'pr_number'])
-    .where('repo_id', '=', repo.id)
-    .where((where) => where.or({ number, pr_number: number }))
-    .executeTakeFirst();
+  const { database, github } = colony;
+  const issue = await issueAbout(database, repo, number);
   const answer = await github.unless([404, 410], repo.name, `GET /issues/${issue?.number ?? number}`);
   if (!answer) return undefined;
-  const wantsReviews = commands.some(({ name, text }) => name === 'feedback' && !text);
-  const reviews = wantsReviews && issue?.pr_number ? await reviewsOf(github, repo, issue.pr_number) : '';
-  return { found: issueSchema.parse(answer), reviews };
+  const found = issueSchema.parse(answer);
+  const wantsRemarks = issue && commands.some(({ name, text }) => name === 'feedback' && !text);
+  return {
+    found,
+    isEdited: !found.pull_request && (await isEditedSince(github, repo.name, found.number, comment.created_at)),
+    remarks: wantsRemarks ? await remarksOn(colony, repo, issue) : '',
+  };
 }
 
 async function carryOutAll(commands: Command[], context: Omit<Order, keyof Command | 'issue'>): Promise<string[]> {
@@ -65,6 +67,7 @@ export async function obeyComment(colony: Colony, repo: Repo, comment: Comment):
   const body = comment.body ?? '';
   const commands = isOwnComment(body) ? [] : parseCommands(body, root);
   if (commands.length === 0) return;
+  const number = Number(comment.issue_url.split('/').at(-1));
   const mark = { repo_id: repo.id, comment_id: id };
   const isMarked = (database: Database): Promise<unknown> =>
     database
@@ -77,15 +80,15 @@ export async function obeyComment(colony: Colony, repo: Repo, comment: Comment):
     colony.change(async (database) => {
       if (await isMarked(database)) return;
       await database.insertInto('colony_commands').values(mark).execute();
-      await work?.(database);
+      if (!(await colony.repositories.isAnothers(database, repo, number))) await work?.(database);
     });
 
-  const number = Number(comment.issue_url.split('/').at(-1));
-  const facts = (await isMaintainer(colony.github, repo, user)) && (await gather(colony, repo, number, commands));
+  const isMaintainer = (await accessOf(colony.github, repo.name, user)) === 'write';
+  const facts = isMaintainer && (await gather(colony, repo, number, comment, commands));
   // A stranger's comment is marked too, or being given access later would bring it to life.
   if (!user || !facts) return once();
 
-  const spell = (name: string): string => `\`/${root}:${name}\``;
+  const spell = spelling(root);
   const answer = async (database: Database, content: '+1' | '-1', said: string[], withHelp = false): Promise<void> => {
     const about = (await tracked(database, repo, facts.found)) ?? { repo_id: repo.id };
     const reply = { kind: 'comment', number } as const;

@@ -1,5 +1,5 @@
 import { UserError } from '../../../system/error-text.ts';
-import type { GitHubIssue } from '../github/github.ts';
+import type { GitHubIssue } from '../github/shapes.ts';
 import type { Database, Issue, Repo } from '../store/schema.ts';
 import type { Command } from './parse.ts';
 
@@ -11,8 +11,10 @@ export interface Order extends Command {
   found: GitHubIssue;
   issue: Issue | undefined;
   actor: string;
-  /** What maintainers wrote in the pull request's reviews, if the command calls for it. */
-  reviews: string;
+  /** An outsider has changed its text since the comment was written. */
+  isEdited: boolean;
+  /** What maintainers wrote on the issue and its pull request, if the command calls for it. */
+  remarks: string;
   /** A command as it is typed, for a reply. */
   spell: (name: string) => string;
 }
@@ -26,6 +28,12 @@ export class Rejection extends UserError {}
 export function issueOf({ issue, found, spell }: Order): Issue {
   if (issue) return issue;
   throw new UserError(`#${found.number} is not in Colony's pipeline. ${spell('enqueue')} adds an issue to it.`);
+}
+
+/** The issue, for a command that has agents work from its text. */
+export function vouchedFor({ found, isEdited }: Order): GitHubIssue {
+  if (!isEdited) return found;
+  throw new UserError(`#${found.number} was edited after this comment. Read it again, then repeat the command.`);
 }
 
 export function usage({ name, spell }: Order, parameters: string): never {

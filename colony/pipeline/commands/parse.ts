@@ -1,3 +1,5 @@
+import { storable } from '../../text.ts';
+
 export interface Command {
   name: string;
   /** The rest of its line. */
@@ -69,13 +71,22 @@ export function parseCommands(body: string, root: string): Command[] {
   const pattern = new RegExp(`^ {0,3}/${root}:([\\w-]{1,100})(?=\\s|$)`, 'i');
   const prose = new Prose();
   const found: { name: string; lines: string[] }[] = [];
-  for (const line of body
+  for (const line of storable(body)
     .replace(/^\uFEFF/, '')
-    .replaceAll('\0', '\uFFFD')
     .split(/\r\n?|\n/)) {
     const [command, name] = (prose.read(line.replaceAll('\t', '    ')) && pattern.exec(line)) || [];
     if (command && name) found.push({ name: name.toLowerCase(), lines: [line.slice(command.length)] });
     else found.at(-1)?.lines.push(line);
   }
   return found.map(({ name, lines }) => ({ name, argument: (lines[0] ?? '').trim(), text: lines.join('\n').trim() }));
+}
+
+/** What a comment says ahead of anything that looks like a command. */
+export function beforeCommands(body: string, root: string): string {
+  return (body.split(new RegExp(`^ {0,3}/${root}:`, 'im'))[0] ?? '').trim();
+}
+
+/** Gives a command as it is typed, for a comment of Colony's. */
+export function spelling(root: string): (name: string) => string {
+  return (name) => `\`/${root}:${name}\``;
 }

@@ -1,9 +1,13 @@
 import * as z from 'zod';
+import { recordAssignees, recordLabels } from '../store/records.ts';
 import type { Database, Issue, OutboxRow, Repo } from '../store/schema.ts';
 import { act } from '../work/actions.ts';
-import { admit, entranceFor, issueOfFiling, labelsFor, markerOf } from '../work/intake.ts';
+import { admit, entranceFor, issueOfFiling, labelsFor, markerOf } from '../work/filings.ts';
+import { issueById } from '../work/issues.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
-import { type GitHub, GitHubError, type GitHubIssue, issueSchema } from './github.ts';
+import { GitHubError } from './errors.ts';
+import { CLOCK_SLACK, type GitHub } from './github.ts';
+import { type GitHubIssue, isSameLabel, issueSchema } from './shapes.ts';
 import { commentMark, type NewComment, type NewIssue, type Write } from './writes.ts';
 
 /** What to record, in the transaction that takes the write out of the outbox. */
@@ -15,9 +19,6 @@ export interface Delivery {
   repo: Repo;
   row: OutboxRow;
 }
-
-/** GitHub's clock is not ours. */
-const CLOCK_SLACK = 15 * 60_000;
 
 /** GitHub has no idempotency keys, so after any earlier attempt the issue is first looked for by the mark in its body. */
 async function createIssue({ database, github, repo, row }: Delivery, write: NewIssue): Promise<Receipt> {
@@ -42,20 +43,13 @@ async function createIssue({ database, github, repo, row }: Delivery, write: New
 
 /** GitHub takes 65,536 characters, and the mark needs some. */
 const LONGEST_COMMENT = 65_000;
-const PAGE = 100;
 
 /** The mark counts only at the very end, where a reply that quotes the comment does not have it. */
 async function hasComment({ github, repo, row }: Delivery, write: NewComment, mark: string): Promise<boolean> {
   const since = write.isShared ? {} : { since: new Date(row.created_at - CLOCK_SLACK).toISOString() };
-  for (let page = 1; ; page++) {
-    const comments = z
-      .array(z.object({ body: z.string().nullish() }))
-      .parse(
-        await github.request(repo.name, `GET /issues/${write.number}/comments`, { ...since, per_page: PAGE, page }),
-      );
-    if (comments.some(({ body }) => body?.trimEnd().endsWith(`\n${mark}`))) return true;
-    if (comments.length < PAGE) return false;
-  }
+  const { items } = await github.list(repo.name, `/issues/${write.number}/comments`, since);
+  const comments = z.array(z.object({ body: z.string().nullish() })).parse(items);
+  return comments.some(({ body }) => body?.trimEnd().endsWith(`\n${mark}`));
 }
 
 async function comment(delivery: Delivery, write: NewComment): Promise<undefined> {
@@ -75,27 +69,21 @@ async function react({ github, repo }: Delivery, commentId: number, content: str
 async function mirrorLabels({ database, github, repo }: Delivery, issue: Issue): Promise<Receipt> {
   const workflow = await snapshotOf(database, issue);
   const path = `/issues/${issue.number}`;
-  const { labels, assignees } = issueSchema.parse(await github.request(repo.name, `GET ${path}`));
+  const { labels, assignees } = await github.issue(repo.name, issue.number);
   const wanted = workflow.label(issue.state);
   const spent = [
     ...(issue.state === workflow.initialState ? [] : [workflow.definition.intake.trigger_label]),
     ...(issue.block_kind === 'needs-human' ? [] : ['colony:needs-human']),
   ];
-  const stale = labels.filter((label) => label !== wanted && [...workflow.stateLabels, ...spent].includes(label));
+  const stale = labels.filter(
+    (label) =>
+      !isSameLabel(label, wanted) && [...workflow.stateLabels, ...spent].some((own) => isSameLabel(own, label)),
+  );
   if (!labels.includes(wanted)) await github.request(repo.name, `POST ${path}/labels`, { labels: [wanted] });
   for (const name of stale) await github.unless([404], repo.name, `DELETE ${path}/labels/{name}`, { name });
-  const current = [...new Set([...labels.filter((label) => !stale.includes(label)), wanted])];
   return async (transaction) => {
-    await transaction
-      .updateTable('colony_issues')
-      .set({ assignees: JSON.stringify(assignees ?? []) })
-      .where('id', '=', issue.id)
-      .execute();
-    await transaction.deleteFrom('colony_labels').where('issue_id', '=', issue.id).execute();
-    await transaction
-      .insertInto('colony_labels')
-      .values(current.map((label) => ({ issue_id: issue.id, label })))
-      .execute();
+    await recordAssignees(transaction, issue, assignees ?? []);
+    await recordLabels(transaction, issue, [...labels.filter((label) => !stale.includes(label)), wanted]);
   };
 }
 
@@ -130,9 +118,7 @@ async function createBranch({ github, repo }: Delivery, branch: string, from?: s
 }
 
 async function draftPull({ github, repo }: Delivery, number: number): Promise<void> {
-  const pull = z
-    .object({ node_id: z.string(), state: z.string(), draft: z.boolean().optional() })
-    .parse(await github.request(repo.name, `GET /pulls/${number}`));
+  const pull = await github.pull(repo.name, number);
   if (pull.draft || pull.state !== 'open') return;
   await github.graphql(
     repo.name,
@@ -147,11 +133,7 @@ export async function deliver(delivery: Delivery, write: Write): Promise<Receipt
   if (write.kind === 'comment') return comment(delivery, write);
   if (write.kind === 'react') return react(delivery, write.commentId, write.content);
   const { database, github, repo, row } = delivery;
-  const issue = await database
-    .selectFrom('colony_issues')
-    .selectAll()
-    .where('id', '=', row.issue_id)
-    .executeTakeFirstOrThrow();
+  const issue = await issueById(database, row.issue_id as number);
   const path = `/issues/${issue.number}`;
   switch (write.kind) {
     case 'mirror-labels':

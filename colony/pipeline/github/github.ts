@@ -6,90 +6,27 @@ import * as z from 'zod';
 import { errorText, UserError } from '../../../system/error-text.ts';
 import { PRODUCT } from '../../../system/product.ts';
 import type { ColonyConfig } from '../config.ts';
+import { explain, GitHubError } from './errors.ts';
+import { type GitHubIssue, issueSchema, type Pull, pullSchema, repoSchema } from './shapes.ts';
 
 const Client = Octokit.plugin(paginateRest);
 const TIMEOUT = 30_000;
 
-/** After a limit that names no time, GitHub asks for a minute's wait. */
-const UNSTATED_WAIT = 60_000;
+/** GitHub's clock is not ours. */
+export const CLOCK_SLACK = 15 * 60_000;
 
-export const issueSchema = z.object({
-  id: z.number(),
-  number: z.number(),
-  html_url: z.string(),
-  title: z.string(),
-  body: z.string().nullish(),
-  labels: z.array(z.union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)])),
-  assignees: z.array(z.object({ login: z.string() }).transform(({ login }) => login)).nullish(),
-  pull_request: z.unknown().optional(),
-  state: z.string().optional(),
-  state_reason: z.string().nullish(),
-});
+type Client = InstanceType<typeof Client>;
 
-export type GitHubIssue = z.output<typeof issueSchema>;
-
-const repoSchema = z.object({
-  default_branch: z.string(),
-  clone_url: z.string().default(''),
-  archived: z.boolean().optional(),
-  has_issues: z.boolean().optional(),
-  permissions: z.object({ push: z.boolean().optional() }).optional(),
-});
-
-export class GitHubError extends UserError {
-  constructor(
-    message: string,
-    /** Absent if no answer came. */
-    readonly status: number | undefined,
-    /** Set for a rate limit. */
-    readonly retryAt: number | undefined,
-  ) {
-    super(message);
-  }
-
-  /** The same request will get the same answer. Bad credentials are not that: they can be put right. */
-  get isFinal(): boolean {
-    return (
-      this.retryAt === undefined &&
-      this.status !== undefined &&
-      this.status >= 400 &&
-      this.status < 500 &&
-      this.status !== 401 &&
-      this.status !== 408
-    );
-  }
-}
-
-function explain(error: unknown, repo: string): GitHubError {
-  if (error instanceof GitHubError) return error;
-  const { response } = error as { response?: { status: number; headers: Record<string, string | undefined> } };
-  const said = errorText(error)
-    .replace(/ - https?:\S+/, '')
-    .slice(0, 300);
-  if (!response) return new GitHubError(`GitHub cannot be reached: ${said}.`, undefined, undefined);
-  const { status, headers } = response;
-  const stated = headers['retry-after']
-    ? Date.now() + Number(headers['retry-after']) * 1000
-    : headers['x-ratelimit-remaining'] === '0'
-      ? Number(headers['x-ratelimit-reset']) * 1000
-      : undefined;
-  // A secondary limit may come as a 403 with no header at all.
-  if (status === 429 || (status === 403 && (stated !== undefined || /rate limit/i.test(said)))) {
-    const retryAt = Math.ceil(stated || Date.now() + UNSTATED_WAIT);
-    return new GitHubError(`GitHub is limiting requests until ${new Date(retryAt).toISOString()}.`, status, retryAt);
-  }
-  const advice =
-    status === 401
-      ? ' Check GITHUB_TOKEN, or the App.'
-      : status === 404
-        ? ' Check the name, and that the credentials can see it.'
-        : '';
-  return new GitHubError(`GitHub answered ${status} for ${repo}: ${said}.${advice}`, status, undefined);
+export interface Listing {
+  items: unknown[];
+  /** Of its first page. */
+  etag: string | undefined;
 }
 
 /** GitHub's API, with a token or as an App. It retries nothing: only the outbox knows whether a write may be repeated. */
 export class GitHub {
-  readonly #installations = new Map<string, InstanceType<typeof Client>>();
+  readonly #installations = new Map<string, Client>();
+  #limit: GitHubError | undefined;
 
   constructor(
     private readonly settings: ColonyConfig['github'],
@@ -108,17 +45,11 @@ export class GitHub {
   }
 
   /** `route` is a method and a path below the repository's. */
-  async request(
-    repo: string,
-    route: `${string} ${string}`,
-    parameters: Record<string, unknown> = {},
-  ): Promise<unknown> {
-    try {
-      return (await (await this.#client(repo)).request(route.replace(' ', ` /repos/${repo}`), parameters))
-        .data as unknown;
-    } catch (error) {
-      throw explain(error, repo);
-    }
+  request(repo: string, route: `${string} ${string}`, parameters: Record<string, unknown> = {}): Promise<unknown> {
+    return this.#call(
+      repo,
+      async (client) => (await client.request(route.replace(' ', ` /repos/${repo}`), parameters)).data as unknown,
+    );
   }
 
   /** Resolves with nothing if GitHub answers with one of these statuses. */
@@ -131,16 +62,8 @@ export class GitHub {
     }
   }
 
-  async graphql(repo: string, query: string, variables: Record<string, unknown> = {}): Promise<unknown> {
-    try {
-      return await (await this.#client(repo)).graphql(query, variables);
-    } catch (error) {
-      // GraphQL refuses with a 200 and a list of errors.
-      const { errors } = error as { errors?: { type?: string }[] };
-      if (!errors) throw explain(error, repo);
-      const retryAt = errors.some(({ type }) => type === 'RATE_LIMITED') ? Date.now() + UNSTATED_WAIT : undefined;
-      throw new GitHubError(`GitHub refused for ${repo}: ${errorText(error).slice(0, 300)}`, 422, retryAt);
-    }
+  graphql(repo: string, query: string, variables: Record<string, unknown> = {}): Promise<unknown> {
+    return this.#call(repo, (client) => client.graphql(query, variables));
   }
 
   /** For git. An App's lasts an hour at most, so ask each time. */
@@ -154,29 +77,38 @@ export class GitHub {
     }
   }
 
-  /** One page of a list, or nothing if it is as it was when it had this `etag`, which costs none of the rate limit. */
-  async page(
+  /**
+   * A list, by GitHub's own links from page to page, until it has `most` items. It is empty if its first page is as it
+   * was when it had this `etag`, which costs none of the rate limit.
+   */
+  list(
     repo: string,
     path: string,
-    parameters: Record<string, unknown>,
-    etag?: string,
-  ): Promise<{ items: unknown[]; etag: string | undefined; hasMore: boolean } | undefined> {
-    try {
-      const client = await this.#client(repo);
-      const { data, headers } = await client.request(`GET /repos/${repo}${path}`, {
-        per_page: 100,
-        ...parameters,
-        headers: etag ? { 'if-none-match': etag } : {},
-      });
-      return {
-        items: z.array(z.unknown()).parse(data),
-        etag: headers.etag,
-        hasMore: /rel="next"/.test(headers.link ?? ''),
-      };
-    } catch (error) {
-      if ((error as { status?: number }).status === 304) return undefined;
-      throw explain(error, repo);
-    }
+    parameters: Record<string, unknown> = {},
+    { etag, most = Infinity }: { etag?: string | undefined; most?: number } = {},
+  ): Promise<Listing> {
+    return this.#call(repo, async (client) => {
+      const query = { per_page: 100, ...parameters, headers: etag ? { 'if-none-match': etag } : {} };
+      const listing: Listing = { items: [], etag: undefined };
+      try {
+        for await (const { data, headers } of client.paginate.iterator(`GET /repos/${repo}${path}`, query)) {
+          listing.etag ??= headers.etag;
+          if (listing.items.push(...z.array(z.unknown()).parse(data)) >= most) break;
+        }
+        return listing;
+      } catch (error) {
+        if ((error as { status?: number }).status === 304) return { items: [], etag };
+        throw error;
+      }
+    });
+  }
+
+  async issue(repo: string, number: number): Promise<GitHubIssue> {
+    return issueSchema.parse(await this.request(repo, `GET /issues/${number}`));
+  }
+
+  async pull(repo: string, number: number): Promise<Pull> {
+    return pullSchema.parse(await this.request(repo, `GET /pulls/${number}`));
   }
 
   async repository(repo: string): Promise<z.output<typeof repoSchema>> {
@@ -200,32 +132,26 @@ export class GitHub {
     filter: { state: 'open' | 'all'; since?: string },
     most = Infinity,
   ): Promise<GitHubIssue[]> {
-    const found: GitHubIssue[] = [];
+    const { items } = await this.list(repo, '/issues', { ...filter, sort: 'created', direction: 'desc' }, { most });
+    return z
+      .array(issueSchema)
+      .parse(items)
+      .filter((issue) => !issue.pull_request);
+  }
+
+  /** Nothing is asked while a rate limit lasts, as GitHub may ban credentials that go on. */
+  async #call<T>(repo: string, work: (client: Client) => Promise<T>): Promise<T> {
+    if (this.#limit?.retryAt && this.#limit.retryAt > Date.now()) throw this.#limit;
     try {
-      const pages = (await this.#client(repo)).paginate.iterator(`GET /repos/${repo}/issues`, {
-        ...filter,
-        sort: 'created',
-        direction: 'desc',
-        per_page: 100,
-      });
-      for await (const { data } of pages) {
-        if (
-          found.push(
-            ...z
-              .array(issueSchema)
-              .parse(data)
-              .filter((issue) => !issue.pull_request),
-          ) >= most
-        )
-          break;
-      }
-      return found;
+      return await work(await this.#client(repo));
     } catch (error) {
-      throw explain(error, repo);
+      const fault = explain(error, repo);
+      if (fault.retryAt) this.#limit = fault;
+      throw fault;
     }
   }
 
-  async #client(repo: string): Promise<InstanceType<typeof Client>> {
+  async #client(repo: string): Promise<Client> {
     const { apiUrl: baseUrl, token, app } = this.settings;
     const known = this.#installations.get(repo);
     if (known) return known;

@@ -3,9 +3,10 @@ import type { Store } from '../../../store/store.ts';
 import { errorText } from '../../../system/error-text.ts';
 import { Turns, within } from '../../../system/waiting.ts';
 import type { Database, OutboxRow, Repo, Schema } from '../store/schema.ts';
-import { MissingPrerequisite } from '../work/intake.ts';
+import { MissingPrerequisite } from '../work/filings.ts';
 import { deliver } from './deliver.ts';
-import { type GitHub, GitHubError } from './github.ts';
+import { GitHubError } from './errors.ts';
+import type { GitHub } from './github.ts';
 import type { Write } from './writes.ts';
 
 /** GitHub allows 80 content-creating requests a minute, so new issues are paced below that. Its other limits are obeyed when it states them. */

@@ -1,23 +1,29 @@
-import * as z from 'zod';
 import type { Colony } from '../colony.ts';
-import { issueSchema } from '../github/github.ts';
-import { queueWrite } from '../github/writes.ts';
+import { spelling } from '../commands/parse.ts';
+import type { Pull } from '../github/shapes.ts';
+import { queueWrite, type Write } from '../github/writes.ts';
+import { recordRemark } from '../store/records.ts';
 import type { Database, Issue, Repo } from '../store/schema.ts';
 import { cancelSubtasks } from '../work/actions.ts';
-import { isOpen, subtasksOf, transition } from '../work/transition.ts';
+import { isOpen } from '../work/issues.ts';
+import { transition } from '../work/transition.ts';
 import { PAUSED, type Workflow } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 
-/** What follows when an issue or a pull request is closed on GitHub. A list may be stale, so each is looked at anew. */
+/** What follows when an issue or a pull request is closed or reopened on GitHub. A list may be stale, so each is looked at anew. */
 
 const ACTOR = 'github';
-
-const pullSchema = z.object({ state: z.string(), merged: z.boolean() });
+const REOPENED = 'It was reopened on GitHub, which starts no work.';
 
 type Change = (transaction: Database, issue: Issue, workflow: Workflow) => Promise<unknown>;
 
-async function pullOf({ github }: Colony, repo: Repo, number: number): Promise<z.output<typeof pullSchema>> {
-  return pullSchema.parse(await github.request(repo.name, `GET /pulls/${number}`));
+/** Until that is sent, GitHub shows the issue as Colony no longer has it. */
+async function isOwed({ database }: Colony, { id }: Issue, kind: Write['kind']): Promise<boolean> {
+  const owed = database
+    .selectFrom('colony_outbox')
+    .select('write')
+    .where((where) => where.and({ issue_id: id, status: 'pending' }));
+  return (await owed.execute()).some(({ write }) => (JSON.parse(write) as Write).kind === kind);
 }
 
 /** The change is made only if the issue did not move while GitHub was asked. If it did, GitHub is asked again. */
@@ -34,7 +40,7 @@ async function reconcile(
       .executeTakeFirst();
   for (let isSettled = false; !isSettled;) {
     const before = await find(colony.database);
-    const change = before && isOpen(before) && (await decide(before));
+    const change = before && (await decide(before));
     if (!change) return;
     isSettled = await colony.change(async (transaction) => {
       const issue = await find(transaction);
@@ -46,16 +52,12 @@ async function reconcile(
 }
 
 export function noticeClosedIssue(colony: Colony, repo: Repo, number: number): Promise<void> {
-  return reconcile(colony, { repo_id: repo.id, number }, async ({ id, pr_number }) => {
-    const reopening = await colony.database
-      .selectFrom('colony_outbox')
-      .select('id')
-      .where((where) => where.and({ issue_id: id, status: 'pending', write: JSON.stringify({ kind: 'reopen-issue' }) }))
-      .executeTakeFirst();
-    if (reopening) return undefined;
-    const { state, state_reason } = issueSchema.parse(await colony.github.request(repo.name, `GET /issues/${number}`));
+  return reconcile(colony, { repo_id: repo.id, number }, async (known) => {
+    if (!isOpen(known) || (await isOwed(colony, known, 'reopen-issue'))) return undefined;
+    const { state, state_reason } = await colony.github.issue(repo.name, number);
     if (state !== 'closed') return undefined;
-    if (pr_number !== null && (await pullOf(colony, repo, pr_number)).merged) return merged;
+    const pull = known.pr_number === null ? undefined : await colony.github.pull(repo.name, known.pr_number);
+    if (pull?.merged) return merged(pull);
     const closure_reason = state_reason === 'not_planned' || state_reason === 'duplicate' ? 'cancelled' : 'completed';
     return async (transaction, issue, { endState: to }) => {
       await transition(transaction, issue, {
@@ -69,31 +71,48 @@ export function noticeClosedIssue(colony: Colony, repo: Repo, number: number): P
   });
 }
 
-const merged: Change = async (transaction, issue, workflow) => {
-  const to = workflow.endState;
-  // GitHub closes the issue itself only after a merge into the default branch.
-  await queueWrite(transaction, issue, { kind: 'close-issue', reason: 'completed' });
-  // A worker's own merge may be seen here before the worker records it, and then it no longer tidies up.
-  if (workflow.station(issue.state) === 'merge') {
-    const isEpic = (await subtasksOf(transaction, issue)).length > 0;
-    const branch = isEpic ? `epic/${issue.number}` : `colony/issue-${issue.number}`;
-    await queueWrite(transaction, issue, { kind: 'delete-branch', branch });
-  }
-  await transition(transaction, issue, { to, actor: ACTOR, reason: `Pull request #${issue.pr_number} was merged.` });
-};
+/** An author may reopen an issue, and anyone may do it only to talk, so that alone starts no paid work. */
+export function noticeReopenedIssue(colony: Colony, repo: Repo, number: number): Promise<void> {
+  return reconcile(colony, { repo_id: repo.id, number }, async (known) => {
+    if (isOpen(known) || (await isOwed(colony, known, 'close-issue'))) return undefined;
+    if ((await colony.github.issue(repo.name, number)).state !== 'open') return undefined;
+    return async (transaction, issue, workflow) => {
+      const history = transaction.selectFrom('colony_history').select('reason').where('issue_id', '=', issue.id);
+      const last = await history.orderBy('id', 'desc').limit(1).executeTakeFirst();
+      if (last?.reason === REOPENED) return;
+      await recordRemark(transaction, issue, ACTOR, REOPENED);
+      const command = spelling(colony.config.commands.root)(workflow.action('reopen')?.name ?? 'reopen');
+      const body = `Colony has finished with this issue, and reopening it starts no work. ${command} does.`;
+      await queueWrite(transaction, issue, { kind: 'comment', number, key: `reopened-${issue.entered_at}`, body });
+    };
+  });
+}
+
+const merged =
+  ({ head }: Pull): Change =>
+  async (transaction, issue, workflow) => {
+    const to = workflow.endState;
+    // GitHub closes the issue itself only after a merge into the default branch.
+    await queueWrite(transaction, issue, { kind: 'close-issue', reason: 'completed' });
+    // A worker's own merge may be seen here before the worker records it, and then it no longer tidies up.
+    if (workflow.station(issue.state) === 'merge')
+      await queueWrite(transaction, issue, { kind: 'delete-branch', branch: head.ref });
+    await transition(transaction, issue, { to, actor: ACTOR, reason: `Pull request #${issue.pr_number} was merged.` });
+  };
 
 /** The person may have meant "try again" or "drop it", so the issue waits for them to say which. */
 const rejected: Change = (transaction, issue, workflow) => {
-  const development = Object.keys(workflow.definition.states).find((state) => workflow.station(state) === 'develop');
+  const development = workflow.stateOf('develop');
   const reason = `Pull request #${issue.pr_number} was closed without merging. Resume to develop it again, or cancel.`;
   const set = { pr_number: null, paused_from_state: development ?? workflow.initialState, block_reason: reason };
   return transition(transaction, issue, { to: PAUSED, actor: ACTOR, reason, set });
 };
 
 export function noticeClosedPull(colony: Colony, repo: Repo, number: number): Promise<void> {
-  return reconcile(colony, { repo_id: repo.id, pr_number: number }, async () => {
-    const pull = await pullOf(colony, repo, number);
+  return reconcile(colony, { repo_id: repo.id, pr_number: number }, async (issue) => {
+    if (!isOpen(issue)) return undefined;
+    const pull = await colony.github.pull(repo.name, number);
     if (pull.state !== 'closed') return undefined;
-    return pull.merged ? merged : rejected;
+    return pull.merged ? merged(pull) : rejected;
   });
 }

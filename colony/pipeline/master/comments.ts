@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import type { Colony } from '../colony.ts';
 import { commentSchema, obeyComment } from '../commands/obey.ts';
+import { unlessGone } from '../github/errors.ts';
 import type { Repo } from '../store/schema.ts';
-import { beginCursor, Feed, readCursor, unlessGone } from './feed.ts';
+import { beginCursor, Feed, readCursor } from './feed.ts';
 
 const PATH = '/issues/comments';
 
@@ -40,10 +41,10 @@ export class CommentWatch {
 
   async #begin(): Promise<number> {
     const { colony, repo, watchedFrom } = this;
-    const page = await colony.github.page(repo.name, PATH, { sort: 'created', direction: 'desc' });
-    const newest = datedSchema.parse(page?.items);
+    const { items } = await colony.github.list(repo.name, PATH, { sort: 'created', direction: 'desc' }, { most: 1 });
+    const newest = datedSchema.parse(items);
     const old = newest.filter(({ created_at }) => Date.parse(created_at) <= watchedFrom);
-    const beforeAll = page?.hasMore ? Math.min(...newest.map(({ id }) => id)) - 1 : 0;
+    const beforeAll = newest.length > 0 ? Math.min(...newest.map(({ id }) => id)) - 1 : 0;
     await beginCursor(colony.database, this.#floorKey, Math.max(beforeAll, ...old.map(({ id }) => id)));
     // A time of GitHub's own, as our clock may be ahead of it.
     return Math.max(Date.UTC(2000, 0), ...old.map(({ created_at }) => Date.parse(created_at)));

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import type { Colony } from '../colony.ts';
-import { GitHubError } from '../github/github.ts';
 import type { Database, Repo } from '../store/schema.ts';
 
 /** GitHub's lists can lag behind its writes, so each reading goes back this far. */
@@ -28,23 +27,10 @@ export async function readPages(
   path: string,
   filter: Record<string, string>,
   etag?: string,
-): Promise<{ entries: Entry[]; etag: string | undefined } | undefined> {
-  const query = { ...filter, sort: 'updated', direction: 'desc' };
-  const first = await github.page(repo.name, path, query, etag);
-  if (!first) return undefined;
-  const items = [...first.items];
-  for (let page = 2, { hasMore } = first; hasMore; page++) {
-    const next = await github.page(repo.name, path, { ...query, page });
-    items.push(...(next?.items ?? []));
-    hasMore = next?.hasMore ?? false;
-  }
-  const entries = z.array(entrySchema).parse(items);
-  return { entries: entries.toSorted((one, other) => one.id - other.id), etag: first.etag };
-}
-
-/** What was deleted since it was listed needs nothing more. */
-export function unlessGone(error: unknown): void {
-  if (!(error instanceof GitHubError && (error.status === 404 || error.status === 410))) throw error;
+): Promise<{ entries: Entry[]; etag: string | undefined }> {
+  const listing = await github.list(repo.name, path, { ...filter, sort: 'updated', direction: 'desc' }, { etag });
+  const entries = z.array(entrySchema).parse(listing.items);
+  return { entries: entries.toSorted((one, other) => one.id - other.id), etag: listing.etag };
 }
 
 /**
@@ -73,14 +59,14 @@ export class Feed {
     const since = new Date(cursor - OVERLAP).toISOString().replace(/\.\d+Z$/, 'Z');
     const etag = this.#last?.since === since ? this.#last.etag : undefined;
     const changed = await readPages(colony, this.repo, this.path, { ...this.filter, since }, etag);
-    if (!changed) return;
     await handle(changed.entries);
     const newest = changed.entries.reduce((time, { updated_at }) => Math.max(time, Date.parse(updated_at)), cursor);
-    await database
-      .updateTable('colony_cursors')
-      .set({ value: String(newest) })
-      .where((where) => where.and({ key, value: String(cursor) }))
-      .execute();
+    if (newest > cursor)
+      await database
+        .updateTable('colony_cursors')
+        .set({ value: String(newest) })
+        .where((where) => where.and({ key, value: String(cursor) }))
+        .execute();
     this.#last = { since, etag: changed.etag };
   }
 }

@@ -1,27 +1,30 @@
 import * as z from 'zod';
 import type { Log } from '../../../system/log.ts';
 import type { Colony } from '../colony.ts';
-import { GitHubError, issueSchema } from '../github/github.ts';
-import type { Repo } from '../store/schema.ts';
-import { enqueue, isBeingFiled, tracked } from '../work/intake.ts';
+import { GitHubError, unlessGone } from '../github/errors.ts';
+import { CLOCK_SLACK } from '../github/github.ts';
+import { accessOf, isEditedSince } from '../github/people.ts';
+import { type GitHubIssue, isSameLabel, issueSchema, type User, userSchema } from '../github/shapes.ts';
+import { queueWrite } from '../github/writes.ts';
+import { recordAssignees, recordLabels } from '../store/records.ts';
+import type { Issue, Repo } from '../store/schema.ts';
+import { isBeingFiled } from '../work/filings.ts';
+import { enqueue } from '../work/intake.ts';
+import { isOpen, tracked } from '../work/issues.ts';
 import { PRE_PIPELINE } from '../workflows/workflow.ts';
 import { currentWorkflow } from '../workflows/workflows.ts';
-import { noticeClosedIssue, noticeClosedPull } from './closures.ts';
-import { type Entry, Feed, readPages, unlessGone } from './feed.ts';
+import { noticeClosedIssue, noticeClosedPull, noticeReopenedIssue } from './closures.ts';
+import { type Entry, Feed, readPages } from './feed.ts';
 
-/** GitHub's clock is not ours. */
-const CLOCK_SLACK = 15 * 60_000;
-
-const person = z.object({ login: z.string() }).nullish();
-const listedSchema = issueSchema.extend({ user: person });
 const eventsSchema = z.array(
-  z.object({ event: z.string(), actor: person, label: z.object({ name: z.string() }).nullish() }),
+  z.object({
+    id: z.number(),
+    event: z.string(),
+    actor: userSchema,
+    label: z.object({ name: z.string() }).nullish(),
+    created_at: z.string(),
+  }),
 );
-const accessSchema = z.object({ permission: z.string(), role_name: z.string().optional() });
-
-type Listed = z.output<typeof listedSchema>;
-
-const isSameLabel = (one: string, other = ''): boolean => one.toLowerCase() === other.toLowerCase();
 
 /** Notices what people do to a repository's issues and pull requests, which GitHub lists together. */
 export class IssueWatch {
@@ -49,7 +52,7 @@ export class IssueWatch {
     const { colony, repo } = this;
     const now = Date.now();
     const labelled = await readPages(colony, repo, '/issues', { state: 'open', labels: trigger });
-    await this.#handle(labelled?.entries ?? [], trigger);
+    await this.#handle(labelled.entries, trigger);
     const oldest = await colony.database
       .selectFrom('colony_issues')
       .select('created_at')
@@ -65,7 +68,7 @@ export class IssueWatch {
     const faults: unknown[] = [];
     for (const entry of entries) {
       try {
-        await this.#notice(listedSchema.parse(entry), trigger).catch(unlessGone);
+        await this.#notice(issueSchema.parse(entry), trigger).catch(unlessGone);
       } catch (error) {
         if (!(error instanceof GitHubError && error.isFinal)) throw error;
         faults.push(error);
@@ -74,36 +77,61 @@ export class IssueWatch {
     if (faults.length > 0) throw faults[0];
   }
 
-  async #notice(found: Listed, trigger: string): Promise<void> {
+  async #notice(found: GitHubIssue, trigger: string): Promise<void> {
     const { colony, repo } = this;
-    if (found.state === 'closed')
-      return (found.pull_request ? noticeClosedPull : noticeClosedIssue)(colony, repo, found.number);
-    if (found.pull_request || !found.labels.some((label) => isSameLabel(trigger, label))) return;
+    if (found.pull_request) return found.state === 'closed' ? noticeClosedPull(colony, repo, found.number) : undefined;
     const known = await tracked(colony.database, repo, found);
-    if ((known && known.state !== PRE_PIPELINE) || (await isBeingFiled(colony.database, found))) return;
+    if (known) await this.#keepInStep(known, found);
+    if (found.state === 'closed') return noticeClosedIssue(colony, repo, found.number);
+    if (known && !isOpen(known))
+      return found.state_reason === 'reopened' ? noticeReopenedIssue(colony, repo, found.number) : undefined;
+    const isNew = !known || known.state === PRE_PIPELINE;
+    if (isNew && found.labels.some((label) => isSameLabel(trigger, label))) await this.#takeIn(found, trigger);
+  }
+
+  /** People change labels and assignees too. Most entries change neither, and take no lock. */
+  async #keepInStep(issue: Issue, { labels, assignees }: GitHubIssue): Promise<void> {
+    const { database } = this.colony;
+    const stored = await database
+      .selectFrom('colony_labels')
+      .select('label')
+      .where('issue_id', '=', issue.id)
+      .execute();
+    const isSame = stored.length === labels.length && stored.every(({ label }) => labels.includes(label));
+    if (isSame && issue.assignees === JSON.stringify(assignees ?? [])) return;
+    await this.colony.change(async (transaction) => {
+      await recordAssignees(transaction, issue, assignees ?? []);
+      await recordLabels(transaction, issue, labels);
+    });
+  }
+
+  async #takeIn(found: GitHubIssue, trigger: string): Promise<void> {
+    const { colony, repo } = this;
+    if (await isBeingFiled(colony.database, found)) return;
     const sponsor = await this.#sponsor(found, trigger);
-    if (sponsor) await colony.change((transaction) => enqueue(transaction, repo, found, sponsor));
-    else this.log.warn({ repo: repo.name, issue: found.number }, `Ignored ${trigger}: whoever set it may not label.`);
+    if (!sponsor) return;
+    await colony.change(async (transaction) => {
+      if (!(await colony.repositories.isAnothers(transaction, repo, found.number)))
+        await enqueue(transaction, repo, found, sponsor.login);
+    });
   }
 
   /** An issue template sets its labels for anyone, in the author's name, so on a stranger's issue the label proves nothing. */
-  async #sponsor({ number, user }: Listed, trigger: string): Promise<string | undefined> {
-    if (user && (await this.#mayLabel(user.login))) return user.login;
-    let labeller: string | undefined;
-    for (let page = 1, hasMore = true; hasMore; page++) {
-      const events = await this.colony.github.page(this.repo.name, `/issues/${number}/events`, { page });
-      for (const { event, actor, label } of eventsSchema.parse(events?.items))
-        if (event === 'labeled' && isSameLabel(trigger, label?.name)) labeller = actor?.login;
-      hasMore = events?.hasMore ?? false;
+  async #sponsor({ number, user }: GitHubIssue, trigger: string): Promise<User> {
+    const { colony, repo } = this;
+    const { github } = colony;
+    if (await accessOf(github, repo.name, user)) return user;
+    const labelling = eventsSchema
+      .parse((await github.list(repo.name, `/issues/${number}/events`)).items)
+      .findLast(({ event, label }) => event === 'labeled' && label && isSameLabel(trigger, label.name));
+    if (!labelling || !(await accessOf(github, repo.name, labelling.actor))) {
+      this.log.warn({ repo: repo.name, issue: number }, `Ignored ${trigger}: no person with triage access set it.`);
+      return undefined;
     }
-    return labeller && labeller !== user?.login && (await this.#mayLabel(labeller)) ? labeller : undefined;
-  }
-
-  async #mayLabel(username: string): Promise<boolean> {
-    const route = 'GET /collaborators/{username}/permission';
-    const { data } = accessSchema.safeParse(
-      await this.colony.github.unless([404], this.repo.name, route, { username }),
-    );
-    return data?.permission === 'admin' || data?.permission === 'write' || data?.role_name === 'triage';
+    if (!(await isEditedSince(github, repo.name, number, labelling.created_at))) return labelling.actor;
+    const body = `This issue was edited after it got the label \`${trigger}\`, so Colony has not taken it in. Read it again, then remove the label and set it anew.`;
+    const write = { kind: 'comment', number, key: `edited-${labelling.id}`, isShared: true, body } as const;
+    await queueWrite(colony.database, { repo_id: repo.id }, write);
+    return undefined;
   }
 }

@@ -2,7 +2,7 @@ import type { Colony } from '../colony.ts';
 import type { NewIssue } from '../github/writes.ts';
 import { tracks } from '../reports/tracks.ts';
 import type { Repo } from '../store/schema.ts';
-import { promiseIssue } from '../work/intake.ts';
+import { promiseIssue } from '../work/filings.ts';
 import { transition } from '../work/transition.ts';
 import { PAUSED } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
@@ -32,9 +32,7 @@ export function recoverQuotas(colony: Colony, repo: Repo): Promise<void> {
  * those of any workspace that an editor opened. `retriesRefused` tries again an issue that GitHub refused to create.
  */
 export async function fileTrackIssues(colony: Colony, repo: Repo, retriesRefused: boolean): Promise<void> {
-  const tenant = colony.config.tenants.find(({ id }) => id === repo.tenant);
-  const entry = tenant?.repositories.find((listed) => listed.repo.toLowerCase() === repo.name);
-  const declared = new Map([...(tenant?.tracks ?? []), ...(entry?.tracks ?? [])].map((track) => [track.name, track]));
+  const declared = new Map(colony.repositories.declared(repo)?.tracks.map((track) => [track.name, track]));
   if (declared.size === 0) return;
   await colony.change(async (database) => {
     for (const { name, status } of (await tracks(database, repo)).data.tracks) {

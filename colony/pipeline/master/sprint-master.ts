@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { errorText } from '../../../system/error-text.ts';
 import type { Log } from '../../../system/log.ts';
 import type { Colony } from '../colony.ts';
-import { GitHubError } from '../github/github.ts';
+import { beat } from '../store/heartbeats.ts';
 import type { Repo } from '../store/schema.ts';
 import { CommentWatch } from './comments.ts';
 import { IssueWatch } from './issues.ts';
@@ -23,7 +23,6 @@ export class SprintMaster {
   #running: Promise<void> = Promise.resolve();
   /** A repository that the next poll finds new has had no command before this time. */
   #lookedAt = Date.now();
-  #limitedUntil = 0;
 
   constructor(
     private readonly colony: Colony,
@@ -66,7 +65,7 @@ export class SprintMaster {
     const watches = known ?? [new IssueWatch(colony, repo, this.log), new CommentWatch(colony, repo, this.#lookedAt)];
     this.#watches.set(repo.id, watches);
     await recoverQuotas(colony, repo).catch(report);
-    for (const watch of watches) if (Date.now() >= this.#limitedUntil) await watch.read().catch(report);
+    for (const watch of watches) await watch.read().catch(report);
     await fileTrackIssues(colony, repo, !known).catch(report);
   }
 
@@ -85,18 +84,11 @@ export class SprintMaster {
   }
 
   /** The row outlives the process, as a status says when a Sprint Master was last seen. */
-  async #beat(): Promise<void> {
-    const seen_at = Date.now();
-    await this.colony.database
-      .insertInto('colony_workers')
-      .values({ id: this.#id, role: 'sprint-master', started_at: seen_at, seen_at })
-      .onConflict((conflict) => conflict.column('id').doUpdateSet({ seen_at }))
-      .execute()
-      .catch((error: unknown) => this.#report(error));
+  #beat(): Promise<void> {
+    return beat(this.colony.database, this.#id, 'sprint-master').catch((error: unknown) => this.#report(error));
   }
 
   #report(error: unknown, repo?: Repo): void {
-    if (error instanceof GitHubError && error.retryAt) this.#limitedUntil = error.retryAt;
     this.log.warn({ repo: repo?.name, error: errorText(error) }, 'The Sprint Master met a fault, and will try again.');
   }
 }

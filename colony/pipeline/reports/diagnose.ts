@@ -1,12 +1,12 @@
 import * as z from 'zod';
+import { allRepos } from '../repositories.ts';
+import { livingWorkers } from '../store/heartbeats.ts';
 import type { Database, Issue, Repo } from '../store/schema.ts';
-import { findIssue, isOpen, prerequisitesOf, subtasksOf } from '../work/transition.ts';
+import { constraintsOf, findIssue, isOpen, prerequisitesOf, subtasksOf, subtasksToCome } from '../work/issues.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import { bullets, dollars, iso, lines, oneLine, type Report, seconds, span, usd } from './format.ts';
 import { issueSummary, summarize } from './list.ts';
 import { recommend } from './recommend.ts';
-import { allRepos } from '../repositories.ts';
-import { livingWorkers } from './status.ts';
 
 const text = z.string().nullable();
 
@@ -83,7 +83,7 @@ export async function diagnose(
 ): Promise<Report<z.output<typeof diagnosisSchema>>> {
   const issue = await findIssue(database, repo, number);
   const { id, block_kind, block_reason } = issue;
-  const [workflow, waiting_for, task, history, runs, constraints, unsent, workers] = await Promise.all([
+  const [workflow, waiting_for, task, history, runs, constraints, unsent, toCome, workers] = await Promise.all([
     snapshotOf(database, issue),
     awaitedBy(database, issue),
     database
@@ -94,8 +94,9 @@ export async function diagnose(
       .executeTakeFirst(),
     database.selectFrom('colony_history').selectAll().where('issue_id', '=', id).orderBy('id').execute(),
     database.selectFrom('colony_runs').selectAll().where('issue_id', '=', id).orderBy('id').execute(),
-    database.selectFrom('colony_constraints').select('text').where('issue_id', '=', id).orderBy('id').execute(),
+    constraintsOf(database, issue),
     database.selectFrom('colony_outbox').select(['status', 'error']).where('issue_id', '=', id).orderBy('id').execute(),
+    subtasksToCome(database, issue),
     livingWorkers(database),
   ]);
   const isHeld = block_kind !== null || block_reason !== null || workflow.state(issue.state).type === 'blocked';
@@ -130,7 +131,7 @@ export async function diagnose(
       started_at: iso(started_at),
     })),
     constraints: constraints.map((constraint) => constraint.text),
-    unsent,
+    unsent: [...unsent, ...toCome].map(({ status, error }) => ({ status, error })),
   };
   const data = { ...evidence, recommendations: recommend(evidence, workflow, workers) };
   return { data, text: describe(data) };

@@ -1,4 +1,4 @@
-import { PAUSED, PRE_PIPELINE, type Workflow } from '../workflows/workflow.ts';
+import { PAUSED, PRE_PIPELINE, WAITING_FOR_SUBTASKS, type Workflow } from '../workflows/workflow.ts';
 import type { Evidence } from './diagnose.ts';
 
 /** What to do about an issue. Each piece of advice cites the record that it rests on. */
@@ -28,7 +28,7 @@ function aboutFailure({ block, runs, task }: Evidence, workflow: Workflow): stri
 }
 
 function aboutState(evidence: Evidence, workflow: Workflow, workers: string[]): string {
-  const { issue, task, block, waiting_for, history } = evidence;
+  const { issue, task, block, waiting_for, history, unsent } = evidence;
   const { type } = workflow.state(issue.state);
   if (issue.closure_reason)
     return `It is ${issue.closure_reason}.${workflow.action('reopen') ? ` To work on it again, use ${use(workflow, 'reopen')}.` : ''}`;
@@ -39,7 +39,12 @@ function aboutState(evidence: Evidence, workflow: Workflow, workers: string[]): 
         : `${history.at(-1)?.actor} paused it`;
     return `${why}. When it may go on, use ${use(workflow, 'resume')}.`;
   }
-  if (issue.state === PRE_PIPELINE) return 'A plan named it, but it was never enqueued, so Colony does not work on it.';
+  if (issue.state === PRE_PIPELINE)
+    return `It has not been enqueued, so Colony does not work on it. Label it ${workflow.definition.intake.trigger_label}.`;
+  if (issue.state === WAITING_FOR_SUBTASKS && unsent.some(({ status }) => status === 'failed'))
+    return `It waits even for a subtask that GitHub refused to create. To have that filed again, use ${use(workflow, 'retry')}.`;
+  if (block?.kind === 'spec-ambiguity')
+    return 'An agent has questions. Answer them on the issue with the feedback command.';
   if (type === 'blocked' && waiting_for.length > 0) {
     return `It goes on by itself when these finish: ${waiting_for.map(({ repo, number, state }) => `${repo}#${number} (${state})`).join(', ')}.`;
   }
@@ -47,7 +52,7 @@ function aboutState(evidence: Evidence, workflow: Workflow, workers: string[]): 
   if (type === 'awaiting-human') {
     if (issue.pr_number !== null)
       return `It waits for a person to decide on pull request #${issue.pr_number}. colony_review shows Colony's verdict.`;
-    return `It waits for a person's answer on the issue.${workflow.action('reanalyze') ? ` Give it, then use ${use(workflow, 'reanalyze')}.` : ''}`;
+    return `It waits for a person's answer on the issue.${workflow.action('reanalyze') ? ` Edit it into the issue, then use ${use(workflow, 'reanalyze')}.` : ''}`;
   }
   if (!task) return `Nothing is queued for it. Use ${use(workflow, 'retry')}.`;
   if (task.status === 'pending')

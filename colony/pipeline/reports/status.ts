@@ -1,11 +1,9 @@
 import * as z from 'zod';
 import type { Colony } from '../colony.ts';
+import { livingWorkers } from '../store/heartbeats.ts';
 import { DAY } from '../store/records.ts';
-import type { Database, Repo } from '../store/schema.ts';
+import type { Repo } from '../store/schema.ts';
 import { dollars, idsOf, iso, lines, type Report, usd } from './format.ts';
-
-/** A worker that has sent no heartbeat for this long counts as gone. */
-const ALIVE_FOR = 120_000;
 
 const counts = z.record(z.string(), z.int());
 
@@ -20,11 +18,6 @@ export const statusSchema = z.object({
   cost: z.object({ period_start: z.string(), total_usd: z.number() }).describe('This calendar month, in UTC.'),
   github_writes: z.object({ pending: z.int(), failed: z.int() }),
 });
-
-export async function livingWorkers(database: Database): Promise<string[]> {
-  const workers = database.selectFrom('colony_workers').select('id').where('role', '=', 'worker');
-  return (await workers.where('seen_at', '>', Date.now() - ALIVE_FOR).execute()).map(({ id }) => id);
-}
 
 function tally(rows: { key: string; count: number }[]): Record<string, number> {
   return Object.fromEntries(rows.map(({ key, count }) => [key, count]));

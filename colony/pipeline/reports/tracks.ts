@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Database, Repo } from '../store/schema.ts';
-import { isOpen } from '../work/transition.ts';
+import { isOpen } from '../work/issues.ts';
 import { bullets, iso, lines, type Report, seconds } from './format.ts';
 
 export const tracksSchema = z.object({

@@ -1,4 +1,5 @@
 import type { Insertable } from 'kysely';
+import { storable } from '../../text.ts';
 import type { Database, Issue, Schema } from './schema.ts';
 
 /** What the work on an issue leaves behind. Each function belongs inside the transaction of that work's outcome. */
@@ -31,6 +32,32 @@ export async function recordRun(database: Database, issue: Issue, run: New<'colo
         .doUpdateSet((column) => ({ cost: column('colony_costs.cost', '+', run.cost) })),
     )
     .execute();
+}
+
+/** The labels that it has on GitHub, by which a list is filtered. */
+export async function recordLabels(database: Database, { id }: Issue, labels: string[]): Promise<void> {
+  await database.deleteFrom('colony_labels').where('issue_id', '=', id).execute();
+  const rows = Array.from(new Set(labels.map(storable)), (label) => ({ issue_id: id, label }));
+  if (rows.length > 0) await database.insertInto('colony_labels').values(rows).execute();
+}
+
+export async function recordAssignees(database: Database, { id }: Issue, assignees: string[]): Promise<void> {
+  await database
+    .updateTable('colony_issues')
+    .set({ assignees: JSON.stringify(assignees) })
+    .where('id', '=', id)
+    .execute();
+}
+
+/** For what happens to an issue without moving it. */
+export async function recordRemark(
+  database: Database,
+  { id, state }: Issue,
+  actor: string,
+  reason: string,
+): Promise<void> {
+  const row = { issue_id: id, from_state: state, to_state: state, actor, reason, at: Date.now() };
+  await database.insertInto('colony_history').values(row).execute();
 }
 
 export async function recordFindings(database: Database, issue: Issue, findings: NewFinding[]): Promise<void> {

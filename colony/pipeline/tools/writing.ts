@@ -6,9 +6,9 @@ import { COMPLEXITIES } from '../store/schema.ts';
 import { act, isRerun } from '../work/actions.ts';
 import { fileIssue } from '../work/file-issue.ts';
 import { type Imported, importPlan } from '../work/import-plan.ts';
+import { textOf } from '../work/intake.ts';
+import { findIssue } from '../work/issues.ts';
 import { LONGEST_TITLE } from '../work/plan.ts';
-import { currentText } from '../work/issue-text.ts';
-import { findIssue } from '../work/transition.ts';
 import { inRepo, type Open, positive } from './common.ts';
 
 export type ActorOf = (context: unknown) => string;
@@ -75,7 +75,7 @@ function actTool(open: Open, actorOf: ActorOf): Tool {
     name: 'colony_act',
     title: 'Act on an issue',
     description:
-      "Steer an issue in Colony's pipeline. Always available: pause, resume, retry (queue the failed step again) and cancel (closes the issue on GitHub). Where its workflow has them: reanalyze, reimplement (closes its pull request, deletes its branch and starts over) and reopen.",
+      "Steer an issue in Colony's pipeline. Always available: pause, resume, retry (queue the failed step, or an epic's refused subtasks, again) and cancel (closes the issue on GitHub). Where its workflow has them: reanalyze, reimplement (closes its pull request, deletes its branch and starts over) and reopen.",
     annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
     input: z.object({
       ...inRepo,
@@ -99,7 +99,7 @@ function actTool(open: Open, actorOf: ActorOf): Tool {
       const repo = await colony.repo(request);
       const known = await findIssue(colony.database, repo, request.issue_number);
       const reruns = await isRerun(colony.database, known, request.action);
-      const text = reruns ? await currentText(colony.github, repo, known.number) : undefined;
+      const text = reruns ? textOf(await colony.github.issue(repo.name, known.number)) : undefined;
       const { issue, action, notes, previous_state } = await colony.change(async (transaction) => {
         const before = await findIssue(transaction, repo, request.issue_number);
         return {

@@ -1,5 +1,6 @@
 import { UserError } from '../../../system/error-text.ts';
 import { queueWrite } from '../github/writes.ts';
+import { recordRemark } from '../store/records.ts';
 import type { Complexity, Database, Issue } from '../store/schema.ts';
 import type { Intent } from '../workflows/definition.ts';
 import {
@@ -11,8 +12,10 @@ import {
   type Workflow,
 } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
-import type { IssueText } from './issue-text.ts';
-import { isOpen, type Move, requeue, subtasksOf, transition } from './transition.ts';
+import { promiseIssue } from './filings.ts';
+import type { IssueText } from './intake.ts';
+import { isOpen, issueById, subtasksOf, subtasksToCome } from './issues.ts';
+import { type Move, requeue, transition } from './transition.ts';
 
 /** What an operator can do to an issue, from a tool or from anywhere else. */
 
@@ -63,6 +66,11 @@ export function requireLive(situation: Situation): void {
 const retry: Plan = async (situation) => {
   const { database, issue, workflow, actor } = situation;
   requireLive(situation);
+  const refused = (await subtasksToCome(database, issue)).filter(({ status }) => status === 'failed');
+  if (refused.length > 0 && issue.state === WAITING_FOR_SUBTASKS) {
+    for (const { repo_id, write } of refused) await promiseIssue(database, { id: repo_id }, write);
+    return `The subtasks that GitHub refused are filed again: ${refused.length}.`;
+  }
   if (issue.state === DEPENDENCY_BLOCKED || issue.state === WAITING_FOR_SUBTASKS)
     refuse(situation, 'and goes on by itself when the issues that it waits for have finished');
   if (workflow.state(issue.state).type === 'blocked') return { to: issue.blocked_from_state ?? workflow.initialState };
@@ -75,17 +83,7 @@ const retry: Plan = async (situation) => {
     .executeTakeFirst();
   if (open) return `Its task is already ${open.status}.`;
   await requeue(database, issue, workflow);
-  await database
-    .insertInto('colony_history')
-    .values({
-      issue_id: issue.id,
-      from_state: issue.state,
-      to_state: issue.state,
-      actor,
-      reason: 'retry',
-      at: Date.now(),
-    })
-    .execute();
+  await recordRemark(database, issue, actor, 'retry');
   return `Its ${workflow.station(issue.state)} task is queued again.`;
 };
 
@@ -150,11 +148,7 @@ export interface Acted {
 export async function cancelSubtasks(database: Database, epic: Issue, actor: string): Promise<string[]> {
   const cancelled: string[] = [];
   for (const { id } of (await subtasksOf(database, epic)).filter(isOpen).toReversed()) {
-    const subtask = await database
-      .selectFrom('colony_issues')
-      .selectAll()
-      .where('id', '=', id)
-      .executeTakeFirstOrThrow();
+    const subtask = await issueById(database, id);
     await act(database, subtask, 'cancel', actor);
     cancelled.unshift(subtask.repo_id === epic.repo_id ? `#${subtask.number}` : subtask.url);
   }

@@ -3,9 +3,9 @@ import { UserError } from '../../../system/error-text.ts';
 import type { Colony } from '../colony.ts';
 import type { RepoRef } from '../repositories.ts';
 import type { Complexity, Issue, Repo } from '../store/schema.ts';
-import { issueOfFiling, promiseIssue } from './intake.ts';
+import { issueOfFiling, promiseIssue } from './filings.ts';
+import { isOpen } from './issues.ts';
 import { checkScope, CONVENTIONS_PATH } from './scope.ts';
-import { isOpen } from './transition.ts';
 
 export interface IssueRequest extends RepoRef {
   title: string;

@@ -1,14 +1,15 @@
 import { digest } from '../../../system/digest.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Colony } from '../colony.ts';
-import type { GitHubIssue } from '../github/github.ts';
+import type { GitHubIssue } from '../github/shapes.ts';
 import type { NewIssue } from '../github/writes.ts';
 import type { RepoRef } from '../repositories.ts';
 import type { Database, Issue, Repo } from '../store/schema.ts';
 import { checkWritable } from './file-issue.ts';
-import { adopt, issueOfFiling, promiseIssue, titleKey } from './intake.ts';
+import { issueOfFiling, promiseIssue, titleKey } from './filings.ts';
+import { adopt } from './intake.ts';
+import { isOpen } from './issues.ts';
 import { checkPlan, type PlanTask } from './plan.ts';
-import { isOpen } from './transition.ts';
 
 export interface PlanRequest extends RepoRef {
   tasks: PlanTask[];

@@ -1,5 +1,5 @@
 import { UserError } from '../../../system/error-text.ts';
-import { titleKey } from './intake.ts';
+import { titleKey } from './filings.ts';
 
 export interface PlanTask {
   key: string;

@@ -1,9 +1,9 @@
 import type { Updateable } from 'kysely';
-import { UserError } from '../../../system/error-text.ts';
 import { queueWrite } from '../github/writes.ts';
-import type { Database, Issue, Repo, Schema } from '../store/schema.ts';
+import type { Database, Issue, Schema } from '../store/schema.ts';
 import { DEPENDENCY_BLOCKED, PAUSED, WAITING_FOR_SUBTASKS, type Workflow } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
+import { isOpen, issueById, prerequisitesOf, subtasksOf, subtasksToCome } from './issues.ts';
 
 /** Every change of an issue's state is made here, inside the caller's transaction, with all that follows from it. */
 
@@ -15,34 +15,6 @@ export interface Move {
 }
 
 const SYSTEM = 'colony';
-
-export async function findIssue(database: Database, repo: Repo, number: number): Promise<Issue> {
-  const issue = await database
-    .selectFrom('colony_issues')
-    .selectAll()
-    .where((where) => where.and({ repo_id: repo.id, number }))
-    .executeTakeFirst();
-  if (!issue)
-    throw new UserError(
-      `${repo.name}#${number} is not in Colony's pipeline. While \`colony run\` runs, its trigger label (colony:enqueue by default) brings an issue in.`,
-    );
-  return issue;
-}
-
-export function prerequisitesOf(database: Database, { id }: Pick<Issue, 'id'>): Promise<Issue[]> {
-  const joined = database
-    .selectFrom('colony_dependencies')
-    .innerJoin('colony_issues', 'colony_issues.id', 'depends_on');
-  return joined.selectAll('colony_issues').where('issue_id', '=', id).orderBy('colony_issues.id').execute();
-}
-
-export function subtasksOf(database: Database, { id }: Pick<Issue, 'id'>): Promise<Issue[]> {
-  return database.selectFrom('colony_issues').selectAll().where('epic_id', '=', id).orderBy('id').execute();
-}
-
-export function isOpen({ completed_at }: Pick<Issue, 'completed_at'>): boolean {
-  return completed_at === null;
-}
 
 /** Ends whatever was queued or running, and queues what the issue's state calls for. */
 export async function requeue(database: Database, issue: Issue, workflow: Workflow): Promise<void> {
@@ -119,22 +91,19 @@ async function finished(database: Database, issue: Issue): Promise<void> {
     .where('depends_on', '=', id)
     .execute();
   for (const waiting of [...dependents.map(({ issue_id }) => issue_id), ...(epic_id === null ? [] : [epic_id])]) {
-    await releaseIfReady(
-      database,
-      await database.selectFrom('colony_issues').selectAll().where('id', '=', waiting).executeTakeFirstOrThrow(),
-    );
+    await releaseIfReady(database, await issueById(database, waiting));
   }
 }
 
 /** A prerequisite that was cancelled no longer blocks, as on GitHub. The history says so. */
-export async function releaseIfReady(database: Database, issue: Issue): Promise<Issue> {
+async function releaseIfReady(database: Database, issue: Issue): Promise<Issue> {
   const isEpic = issue.state === WAITING_FOR_SUBTASKS;
   const awaited = isEpic
     ? await subtasksOf(database, issue)
     : issue.state === DEPENDENCY_BLOCKED
       ? await prerequisitesOf(database, issue)
       : [];
-  if (awaited.length === 0 || awaited.some(isOpen) || (isEpic && (await hasSubtasksToCome(database, issue))))
+  if (awaited.length === 0 || awaited.some(isOpen) || (isEpic && (await subtasksToCome(database, issue)).length > 0))
     return issue;
   const workflow = await snapshotOf(database, issue);
   const cancelled = awaited
@@ -152,11 +121,4 @@ export async function releaseIfReady(database: Database, issue: Issue): Promise<
     reason: closure_reason === 'cancelled' ? 'not_planned' : 'completed',
   });
   return transition(database, issue, { to: workflow.endState, actor: SYSTEM, reason, set: { closure_reason } });
-}
-
-/** A subtask that GitHub has not yet created, or has refused, is still owed: importing the plan again retries it. */
-async function hasSubtasksToCome(database: Database, { id }: Issue): Promise<boolean> {
-  const filing = await database.selectFrom('colony_filings').select('key').where('issue_id', '=', id).execute();
-  const owed = await database.selectFrom('colony_outbox').select('write').where('issue_id', 'is', null).execute();
-  return owed.some(({ write }) => filing.some(({ key }) => (JSON.parse(write) as { epic?: string }).epic === key));
 }

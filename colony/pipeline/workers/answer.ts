@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { UserError } from '../../../system/error-text.ts';
+import { storable } from '../../text.ts';
 import { COMPLEXITIES } from '../store/schema.ts';
 
 /** What an agent answers with. */
 
 export const OUTCOMES = {
   analyze: ['ready', 'unclear', 'too_large'],
-  plan: ['decomposed', 'ready'],
-  develop: ['developed'],
+  plan: ['decomposed', 'ready', 'unclear'],
+  develop: ['developed', 'unclear'],
   review: ['approved', 'changes_requested', 'escalated'],
   retrospect: ['done'],
 } as const;
@@ -73,9 +74,8 @@ export function lastObjectIn(output: string): unknown {
   const text = output.slice(0, output.lastIndexOf('}') + 1);
   for (const { index } of Array.from(text.matchAll(/^\{/gm)).slice(-20).toReversed()) {
     try {
-      // Postgres cannot store a NUL.
       return JSON.parse(text.slice(index), (_key, value: unknown) =>
-        typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : (value ?? undefined),
+        typeof value === 'string' ? storable(value) : (value ?? undefined),
       );
     } catch {
       continue;

@@ -1,13 +1,18 @@
-import { readVariable, type Environment } from '../../../system/environment.ts';
+import { type Environment, readVariable } from '../../../system/environment.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
+import { storable } from '../../text.ts';
 import type { Colony } from '../colony.ts';
-import type { Issue, Repo } from '../store/schema.ts';
-import { isOpen } from '../work/transition.ts';
+import { spelling } from '../commands/parse.ts';
+import { queueWrite } from '../github/writes.ts';
+import type { Database, Issue, Repo } from '../store/schema.ts';
+import { isOpen } from '../work/issues.ts';
+import type { Move } from '../work/transition.ts';
 import { WAITING_FOR_SUBTASKS } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import { type Answer, lastObjectIn, parseAnswer, type Thinking } from './answer.ts';
 import { Checkout } from './checkout.ts';
+import { quoted } from './markdown.ts';
 import { PRESETS } from './presets.ts';
 import { complaint, type Programs } from './programs.ts';
 import { promptFor } from './prompt.ts';
@@ -22,6 +27,12 @@ export class OutOfQuota extends UserError {
     super(`The agent is out of quota until ${new Date(resetsAt).toISOString()}.`);
   }
 }
+
+/** An agent cannot go on until a person answers. The message is its questions. */
+export class Unclear extends UserError {}
+
+/** The task is to be taken up again after a while, and this attempt does not count. */
+export class NotYet extends UserError {}
 
 export interface Surroundings {
   programs: Programs;
@@ -51,6 +62,22 @@ export class Job {
     readonly task: Task,
     private readonly around: Surroundings,
   ) {}
+
+  get checks(): Command[] {
+    return this.colony.repositories.declared(this.repo)?.checks ?? this.colony.config.workers.checks ?? [];
+  }
+
+  /** A task posts one at most. */
+  comment(transaction: Database, body: string, number = this.issue.number): Promise<void> {
+    const key = `task-${this.task.id}-${this.task.created_at}`;
+    return queueWrite(transaction, this.issue, { kind: 'comment', number, key, body });
+  }
+
+  /** Puts an agent's questions to the people on the issue. */
+  inquire(transaction: Database, questions: string): Promise<void> {
+    const feedback = spelling(this.colony.config.commands.root)('feedback <text>');
+    return this.comment(transaction, `Colony has questions. Answer them with ${feedback}.\n\n${quoted(questions)}`);
+  }
 
   /** Comes before a step that cannot be undone, since a pause is otherwise noticed only at the next heartbeat. */
   async confirmHeld(): Promise<void> {
@@ -100,10 +127,10 @@ export class Job {
 
   /** Resolves with what the first failing check said. */
   async runChecks({ tree }: Checkout): Promise<string | undefined> {
-    for (const command of this.colony.config.workers.checks) {
+    for (const command of this.checks) {
       const ran = await this.around.programs.run(command, { cwd: tree, env: { CI: 'true' } });
       if (ran.code !== 0)
-        return this.around.secrets.redact(complaint(`The check "${command.join(' ')}"`, ran)).replaceAll('\0', '');
+        return storable(this.around.secrets.redact(complaint(`The check "${command.join(' ')}"`, ran)));
     }
     return undefined;
   }
@@ -141,13 +168,26 @@ export class Job {
 
     this.model = tier.model ?? null;
     const ran = await programs.run(command, { cwd: tree, env, input });
-    const given = preset ? preset.read(ran) : ran.code === 0 ? (lastObjectIn(ran.stdout) ?? {}) : undefined;
+    const given = preset ? preset.read(ran, tier) : ran.code === 0 ? (lastObjectIn(ran.stdout) ?? {}) : undefined;
     if (given === undefined) throw new UserError(complaint('The agent', ran));
     const answer = (this.answer = secrets.redactAll(parseAnswer(station, given)));
     if (answer.outcome === 'failed') throw new UserError(answer.summary || 'The agent failed, and did not say why.');
+    // An analysis has a state of its own for that.
+    if (answer.outcome === 'unclear' && station !== 'analyze') throw new Unclear(answer.summary);
     const resetsAt = Date.parse(answer.resets_at ?? '');
     if (answer.outcome === 'quota')
       throw new OutOfQuota(resetsAt > Date.now() ? resetsAt : Date.now() + UNSTATED_RESET);
     return answer;
   }
 }
+
+/** A station does its slow work outside any transaction, and returns what is to be recorded if it still holds the task. */
+export interface Verdict {
+  outcome: string;
+  /** Taken instead, where the workflow routes it. */
+  preferred?: string | undefined;
+  set?: Move['set'];
+  record?: (transaction: Database) => Promise<unknown>;
+}
+
+export type Station = (job: Job) => Promise<Verdict>;

@@ -11,7 +11,7 @@ export interface Preset {
   tiers: AgentSettings['tiers'];
   args(station: Thinking, tier: Tier): string[];
   /** Gives nothing if the program failed without an answer. */
-  read(ran: Ran): unknown;
+  read(ran: Ran, tier: Tier): unknown;
 }
 
 const OUT_OF_QUOTA = /usage limit|rate limit|hit your limit|limit reached/i;
@@ -27,6 +27,23 @@ const envelope = z.object({
   structured_output: z.looseObject({}).optional(),
   total_cost_usd: z.number().optional(),
 });
+
+const count = z.number().default(0);
+
+const codexEvent = z.object({
+  type: z.string(),
+  item: z.object({ type: z.string(), text: z.string().optional() }).optional(),
+  usage: z.object({ input_tokens: count, cached_input_tokens: count, output_tokens: count }).optional(),
+  error: z.object({ message: z.string() }).optional(),
+});
+
+/** Its input tokens include the cached ones. */
+function costOf(usage: z.output<typeof codexEvent>['usage'], { prices }: Tier): number | undefined {
+  if (!usage || !prices) return undefined;
+  const { input_tokens: all, cached_input_tokens: cached, output_tokens: written } = usage;
+  const { input, cached_input = input, output } = prices;
+  return ((all - cached) * input + cached * cached_input + written * output) / 1e6;
+}
 
 export const PRESETS: Record<NonNullable<AgentSettings['preset']>, Preset> = {
   'claude-code': {
@@ -63,6 +80,7 @@ export const PRESETS: Record<NonNullable<AgentSettings['preset']>, Preset> = {
     tiers: {},
     args: (station, { model }) => [
       'exec',
+      '--json',
       '--ignore-user-config',
       '--ephemeral',
       '--sandbox',
@@ -70,11 +88,16 @@ export const PRESETS: Record<NonNullable<AgentSettings['preset']>, Preset> = {
       ...option('--model', model),
       '-',
     ],
-    read({ code, stdout, stderr }) {
-      // It reports no cost, and a model's own guess at one is worth nothing.
-      if (code === 0) return { ...(lastObjectIn(stdout) as object | undefined), cost_usd: undefined };
-      const summary = stderr.slice(-500);
-      return OUT_OF_QUOTA.test(summary) ? { outcome: 'quota', summary } : undefined;
+    read({ code, stdout, stderr }, tier) {
+      const events = stdout.split('\n').flatMap((line) => codexEvent.safeParse(lastObjectIn(line)).data ?? []);
+      if (code !== 0) {
+        const summary = (events.findLast(({ error }) => error)?.error?.message ?? stderr).slice(-3000);
+        return { outcome: OUT_OF_QUOTA.test(summary.slice(-500)) ? 'quota' : 'failed', summary };
+      }
+      const said = events.findLast(({ item }) => item?.type === 'agent_message')?.item?.text ?? '';
+      // A model's own guess at its cost is worth nothing.
+      const cost_usd = costOf(events.findLast(({ usage }) => usage)?.usage, tier);
+      return { ...(lastObjectIn(said) as object | undefined), cost_usd };
     },
   },
 };

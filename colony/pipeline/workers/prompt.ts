@@ -2,6 +2,7 @@ import type { Colony } from '../colony.ts';
 import { lines } from '../reports/format.ts';
 import { type Retrieval, retrieve } from '../reports/retrieve.ts';
 import type { Issue, Repo } from '../store/schema.ts';
+import { constraintsOf } from '../work/issues.ts';
 import { CONVENTIONS_PATH } from '../work/scope.ts';
 import { jsonSchemaAt, type Thinking } from './answer.ts';
 
@@ -14,12 +15,12 @@ const ROLES: Record<Thinking, { agent: Retrieval['agent']; brief: string }> = {
   plan: {
     agent: 'planner',
     brief:
-      'Split the issue into tasks of one pull request each, and change nothing. Answer "decomposed" with the tasks: a key without spaces, a title of at most 72 characters, a body with acceptance criteria, and the keys that it depends on. Answer "ready" if it needs no splitting.',
+      'Split the issue into tasks of one pull request each, and change nothing. Answer "decomposed" with the tasks: a key without spaces, a title of at most 72 characters, a body with acceptance criteria, and the keys that it depends on. Answer "ready" if it needs no splitting, or "unclear" with your questions as the summary.',
   },
   develop: {
     agent: 'developer',
     brief:
-      'Implement the issue in this folder, with tests. Leave your edits in the files: Colony commits and pushes them. Answer "developed", with a summary for the pull request.',
+      'Implement the issue in this folder, with tests. Leave your edits in the files: Colony commits and pushes them. Answer "developed", with a summary for the pull request, or "unclear" with your questions if the issue leaves open what only a person can decide.',
   },
   review: {
     agent: 'reviewer',
@@ -48,7 +49,7 @@ export async function promptFor(
   const { agent, brief } = ROLES[station];
   const [conventions, constraints, known] = await Promise.all([
     github.file(repo.name, CONVENTIONS_PATH),
-    database.selectFrom('colony_constraints').select('text').where('issue_id', '=', issue.id).orderBy('id').execute(),
+    constraintsOf(database, issue),
     retrieve(database, repo, { agent, issue: issue.number }),
   ]);
   return lines(
@@ -56,7 +57,8 @@ export async function promptFor(
     section('Issue', `${issue.title}\n\n${issue.body}`),
     section("The repository's conventions", conventions),
     section('Standing constraints', constraints.map(({ text }, at) => `${at + 1}. ${text}`).join('\n')),
-    section('Analysis', station === 'analyze' ? '' : issue.analysis),
+    // An analyzer starts afresh, unless feedback answers the questions in an earlier analysis.
+    section('Analysis', station === 'analyze' && !issue.feedback ? '' : issue.analysis),
     section('Feedback to act on', issue.feedback),
     section('What is known of this repository', known.data.markdown),
     section('This run', notes),

@@ -1,24 +1,13 @@
 import * as z from 'zod';
-import type { Branches, Job } from './job.ts';
+import { UserError } from '../../../system/error-text.ts';
+import { GitHubError } from '../github/errors.ts';
+import { type Pull, pullSchema } from '../github/shapes.ts';
+import { queueWrite } from '../github/writes.ts';
+import type { Database } from '../store/schema.ts';
+import { type Branches, type Job, NotYet, type Station, type Verdict } from './job.ts';
 import { quoted } from './markdown.ts';
 
 /** A worker needs GitHub's answers to these, so they bypass the outbox. Each looks first, and can be repeated. */
-
-const pullSchema = z.object({
-  number: z.int(),
-  node_id: z.string().optional(),
-  state: z.string(),
-  draft: z.boolean().optional(),
-  merged: z.boolean().optional(),
-  mergeable: z.boolean().nullish(),
-  head: z.object({ sha: z.string() }),
-});
-
-export type Pull = z.output<typeof pullSchema>;
-
-export async function pullOf({ colony, repo }: Job, number: number): Promise<Pull> {
-  return pullSchema.parse(await colony.github.request(repo.name, `GET /pulls/${number}`));
-}
 
 /** Resolves with the number of the branch's open pull request, which it opens if there is none. */
 export async function ensurePull(
@@ -27,7 +16,8 @@ export async function ensurePull(
   summary: string,
 ): Promise<number> {
   const filter = { head: `${repo.name.split('/')[0]}:${head}`, state: 'open' };
-  const [found] = z.array(pullSchema).parse(await github.request(repo.name, 'GET /pulls', filter));
+  const open = z.array(pullSchema).parse(await github.request(repo.name, 'GET /pulls', filter));
+  const found = open.find((pull) => pull.head.ref === head);
   const body = `Closes #${issue.number}.\n\n${quoted(summary)}`.trim();
   const pull =
     found ?? pullSchema.parse(await github.request(repo.name, 'POST /pulls', { head, base, title: issue.title, body }));
@@ -40,3 +30,46 @@ export async function ensurePull(
   }
   return pull.number;
 }
+
+/** GitHub's own default is a merge commit, even where the repository forbids one. */
+async function mergeMethod({ colony, repo }: Job): Promise<string> {
+  const chosen = colony.repositories.declared(repo)?.merge_method ?? colony.config.workers.merge_method;
+  if (chosen) return chosen;
+  const { allow_merge_commit, allow_squash_merge } = await colony.github.repository(repo.name);
+  return allow_merge_commit !== false ? 'merge' : allow_squash_merge !== false ? 'squash' : 'rebase';
+}
+
+/** Resolves with a verdict if it was not merged. A branch's rules are left to GitHub, as the credentials may be exempt. */
+async function tryMerge(job: Job, pull: Pull): Promise<Verdict | undefined> {
+  const { colony, issue, repo } = job;
+  if (pull.state !== 'open') throw new UserError(`Pull request #${pull.number} was closed without merging.`);
+  if (pull.head.sha !== issue.head_sha) return { outcome: 'stale' };
+  if (pull.mergeable === false)
+    return { outcome: 'conflict', set: { feedback: 'The pull request conflicts with its base.' } };
+  const merge_method = await mergeMethod(job);
+  await job.confirmHeld();
+  try {
+    await colony.github.request(repo.name, `PUT /pulls/${pull.number}/merge`, { sha: issue.head_sha, merge_method });
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof GitHubError)) throw error;
+    if (error.status === 409) return { outcome: 'stale' };
+    if (error.status !== 405) throw error;
+    if (pull.mergeable_state === 'behind')
+      return { outcome: 'conflict', set: { feedback: 'The pull request must be up to date with its base.' } };
+    const mayClear = pull.mergeable_state === 'blocked' || pull.mergeable_state === 'unknown';
+    throw mayClear && Date.now() - issue.entered_at < colony.config.workers.timeout ? new NotYet(error.message) : error;
+  }
+}
+
+/** Only the commit that was reviewed is merged, or in a workflow with no review, the one that was developed. */
+export const merge: Station = async (job) => {
+  const { colony, issue, repo } = job;
+  if (issue.pr_number === null) throw new UserError('It has no pull request to merge.');
+  const pull = await colony.github.pull(repo.name, issue.pr_number);
+  const record = async (transaction: Database): Promise<void> => {
+    await queueWrite(transaction, issue, { kind: 'close-issue', reason: 'completed' });
+    await queueWrite(transaction, issue, { kind: 'delete-branch', branch: pull.head.ref });
+  };
+  return (pull.merged ? undefined : await tryMerge(job, pull)) ?? { outcome: 'merged', record };
+};

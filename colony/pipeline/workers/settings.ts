@@ -3,9 +3,13 @@ import { duration, period } from '../../../config/units.ts';
 
 const command = z.tuple([z.string().min(1)], z.string(), 'must be a list: the program, then its arguments');
 
+const price = z.number().min(0);
+
 const tier = z.strictObject({
   model: z.string().regex(/^\w/, 'must be the name of a model').optional(),
   budget: z.number().positive().optional(),
+  /** USD for a million tokens, for an agent that reports tokens and no cost. */
+  prices: z.strictObject({ input: price, cached_input: price.optional(), output: price }).optional(),
 });
 
 const agent = z
@@ -20,11 +24,17 @@ const agent = z
   })
   .refine(({ command: given, preset }) => given ?? preset, 'needs a "command" or a "preset"');
 
+/** What a repository's entry may set for itself, in place of the workers' own setting. */
+export const perRepository = {
+  checks: z.array(command).optional(),
+  merge_method: z.enum(['merge', 'squash', 'rebase']).optional(),
+};
+
 export const workersSchema = z
   .strictObject({
     count: z.int().min(1).max(64).default(1),
     agent: agent.optional(),
-    checks: z.array(command).default([]),
+    ...perRepository,
     auto_merge: z.boolean().default(false),
     retries: z.int().min(0).max(20).default(2),
     retry_delay: period.prefault('30s'),

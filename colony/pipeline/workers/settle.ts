@@ -1,13 +1,14 @@
 import { errorText } from '../../../system/error-text.ts';
-import { GitHubError } from '../github/github.ts';
+import { GitHubError } from '../github/errors.ts';
+import { lines } from '../reports/format.ts';
 import { recordFindings, recordRun } from '../store/records.ts';
 import type { Database, Issue } from '../store/schema.ts';
-import { isOpen, transition } from '../work/transition.ts';
+import { isOpen, issueById } from '../work/issues.ts';
+import { transition } from '../work/transition.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import type { Answer } from './answer.ts';
-import { type Job, OutOfQuota } from './job.ts';
-import type { Verdict } from './stations.ts';
-import { block, fail, issueOf, release, renew, WORKER } from './tasks.ts';
+import { type Job, NotYet, OutOfQuota, Unclear, type Verdict } from './job.ts';
+import { block, fail, release, renew, WORKER } from './tasks.ts';
 
 /** How an attempt ended. `stopped` is for one that was taken from its worker, or whose worker is leaving. */
 export type Ending = { verdict: Verdict } | { fault: unknown; error: string } | 'stopped';
@@ -48,7 +49,7 @@ async function advance(
   { task, answer, colony }: Job,
   { outcome, preferred, set, record }: Verdict,
 ): Promise<void> {
-  const issue = await issueOf(database, task);
+  const issue = await issueById(database, task.issue_id);
   const { on = {} } = (await snapshotOf(database, issue)).state(issue.state);
   const to = on[preferred ?? outcome] ?? on[outcome];
   if (!to && isOpen(issue)) {
@@ -73,18 +74,33 @@ async function advance(
   if (to) await transition(database, issue, { to, actor: WORKER, reason: outcome, set: set ?? {} });
 }
 
+/** The questions join the analysis, so that the analyzer who gets the answers knows what was asked. */
+async function holdForAnswers(database: Database, job: Job, questions: string): Promise<void> {
+  const { colony, issue, task } = job;
+  const block_reason = `The issue leaves questions open.\n${questions}`;
+  const analysis = lines(issue.analysis, block_reason);
+  await job.inquire(database, questions);
+  if (!(await block(database, task, { block_kind: 'spec-ambiguity', block_reason, analysis })))
+    await fail(database, task, block_reason, { ...colony.config.workers, retries: 0 });
+}
+
 /** One transaction: the run's cost always, and its result only if the task is still this attempt's. */
 export function settle(job: Job, ending: Ending, started_at: number): Promise<void> {
   const { colony, issue, task, model, answer } = job;
   const settings = colony.config.workers;
   return colony.change(async (database) => {
     const isHeld = await renew(database, task, settings);
+    if (ending !== 'stopped' && 'fault' in ending && ending.fault instanceof NotYet)
+      return isHeld ? release(database, task, Date.now() + settings.retry_delay) : undefined;
     const told =
       ending === 'stopped'
         ? { outcome: ending }
         : 'verdict' in ending
           ? { outcome: ending.verdict.outcome }
-          : { outcome: ending.fault instanceof OutOfQuota ? 'quota' : 'failed', error: ending.error };
+          : {
+              outcome: answer?.outcome === 'quota' || answer?.outcome === 'unclear' ? answer.outcome : 'failed',
+              error: ending.error,
+            };
     await recordRun(database, issue, {
       station: task.type,
       model,
@@ -98,6 +114,7 @@ export function settle(job: Job, ending: Ending, started_at: number): Promise<vo
     if ('verdict' in ending) return advance(database, job, ending.verdict);
     const { fault, error } = ending;
     if (fault instanceof GitHubError && fault.retryAt) return release(database, task, fault.retryAt);
+    if (fault instanceof Unclear) return holdForAnswers(database, job, error);
     if (!(fault instanceof OutOfQuota)) return fail(database, task, error, settings);
     const isBlocked = await block(database, task, {
       block_kind: 'quota',

@@ -5,42 +5,25 @@ import { diagnose } from '../reports/diagnose.ts';
 import { bullets, lines } from '../reports/format.ts';
 import { recordReview } from '../store/records.ts';
 import type { Database } from '../store/schema.ts';
-import { promiseIssue, titleKey } from '../work/intake.ts';
+import { promiseIssue, titleKey } from '../work/filings.ts';
 import { checkPlan } from '../work/plan.ts';
-import type { Move } from '../work/transition.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import type { Answer } from './answer.ts';
-import type { Job } from './job.ts';
+import type { Station } from './job.ts';
 import { quoted } from './markdown.ts';
-import { ensurePull, pullOf } from './pulls.ts';
+import { ensurePull, merge } from './pulls.ts';
 import { WORKER } from './tasks.ts';
-
-/** A station does its slow work outside any transaction, and returns what is to be recorded if it still holds the task. */
-export interface Verdict {
-  outcome: string;
-  /** Taken instead, where the workflow routes it. */
-  preferred?: string | undefined;
-  set?: Move['set'];
-  record?: (transaction: Database) => Promise<unknown>;
-}
-
-type Station = (job: Job) => Promise<Verdict>;
-
-function comment(transaction: Database, { issue, task }: Job, body: string, number = issue.number): Promise<void> {
-  return queueWrite(transaction, issue, { kind: 'comment', number, key: `task-${task.id}-${task.created_at}`, body });
-}
 
 const analyze: Station = async (job) => {
   const { checkout } = await job.checkOut((await job.branches()).base);
   const { outcome, summary, complexity = job.issue.complexity } = await job.ask('analyze', checkout);
-  const heading =
-    outcome === 'unclear'
-      ? 'Colony has questions. Answer them in the issue, then have it analyzed again.'
-      : "Colony's analysis:";
   return {
     outcome,
     set: { complexity, analysis: summary },
-    record: (transaction) => comment(transaction, job, `${heading}\n\n${quoted(summary)}`),
+    record: (transaction) =>
+      outcome === 'unclear'
+        ? job.inquire(transaction, summary)
+        : job.comment(transaction, `Colony's analysis:\n\n${quoted(summary)}`),
   };
 };
 
@@ -95,7 +78,7 @@ const develop: Station = async (job) => {
     bullets('Merging the base left conflicts to resolve in:', checkout.conflicts),
     bullets(
       'These checks must pass:',
-      job.colony.config.workers.checks.map((check) => check.join(' ')),
+      job.checks.map((check) => check.join(' ')),
     ),
   );
   const { outcome, summary } = await job.ask('develop', checkout, notes);
@@ -114,7 +97,7 @@ const develop: Station = async (job) => {
       .where('feedback', '=', issue.feedback ?? '')
       .execute();
   const workflow = await snapshotOf(job.colony.database, issue);
-  const isReviewed = Object.keys(workflow.definition.states).some((state) => workflow.station(state) === 'review');
+  const isReviewed = workflow.stateOf('review') !== undefined;
   return { outcome, set: { pr_number, ...(!isReviewed && commit && { head_sha: commit }) }, record };
 };
 
@@ -167,31 +150,9 @@ const review: Station = async (job) => {
     async record(transaction) {
       const rows = findings.map((finding) => ({ ...finding, source: 'reviewer', status: 'open' }));
       await recordReview(transaction, issue, { pr_number, verdict: VERDICTS[outcome], confidence, summary }, rows);
-      await comment(transaction, job, `${HEADINGS[outcome]} ${commit}.\n\n${quoted(said)}`, pr_number);
+      await job.comment(transaction, `${HEADINGS[outcome]} ${commit}.\n\n${quoted(said)}`, pr_number);
     },
   };
-};
-
-/** Only the commit that was reviewed is merged, or in a workflow with no review, the one that was developed. */
-const merge: Station = async (job) => {
-  const { colony, issue, repo } = job;
-  if (issue.pr_number === null) throw new UserError('It has no pull request to merge.');
-  const { head } = await job.branches();
-  const pull = await pullOf(job, issue.pr_number);
-  if (!pull.merged) {
-    if (pull.state !== 'open') throw new UserError(`Pull request #${pull.number} was closed without merging.`);
-    if (pull.head.sha !== issue.head_sha) return { outcome: 'stale' };
-    if (pull.mergeable === false)
-      return { outcome: 'conflict', set: { feedback: 'The pull request conflicts with its base.' } };
-    await job.confirmHeld();
-    if (!(await colony.github.unless([409], repo.name, `PUT /pulls/${pull.number}/merge`, { sha: issue.head_sha })))
-      return { outcome: 'stale' };
-  }
-  const record = async (transaction: Database): Promise<void> => {
-    await queueWrite(transaction, issue, { kind: 'close-issue', reason: 'completed' });
-    await queueWrite(transaction, issue, { kind: 'delete-branch', branch: head });
-  };
-  return { outcome: 'merged', record };
 };
 
 const retrospect: Station = async (job) => {

@@ -1,6 +1,7 @@
 import type { Selectable } from 'kysely';
 import { queueWrite } from '../github/writes.ts';
-import type { Database, Issue, Repo, Schema } from '../store/schema.ts';
+import type { Database, Repo, Schema } from '../store/schema.ts';
+import { issueById } from '../work/issues.ts';
 import { type Move, transition } from '../work/transition.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import { quoted } from './markdown.ts';
@@ -14,10 +15,6 @@ export const WORKER = 'worker';
 
 /** A task must not build on a branch that is yet to be made or removed. */
 const BRANCH_WRITES = ['create-branch', 'delete-branch', 'close-pull'];
-
-export function issueOf(database: Database, { issue_id }: Task): Promise<Issue> {
-  return database.selectFrom('colony_issues').selectAll().where('id', '=', issue_id).executeTakeFirstOrThrow();
-}
 
 export async function nextTask(database: Database, repos: Repo[]): Promise<Task | undefined> {
   if (repos.length === 0) return undefined;
@@ -59,7 +56,7 @@ export async function claim(
       await fail(database, task, 'Its worker stopped without finishing.', settings);
       continue;
     }
-    const issue = await issueOf(database, task);
+    const issue = await issueById(database, task.issue_id);
     const to = (await snapshotOf(database, issue)).state(issue.state).on?.started;
     if (to && !started.has(issue.id)) {
       started.add(issue.id);
@@ -114,7 +111,7 @@ export async function block(
   task: Task,
   set: NonNullable<Move['set']> & { block_reason: string },
 ): Promise<boolean> {
-  const issue = await issueOf(database, task);
+  const issue = await issueById(database, task.issue_id);
   const to = (await snapshotOf(database, issue)).state(issue.state).on?.failed;
   if (to) await transition(database, issue, { to, actor: WORKER, reason: set.block_reason.split('\n')[0], set });
   return to !== undefined;
@@ -134,7 +131,7 @@ export async function fail(
     return;
   }
   if (await block(database, task, { block_kind: 'failure', block_reason: error })) {
-    const issue = await issueOf(database, task);
+    const issue = await issueById(database, task.issue_id);
     const body = `Colony gave up on the ${task.type} step after attempt ${task.attempts}.\n\n${quoted(error)}`;
     await queueWrite(database, issue, {
       kind: 'comment',

@@ -7,13 +7,16 @@ import type { Environment } from '../../../system/environment.ts';
 import { errorCode, errorText, UserError } from '../../../system/error-text.ts';
 import type { Log } from '../../../system/log.ts';
 import type { Secrets } from '../../../system/secrets.ts';
+import { storable } from '../../text.ts';
 import type { Colony } from '../colony.ts';
+import { beat } from '../store/heartbeats.ts';
 import type { Repo } from '../store/schema.ts';
+import { issueById } from '../work/issues.ts';
 import { Job } from './job.ts';
 import { Programs } from './programs.ts';
 import { type Ending, settle } from './settle.ts';
 import { STATIONS } from './stations.ts';
-import { claim, issueOf, nextTask, renew, type Task } from './tasks.ts';
+import { claim, nextTask, renew, type Task } from './tasks.ts';
 
 export interface WorkersOptions {
   /** For checkouts and their caches. */
@@ -74,14 +77,6 @@ export class Workers {
     }
   }
 
-  async #beat(id: string): Promise<void> {
-    const seen_at = Date.now();
-    const row = this.colony.database
-      .insertInto('colony_workers')
-      .values({ id, role: 'worker', started_at: seen_at, seen_at });
-    await row.onConflict((conflict) => conflict.column('id').doUpdateSet({ seen_at })).execute();
-  }
-
   async #work(id: string): Promise<void> {
     const { signal } = this.#stopping;
     while (!signal.aborted) {
@@ -93,7 +88,7 @@ export class Workers {
 
   async #takeOne(id: string): Promise<boolean> {
     const { colony } = this;
-    await this.#beat(id);
+    await beat(colony.database, id, 'worker');
     const repos = await colony.repos({});
     if (!(await nextTask(colony.database, repos))) return false;
     const task = await colony.change((transaction) => claim(transaction, repos, id, colony.config.workers));
@@ -112,7 +107,7 @@ export class Workers {
     const { colony } = this;
     const { env, secrets, log } = this.options;
     const settings = colony.config.workers;
-    const issue = await issueOf(colony.database, task);
+    const issue = await issueById(colony.database, task.issue_id);
     await mkdir(this.#jobs, { recursive: true, mode: 0o700 });
     const folder = await mkdtemp(join(this.#jobs, `${process.pid}-`));
 
@@ -122,9 +117,9 @@ export class Workers {
     if (this.#stopping.signal.aborted) stop();
     // If the store cannot be reached for a whole lease, another worker may have the task.
     const lapse = setTimeout(stop, settings.lease);
-    const beat = async (): Promise<unknown> =>
-      (await renew(colony.database, task, settings)) ? (lapse.refresh(), this.#beat(id)) : stop();
-    const heart = setInterval(() => void beat().catch(this.#report), Math.min(settings.lease / 4, LONGEST_BEAT));
+    const pulse = async (): Promise<unknown> =>
+      (await renew(colony.database, task, settings)) ? (lapse.refresh(), beat(colony.database, id, 'worker')) : stop();
+    const heart = setInterval(() => void pulse().catch(this.#report), Math.min(settings.lease / 4, LONGEST_BEAT));
 
     const programs = new Programs(this.#children, env, lost.signal, settings.timeout);
     const job = new Job(colony, repo, issue, task, {
@@ -141,7 +136,7 @@ export class Workers {
       const ending = await station(job).then(
         (verdict): Ending => ({ verdict }),
         (fault: unknown): Ending =>
-          lost.signal.aborted ? 'stopped' : { fault, error: secrets.redact(errorText(fault)).replaceAll('\0', '') },
+          lost.signal.aborted ? 'stopped' : { fault, error: storable(secrets.redact(errorText(fault))) },
       );
       await settle(job, ending, started);
       const result = ending === 'stopped' ? ending : 'verdict' in ending ? ending.verdict.outcome : ending.error;

@@ -84,6 +84,11 @@ export class Workflow {
     return this.state(state).executor?.replace('builtin:', '');
   }
 
+  /** The first state that calls for this type of task. */
+  stateOf(station: string): string | undefined {
+    return Object.keys(this.definition.states).find((state) => this.station(state) === station);
+  }
+
   targets(state: string): string[] {
     return targetsOf(this.state(state));
   }

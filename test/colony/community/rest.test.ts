@@ -5,22 +5,13 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { COMMUNITY_CODES } from '../../../colony/community/errors.ts';
 import { communityPaths } from '../../../gateway/community/openapi.ts';
 import { Sandbox, sandbox } from '../../support/sandbox.ts';
-import { community, entries, PAGE, rest, shown } from './support.ts';
-
-const named = (name) => ({ name, display_name: name });
-const refusal = ({ status, body }) => [status, body.detail?.code];
+import { community, entries, named, PAGE, refusal, rest, shown } from './support.ts';
 
 describe('with the entry and the rule of the docs', () => {
   let box, forum, ana;
   beforeAll(async () => {
     box = new Sandbox();
     box.write('policy.json', shown('"mcp::call"'));
-    box.write('teams/careful.json', {
-      'mcp::call': [
-        { match: { tool: 'colony_create_colony', args: { community_type: 'private' } }, action: 'reject' },
-        { match: { tool: 'colony_create_colony' }, action: 'ask', approver: 'operator' },
-      ],
-    });
     box.configure(JSON.parse(shown('"builtin"')).servers);
     forum = await community(box, 'sqlite');
     ana = await forum.member('ana');
@@ -81,25 +72,6 @@ describe('with the entry and the rule of the docs', () => {
     expect((await rest(gateway, '/colonies', named('by-editor'))).body.founder).toBe(userInfo().username);
     for (const body of [undefined, named('by-nobody')])
       expect((await rest({ url: gateway.url }, '/colonies', body)).status).toBe(401);
-  });
-
-  test('a request is judged and audited as the tool', async () => {
-    const bo = await forum.member('bo', { teams: ['careful'] });
-    const hidden = await bo.rest('/colonies', { ...named('by-bo'), community_type: 'private' });
-    expect(refusal(hidden)).toEqual([403, 'POLICY_REJECTED']);
-    const asked = await bo.rest('/colonies', named('by-bo'));
-    expect(refusal(asked)).toEqual([403, 'APPROVAL_REQUIRED']);
-    expect(refusal(await bo.rest('/colonies/by-bo'))).toEqual([404, 'NOT_FOUND']);
-    expect((await box.run(['approve', asked.body.detail.approvalId])).code).toBe(0);
-    expect((await bo.rest('/colonies', named('by-bo'))).status).toBe(201);
-
-    const rows = (await box.json(['audit'])).filter(({ user }) => user === 'bo').toReversed();
-    expect(rows.map(({ server, tool, decision, outcome }) => [server, tool, decision, outcome])).toEqual([
-      ['community', 'colony_create_colony', 'reject', 'refused'],
-      ['community', 'colony_create_colony', 'ask', 'refused'],
-      ['community', 'colony_get_colony', 'approve', 'error'],
-      ['community', 'colony_create_colony', 'ask', 'ok'],
-    ]);
   });
 
   test('invalid input is refused by field, and the limits themselves pass', async () => {

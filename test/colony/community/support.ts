@@ -24,6 +24,9 @@ export function entries(options) {
   );
 }
 
+export const named = (name) => ({ name, display_name: name });
+export const refusal = ({ status, body }) => [status, body.detail?.code];
+
 /** A request to a REST route. An object is sent as JSON, and text as it is. */
 export async function rest({ url, headers }, path, body, more = {}) {
   const response = await fetch(new URL(`/api/v1${path}`, url), {
@@ -94,5 +97,5 @@ export async function community(box, engine, processes = 1) {
       },
     };
   }
-  return { env, gateways, store, tokenFor, revoke, member };
+  return { box, env, gateways, store, tokenFor, revoke, member };
 }

@@ -43,6 +43,18 @@ export function takingPartTests(forum) {
     expect(await role(guest, 'join_colony', { colony: 'front-room' })).toBe('member');
     const demotion = { colony: 'front-room', username: 'guest', approved: false };
     expect(await warden.outcome('set_member_approval', demotion)).toBe('CONFLICT');
+
+    // The guest is still pending in the back room.
+    expect(await warden.outcome('leave_colony', { colony, successor: 'guest' })).toBe('CONFLICT');
+    const handOver = (person, successor) => person.outcome('leave_colony', { colony: 'front-room', successor });
+    expect([await handOver(guest, 'guest'), await handOver(warden, 'warden'), await handOver(warden, 'guest')]).toEqual(
+      ['FORBIDDEN', 'CONFLICT', 'ok'],
+    );
+    expect(await guest.data('get_colony', { colony: 'front-room' })).toMatchObject({
+      role: 'moderator',
+      founder: 'warden',
+      member_count: 1,
+    });
   });
 
   test("a member has one vote on another's post, however many they send at once", async () => {

@@ -5,9 +5,10 @@ import { listen } from '../scripted-remote.ts';
 import { Refusal, refuse } from './answers.ts';
 import { commentRoutes, showComment } from './comments.ts';
 import { credentials } from './credentials.ts';
+import { graphql } from './graphql.ts';
 import { issueRoutes } from './issues.ts';
 import { openApiCheck } from './openapi.ts';
-import { graphql, merge, pullRoutes } from './pulls.ts';
+import { merge, pullRoutes } from './pulls.ts';
 import { repositoryRoutes } from './repositories.ts';
 import { sha, State, timestamp } from './state.ts';
 
@@ -138,6 +139,7 @@ export async function fakeGitHub(box) {
     addReview: (pull, fields) => state.addReview(pull, fields),
     setPermission: (name, login, role) => void (state.repo(name).permissions[login] = role),
     addLabel: (issue, label, user) => state.setLabels(issue, [...new Set([...issue.labels, label])], user),
+    edit: (issue, text, user) => state.edit(issue, text, user),
     close: (issue, options) => state.close(issue, options),
     reopen: (issue, user) => state.reopen(issue, user),
     merge: (pull, options) => merge(state, pull, options),

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { join, sep } from 'node:path';
 
 const ENV = {
   PATH: process.env.PATH,
@@ -14,8 +14,11 @@ const ENV = {
 
 /** A bare repository on disk, which stands for the one on GitHub. */
 export class BareRepository {
+  #filesAt = new Map();
+
   constructor(path, defaultBranch) {
     this.path = path;
+    this.defaultBranch = defaultBranch;
     mkdirSync(path, { recursive: true });
     this.run(['init', '--bare', '--template=', '--initial-branch', defaultBranch]);
   }
@@ -30,10 +33,13 @@ export class BareRepository {
     return stdout.toString().trim();
   }
 
-  /** The refs as they are now, in a map whose `set` and `delete` write through. */
+  /** The refs as they are now, in a map whose `set` and `delete` write through. Nothing packs them, so each is a file. */
   refs() {
-    const lines = this.run(['for-each-ref', '--format=%(refname) %(objectname)']).split('\n').filter(Boolean);
-    const refs = new Map(lines.map((line) => line.split(' ')));
+    const names = readdirSync(join(this.path, 'refs'), { recursive: true })
+      .map((name) => `refs/${name.replaceAll(sep, '/')}`)
+      .filter((ref) => !ref.endsWith('.lock') && statSync(join(this.path, ref)).isFile())
+      .toSorted();
+    const refs = new Map(names.map((ref) => [ref, readFileSync(join(this.path, ref), 'utf8').trim()]));
     return Object.assign(refs, {
       set: (ref, commit) => this.run(['update-ref', ref, commit]),
       delete: (ref) => refs.has(ref) && this.run(['update-ref', '-d', ref]) === '',
@@ -50,6 +56,13 @@ export class BareRepository {
 
   /** The text of each file at a ref, by path. */
   files(ref = 'HEAD') {
+    const commit = this.refs().get(`refs/heads/${ref === 'HEAD' ? this.defaultBranch : ref}`);
+    if (!commit) return this.#read(ref);
+    if (!this.#filesAt.has(commit)) this.#filesAt.set(commit, this.#read(commit));
+    return this.#filesAt.get(commit);
+  }
+
+  #read(ref) {
     const paths = this.run(['ls-tree', '-r', '-z', '--name-only', ref]).split('\0').filter(Boolean);
     return Object.fromEntries(
       paths.map((path) => [path, this.#try(['cat-file', 'blob', `${ref}:${path}`]).stdout.toString()]),

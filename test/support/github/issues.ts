@@ -21,6 +21,7 @@ export function showIssue({ state, url }, issue) {
     state_reason,
     user: showUser(issue.user),
     labels: showLabels(issue),
+    assignees: issue.assignees.map(showUser),
     comments: commentsOf(state.repo(issue.repo), issue).length,
     url: `${repository_url}/issues/${number}`,
     repository_url,

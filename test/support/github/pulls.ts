@@ -1,13 +1,13 @@
 import { created, invalid, ok, paged, refuse, required } from './answers.ts';
 import { choice, edits, numbered, showIssue, update } from './issues.ts';
-import { LOGIN, sha, showUser, timestamp } from './state.ts';
+import { LOGIN, sha, showUser } from './state.ts';
 
 const PULLS = '/repos/{owner}/{repo}/pulls';
 const PULL = `${PULLS}/{number}`;
 const VERDICTS = { COMMENT: 'COMMENTED', APPROVE: 'APPROVED', REQUEST_CHANGES: 'CHANGES_REQUESTED' };
 
 const pullOf = (call) => numbered(call.repo.pulls, call);
-const nodeId = (pull) => `PR_${pull.pullId}`;
+export const nodeId = (pull) => `PR_${pull.pullId}`;
 const tip = (repo, branch) => repo.refs.get(`refs/heads/${branch}`);
 const showReview = (review) => ({ ...review, user: showUser(review.user) });
 
@@ -48,7 +48,7 @@ function showPull(call, pull) {
     merged: pull.merged,
     merged_by: pull.merged ? showUser(pull.mergedBy ?? LOGIN) : null,
     mergeable,
-    mergeable_state: { true: 'clean', false: 'dirty', null: 'unknown' }[mergeable],
+    mergeable_state: pull.heldAs ?? { true: 'clean', false: 'dirty', null: 'unknown' }[mergeable],
   };
 }
 
@@ -61,6 +61,9 @@ export function merge(state, pull, { user = LOGIN, method = 'merge', title = pul
   if (expected !== undefined && expected !== head)
     refuse(409, 'Head branch was modified. Review and try the merge again.');
   if (isMergeable(repo, pull) === false) refuse(405, 'Pull Request is not mergeable');
+  // A test may set `heldAs` on the record, for a branch's rules: "blocked" or "behind".
+  if (pull.heldAs) refuse(405, 'Required status check "ci" is expected.');
+  if (repo.squashOnly && method !== 'squash') refuse(405, 'Merge commits are not allowed on this repository.');
   const base = tip(repo, pull.base);
   if (repo.git) {
     const parents = method === 'merge' ? [base, head] : [base];
@@ -130,6 +133,7 @@ export const pullRoutes = {
     return ok({ sha: pull.mergeCommit, merged: true, message: 'Pull Request successfully merged' });
   },
 
+  [`GET ${PULL}/comments`]: (call) => paged(call.url, pullOf(call).lineComments.map(showReview)),
   [`GET ${PULL}/reviews`]: (call) => paged(call.url, pullOf(call).reviews.map(showReview)),
   [`POST ${PULL}/reviews`](call) {
     const pull = pullOf(call);
@@ -140,21 +144,3 @@ export const pullRoutes = {
     return ok(showReview(call.state.addReview(pull, { state: verdict, body, user: LOGIN })));
   },
 };
-
-/** The two mutations that REST has no equal of. `permit` throws if the caller may not see the repository. */
-export function graphql({ state, body }, permit) {
-  const query = required(body, 'query', 'string');
-  const [, name, input] =
-    /\b(convertPullRequestToDraft|markPullRequestReadyForReview)\s*\(([^)]*)\)/.exec(query.replace(/^[^{]*/, '')) ?? [];
-  if (!name) throw new Error('the fake has no such query');
-  const [, variable, literal] = /pullRequestId:\s*(?:\$(\w+)|"(.*?)")/.exec(input) ?? [];
-  const id = literal ?? body.variables?.[variable] ?? body.variables?.input?.pullRequestId;
-  const failure = (type, message) => ok({ data: { [name]: null }, errors: [{ type, path: [name], message }] });
-  const pull = [...state.repos.values()].flatMap(({ pulls }) => pulls).find((each) => nodeId(each) === id);
-  if (!pull) return failure('NOT_FOUND', `Could not resolve to a node with the global id of '${id}'`);
-  permit(state.repo(pull.repo));
-  if (pull.state !== 'open') return failure('UNPROCESSABLE', 'The pull request is closed.');
-  Object.assign(pull, { draft: name === 'convertPullRequestToDraft', updated_at: timestamp() });
-  const pullRequest = { id, number: pull.number, isDraft: pull.draft };
-  return ok({ data: { [name]: { clientMutationId: null, pullRequest } } });
-}

@@ -35,6 +35,8 @@ export const repositoryRoutes = {
       clone_url: repo.git?.path ?? `${url.origin}/${repo.fullName}.git`,
       default_branch: repo.defaultBranch,
       archived: repo.archived,
+      allow_merge_commit: !repo.squashOnly,
+      allow_squash_merge: true,
       has_issues: repo.hasIssues,
       permissions: { admin: false, maintain: false, push: repo.push, triage: repo.push, pull: true },
     }),

@@ -82,6 +82,7 @@ export class State {
       draft: false,
       merged: false,
       reviews: [],
+      lineComments: [],
       ...fields,
     });
     pull.pullId = this.nextId();
@@ -142,6 +143,17 @@ export class State {
     return Object.assign(issue, { labels, updated_at: timestamp() });
   }
 
+  edit(issue, text, user) {
+    const mark = { user, at: timestamp() };
+    return Object.assign(
+      issue,
+      text,
+      { updated_at: mark.at },
+      text.body && { edited: mark },
+      text.title && { renamed: mark },
+    );
+  }
+
   close(issue, { user = LOGIN, reason = 'completed' } = {}) {
     const now = timestamp();
     this.addEvent(issue, 'closed', user);
@@ -166,6 +178,7 @@ export class State {
       state: 'open',
       state_reason: null,
       labels: [],
+      assignees: [],
       subIssues: [],
       blockedBy: [],
       created_at: now,
