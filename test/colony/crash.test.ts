@@ -49,11 +49,18 @@ story(
     }
     for (const [when, fault] of Object.entries(WRITES)) void github.actThenHang(...fault).then(() => crash(when));
 
+    // Each death has a deadline of its own, as restarts are slow on a busy machine.
+    async function diesUpTo(last) {
+      const all = Object.keys(WRITES);
+      for (const when of all.slice(0, all.indexOf(last) + 1)) await until(() => expect(deaths).toContain(when));
+    }
+
+    await diesUpTo('linking a blocker');
     const hung = await until(() => calls().find(({ hangs }) => hangs) ?? expect.unreachable('No agent has hung.'));
     crash('developing');
-    await until(() => expect(deaths).toContain('posting a review'));
+    await diesUpTo('posting a review');
     const question = github.addComment(remote.pulls[0], '/colony:help', MAINTAINER);
-    await until(() => expect(Object.keys(WRITES).filter((when) => !deaths.has(when))).toEqual([]));
+    await diesUpTo('deleting a branch');
     await until(async () => expect(await progress()).toEqual(atRest('done', 'done', 'done')));
 
     expect(remote.issues).toMatchObject(

@@ -1,7 +1,7 @@
-import { expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { DAY, recordFindings, recordReview, recordRun } from '../../colony/pipeline/store/records.ts';
 import { textOf } from '../support/clients.ts';
-import { sandbox } from '../support/sandbox.ts';
+import { Sandbox, sandbox } from '../support/sandbox.ts';
 import { onEachEngine, pipeline } from './support.ts';
 
 const repo = 'acme/app';
@@ -9,8 +9,7 @@ const numbers = (rows) => rows.map((row) => row.number);
 const titles = (rows) => rows.map((row) => row.title);
 
 /** A pipeline in which issues are filed through the tool, and worked on as a worker would record it. */
-async function setUp(engine, config) {
-  const it = await pipeline(sandbox(), engine, { config });
+function setUp(it) {
   it.github.addRepo(repo);
   it.github.addRepo('acme/site');
   const record = async (number, write, ...rest) => {
@@ -34,9 +33,24 @@ async function setUp(engine, config) {
   };
 }
 
+/** What a test can leave behind in the store. */
+const TABLES =
+  'repos issues labels history tasks workers runs costs dependencies reviews findings intelligence filings outbox';
+
 onEachEngine((engine) => {
+  const box = new Sandbox();
+  let shared;
+  beforeAll(async () => void (shared = await pipeline(box, engine)));
+  afterAll(() => box.close());
+  async function emptied() {
+    await shared.colony.change(async (transaction) => {
+      for (const table of TABLES.split(' ')) await transaction.deleteFrom(`colony_${table}`).execute();
+    });
+    return setUp(shared);
+  }
+
   test('an empty store gives empty reports, and no invented figure', async () => {
-    const { data, call, refusal } = await setUp(engine);
+    const { data, call, refusal } = await emptied();
     const status = await call('work', { view: 'status' });
     expect(status.structuredContent).toMatchObject({
       repos: [],
@@ -68,7 +82,7 @@ onEachEngine((engine) => {
   });
 
   test('status and list, for one repository and across them', async () => {
-    const { data, file, move, run, database } = await setUp(engine);
+    const { data, file, move, run, database } = await emptied();
     await file('First', { labels: ['bug'] });
     await file('Second');
     await file('Third', { labels: ['bug'] });
@@ -122,7 +136,7 @@ onEachEngine((engine) => {
   });
 
   test("a diagnosis follows the issue's own history", async () => {
-    const { data, file, move, run } = await setUp(engine);
+    const { data, file, move, run } = await emptied();
     const diagnose = (issue_number = 1) => data('work', { view: 'diagnose', repo, issue_number });
     const advice = async (number) => (await diagnose(number)).recommendations.join('\n');
     await file('Flaky');
@@ -156,7 +170,7 @@ onEachEngine((engine) => {
   });
 
   test('findings by every filter, and the latest review', async () => {
-    const { data, file, record } = await setUp(engine);
+    const { data, file, record } = await emptied();
     await file('One');
     await file('Two');
     const finding = (title, more) => ({
@@ -194,7 +208,7 @@ onEachEngine((engine) => {
   });
 
   test('an estimate comes from similar issues, or else from the tier or the repository', async () => {
-    const { data, file, move, run } = await setUp(engine);
+    const { data, file, move, run } = await emptied();
     for (const cost of [1, 2, 3, 4, 5]) {
       const number = await file(`Fix login redirect ${cost}`, { complexity_hint: 'small' });
       await run(number, { cost });
@@ -229,7 +243,9 @@ onEachEngine((engine) => {
       { name: 'docs', enabled: false },
       { name: 'tests', cooldown: '2d' },
     ];
-    const { data, file, move, database } = await setUp(engine, { repositories: [{ repo, tracks }] });
+    const { data, file, move, database } = setUp(
+      await pipeline(sandbox(), engine, { config: { repositories: [{ repo, tracks }] } }),
+    );
     const now = async () => (await data('tracks', { repo })).tracks;
     expect(await now()).toMatchObject([
       { status: 'disabled' },
@@ -256,7 +272,7 @@ onEachEngine((engine) => {
   });
 
   test('intelligence by every filter, and retrieval within a budget', async () => {
-    const { data, file, move, database } = await setUp(engine);
+    const { data, file, move, database } = await emptied();
     await file('Speed up sessions', { body: 'See src/auth/session.ts.' });
     const { repo_id } = await move(repo, 1, 'in-review', { set: { pr_number: 9 } });
     const item = (title, more) => ({

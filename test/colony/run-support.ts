@@ -37,7 +37,7 @@ async function runningPipeline(box, engine, { rules = [], workers, tracks = [], 
   const config = {
     repositories: [{ repo: REPO, tracks }],
     agents: { sprint_master: { poll_interval: '5s' } },
-    workers: { agent: { command }, poll_interval: '50ms', retry_delay: '50ms', ...workers },
+    workers: { agent: { command }, poll_interval: '150ms', retry_delay: '50ms', ...workers },
   };
   const scene = await pipeline(box, engine, { config, env });
   const { github, databaseUrl, colony } = scene;
@@ -52,7 +52,7 @@ async function runningPipeline(box, engine, { rules = [], workers, tracks = [], 
 
   /** Waits until the check passes. If it never does, the error has what the processes said. */
   const until = (check) =>
-    vi.waitFor(check, { timeout: 60_000, interval: 50 }).catch((error) => {
+    vi.waitFor(check, { timeout: 60_000, interval: 150 }).catch((error) => {
       error.message += `\n${processes.map(({ output }) => output.stdout + output.stderr).join('\n')}`;
       throw error;
     });
