@@ -5,7 +5,7 @@ import { Json } from '../../protocol/json.ts';
 import { digest } from '../../system/digest.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Inbox } from '../approvals/inbox.ts';
-import { OUTCOMES } from '../audit/table.ts';
+import { forMember, OUTCOMES } from '../audit/table.ts';
 import type { Gateway } from '../gateway.ts';
 import { fingerprintOf } from '../pins/fingerprint.ts';
 import type { ToolChange } from '../pins/pins.ts';
@@ -152,7 +152,8 @@ export const POLICY_OPERATIONS = {
     async run({ gateway, caller, isOperator }, filter) {
       if (isOperator) return gateway.audit.read(filter);
       if ((filter.user ?? caller.user) !== caller.user) return [];
-      return gateway.audit.read({ ...filter, user: caller.user, limit: Math.min(filter.limit, MOST_FOR_A_MEMBER) });
+      const limit = Math.min(filter.limit, MOST_FOR_A_MEMBER);
+      return (await gateway.audit.read({ ...filter, user: caller.user, limit })).map(forMember);
     },
   }),
 
