@@ -1,0 +1,59 @@
+// How a sandbox's store is made, saved as SQL and put back, on each database.
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import pg from 'pg';
+import { database, dump } from '../../support/postgres.ts';
+
+function withSqlite(box, work) {
+  const store = new Database(join(box.home, 'gateway.db'));
+  try {
+    return work(store, (query) => store.prepare(query).raw().all());
+  } finally {
+    store.close();
+  }
+}
+
+function dumpSqlite(_store, rows) {
+  const made = rows('select type, name, sql from sqlite_master where sql is not null order by rowid');
+  const tables = made.filter(([type, name]) => type === 'table' && name !== 'sqlite_sequence');
+  const insertsOf = (table) => {
+    const values = rows(`select name from pragma_table_info('${table}')`).map(([name]) => `quote("${name}")`);
+    return rows(`select ${values.join()} from ${table}`).map((row) => `insert into ${table} values (${row.join()})`);
+  };
+  const statements = [
+    'pragma journal_mode = wal',
+    'pragma foreign_keys = off',
+    ...tables.flatMap(([, name, sql]) => [sql, ...insertsOf(name)]),
+    'delete from sqlite_sequence',
+    ...insertsOf('sqlite_sequence'),
+    ...made.filter(([type]) => type !== 'table').map(([, , sql]) => sql),
+  ];
+  return statements.map((statement) => `${statement};\n`).join('');
+}
+
+async function query(box, text) {
+  const client = new pg.Client(box.env.GATEWAY_DATABASE_URL);
+  await client.connect();
+  return (await client.query(text).finally(() => client.end())).rows;
+}
+
+const COLUMNS = {
+  sqlite: `select made.name, part.name, part.type from sqlite_master as made, pragma_table_info(made.name) as part order by 1, 2`,
+  postgres: `select table_name, column_name, data_type from information_schema.columns
+    where table_schema = 'colony_gateway' order by 1, 2`,
+};
+
+export const ENGINES = {
+  sqlite: {
+    create: () => ({}),
+    dump: (box) => withSqlite(box, dumpSqlite),
+    restore: (box, sql) => withSqlite(box, (store) => void store.exec(sql)),
+    columns: (box) => withSqlite(box, (_store, rows) => rows(COLUMNS.sqlite)),
+  },
+  postgres: {
+    create: async () => ({ GATEWAY_DATABASE_URL: await database() }),
+    dump: (box) => dump(box.env.GATEWAY_DATABASE_URL),
+    restore: query,
+    columns: (box) => query(box, COLUMNS.postgres),
+  },
+};
