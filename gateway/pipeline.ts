@@ -1,4 +1,4 @@
-import { RateCounters } from '../policy/rate-limits.ts';
+import { RateCounters } from '../policy/rate-counters.ts';
 import type { Call } from '../protocol/call.ts';
 import { RpcCode, RpcError } from '../protocol/errors.ts';
 import { checkArgumentHeaders } from '../protocol/headers.ts';
