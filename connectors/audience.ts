@@ -65,7 +65,9 @@ export class Audience {
   find(during: Exchange | undefined, params?: Json): Addressee {
     if (during) return during.call ? { kind: 'call', exchange: during, call: during.call } : { kind: 'nobody' };
     // A task outlives the call that made it, so what is said about one is only for a call about the same task.
-    const taskId = relatedTask(params);
+    const taskId = params?.get('_meta')?.get(Meta.relatedTask)?.string('taskId');
+    // Anything else may be about a call that has ended, and a wrong guess among strangers would show it to another user.
+    if (taskId === undefined && this.peer.servesStrangers) return { kind: 'unclear' };
     const mayBeMeant = (call: Call | undefined): boolean =>
       call !== undefined && (taskId === undefined || call.params.string('taskId') === taskId);
     const candidates = [...this.peer.exchanges.values()].filter(({ call }) => mayBeMeant(call));
@@ -80,12 +82,6 @@ export class Audience {
     const [client] = this.sessions;
     if (client && client.channel === this.#onlyChannel) return { kind: 'session', client };
     return { kind: taskId === undefined ? 'nobody' : 'unclear' };
-  }
-
-  /** A notice may be about a call that has ended, so among strangers it must itself say whose it is. */
-  findForNotice(during: Exchange | undefined, params?: Json): Addressee {
-    const isTied = during !== undefined || relatedTask(params) !== undefined;
-    return isTied || !this.peer.servesStrangers ? this.find(during, params) : { kind: 'unclear' };
   }
 
   /** Runs calls that are known to ask questions one client at a time, which keeps their questions clear. */
@@ -107,10 +103,6 @@ export class Audience {
       }
     }
   }
-}
-
-function relatedTask(params: Json | undefined): string | undefined {
-  return params?.get('_meta')?.get(Meta.relatedTask)?.string('taskId');
 }
 
 function forgetter(sessions: WeakRef<Set<Client>>, client: Client): () => void {

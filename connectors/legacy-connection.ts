@@ -147,7 +147,7 @@ export class LegacyConnection implements Connection {
       this.#elicitations.get(id)?.notify?.(method, params);
       return void this.#elicitations.delete(id);
     }
-    const addressee = this.#audience.findForNotice(during, params);
+    const addressee = this.#audience.find(during, params);
     if (addressee.kind === 'call')
       return relayNotice(this.peer.name, addressee.call.client, addressee.call.notify, method, params);
     const isBroadcast =

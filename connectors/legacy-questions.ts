@@ -24,6 +24,14 @@ const UNCLEAR =
   'Several clients may be using this connection, so the gateway cannot tell whom this is for. ' +
   'Try again, or set "scope": "client" for this server in servers.json.';
 
+const AMONG_STRANGERS =
+  'Several users share this connection, so the gateway cannot tell whom this is for. ' +
+  'Remove "scope": "shared" from this server in servers.json.';
+
+/** Beyond one for each call under way. */
+const MOST_OPEN = 100;
+const TOO_MANY = failure(new RpcError(RpcCode.internal, 'Too many of your questions are waiting for an answer.'));
+
 export function subjectOf({ method, params }: Call): string {
   return params.string('name') ?? method;
 }
@@ -42,6 +50,7 @@ export class LegacyQuestions {
   ) {}
 
   async answer(question: RequestMessage, during: Exchange | undefined, onAsk: (client: Client) => void): Promise<void> {
+    if (this.#open.size >= MOST_OPEN + this.peer.exchanges.size) return this.peer.respond(question.id, TOO_MANY);
     const withdrawal = new Cancellation();
     this.#open.set(question.id.text, withdrawal);
     const reply = await this.#ask(question, during, withdrawal, onAsk).catch((error: unknown) =>
@@ -70,10 +79,11 @@ export class LegacyQuestions {
     if (isRoots && this.keeper.roots) return { result: this.keeper.roots };
     if (isRoots && !this.keeper.rootsWanted())
       throw new RpcError(RpcCode.methodNotFound, 'A shared server gets no roots.');
-    if (!isRoots && !during) this.#learn();
+    if (!isRoots && !during && !this.peer.servesStrangers) this.#learn();
 
     const addressee = this.audience.find(during, question.params);
-    if (addressee.kind === 'unclear') throw new RpcError(RpcCode.internal, UNCLEAR);
+    if (addressee.kind === 'unclear')
+      throw new RpcError(RpcCode.internal, this.peer.servesStrangers ? AMONG_STRANGERS : UNCLEAR);
     const inCall = addressee.kind === 'call' ? addressee : undefined;
     const client = addressee.kind === 'session' ? addressee.client : inCall?.call.client;
     const ask = inCall ? inCall.call.ask : client?.channel.ask;

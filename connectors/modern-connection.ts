@@ -173,7 +173,7 @@ export class ModernConnection implements Connection {
       const isCurrent = isListChange(method) || subscription === undefined || subscription === this.#current?.id;
       return isCurrent ? this.onChange(method, params.withMeta({ [Meta.subscriptionId]: undefined })) : undefined;
     }
-    const addressee = this.#audience.findForNotice(during);
+    const addressee = this.#audience.find(during);
     if (addressee.kind === 'call')
       relayNotice(this.peer.name, addressee.call.client, addressee.call.notify, method, params);
   }

@@ -44,6 +44,8 @@ export interface PeerHandlers {
   ended(): void;
 }
 
+const MOST_RESPONDING = 100;
+
 /** Our end of JSON-RPC with one server: gives each request an id of ours, and sees that it ends exactly once. */
 export class Peer {
   readonly transport: Transport;
@@ -57,6 +59,7 @@ export class Peer {
   handlers: PeerHandlers | undefined;
   onClosed: ((error: Error) => void) | undefined;
   #nextId = 1;
+  #responding = 0;
   #ended: Error | undefined;
 
   constructor(
@@ -116,8 +119,13 @@ export class Peer {
     if (!this.#ended) await this.transport.send({ text: encodeNotification(method, params), headers: this.headers });
   }
 
+  /** Over HTTP each answer takes a connection, so a server that asks faster than it takes them goes without some. */
   respond(id: Json, reply: Reply): void {
-    if (!this.#ended) void this.transport.send({ text: encodeResponse(id, reply), headers: this.headers });
+    if (this.#ended || this.#responding >= MOST_RESPONDING + this.exchanges.size) return;
+    const sending = this.transport.send({ text: encodeResponse(id, reply), headers: this.headers });
+    if (!sending) return;
+    this.#responding++;
+    void sending.finally(() => this.#responding--);
   }
 
   close(

@@ -9,6 +9,7 @@ import { childEnvironment, readVariable } from '../system/environment.ts';
 import { errorCode, errorText } from '../system/error-text.ts';
 import { within } from '../system/waiting.ts';
 import { type Outgoing, type Transport, type TransportEvents, unavailable, Unreachable } from './connector.ts';
+import { Pace } from './pace.ts';
 import type { ServerOutput } from './server-output.ts';
 
 export interface StdioOptions {
@@ -31,6 +32,7 @@ export class StdioTransport implements Transport {
   readonly kind = 'stdio';
   readonly #child: ChildProcess;
   readonly #writer: LineWriter | undefined;
+  readonly #pace = new Pace();
   #closing: Promise<void> | undefined;
 
   constructor(
@@ -52,7 +54,11 @@ export class StdioTransport implements Transport {
     const reader = new LineReader(messageSize, (line) => this.#onLine(line));
     this.#writer = child.stdin ? new LineWriter(child.stdin) : undefined;
     child.stdin?.on('error', () => {});
-    child.stdout?.on('data', (chunk: Buffer) => reader.push(chunk));
+    child.stdout?.on('data', (chunk: Buffer) => {
+      reader.push(chunk);
+      const rest = this.#pace.rest();
+      if (rest > 0 && child.stdout?.pause()) setTimeout(() => child.stdout?.resume(), rest);
+    });
     child.stderr?.on('data', (chunk: Buffer) => output.stderr(chunk));
     child.on('error', (error) => events.closed(cannotStart(error)));
 
@@ -88,6 +94,7 @@ export class StdioTransport implements Transport {
   #onLine(line: string | InvalidMessage): void {
     if (typeof line !== 'string') return this.events.message(line);
     for (const message of decodeFromServer(line)) {
+      if (message.kind !== 'response') this.#pace.heard();
       const isProtocol = message.kind === 'invalid' ? message.isResponse && !message.id.isNull : true;
       if (!isProtocol) return this.options.output.stray(line);
       this.events.message(message);
