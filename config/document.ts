@@ -1,4 +1,4 @@
-import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode, visit } from 'jsonc-parser';
+import { getNodeValue, type Node, parseTree, printParseErrorCode, visit } from 'jsonc-parser';
 import { BrokenFile, type Place, type Problem, startOf } from './problems.ts';
 import { positions } from './text-file.ts';
 
@@ -15,6 +15,10 @@ export interface Document {
 }
 
 const DEEPEST = 64;
+/** Each takes hundreds of bytes to check, and a cloned repository's files are read before they are trusted. */
+const MOST_VALUES = 250_000;
+
+const FORGIVING = { allowTrailingComma: true, allowEmptyContent: true };
 
 const SYNTAX: Record<string, string> = {
   InvalidSymbol: 'This is not JSON. Keys and text go in straight double quotes.',
@@ -50,18 +54,31 @@ export function parseSyntax(text: string, file: string): Node | undefined {
   };
   const plain = withPlainSpacing(text);
   let depth = 0;
+  let values = 0;
+  const count = (offset: number): void => {
+    if (++values > MOST_VALUES) failAt(offset, `The file holds more than ${MOST_VALUES} values.`);
+  };
   const enter = (offset: number): void => {
+    count(offset);
     if (++depth > DEEPEST) failAt(offset, `The file is nested deeper than ${DEEPEST} levels.`);
   };
   const leave = (): void => {
     depth--;
   };
-  visit(plain, { onObjectBegin: enter, onArrayBegin: enter, onObjectEnd: leave, onArrayEnd: leave });
+  visit(
+    plain,
+    {
+      onObjectBegin: enter,
+      onArrayBegin: enter,
+      onObjectEnd: leave,
+      onArrayEnd: leave,
+      onLiteralValue: (_value, offset) => count(offset),
+      onError: (error, offset) => failAt(offset, SYNTAX[printParseErrorCode(error)] ?? 'This is not valid JSON.'),
+    },
+    FORGIVING,
+  );
 
-  const errors: ParseError[] = [];
-  const root = parseTree(plain, errors, { allowTrailingComma: true, allowEmptyContent: true });
-  const [error] = errors;
-  if (error) failAt(error.offset, SYNTAX[printParseErrorCode(error.error)] ?? 'This is not valid JSON.');
+  const root = parseTree(plain, [], FORGIVING);
   if (root && root.type !== 'object') failAt(root.offset, 'The file must hold one object, in { }.');
   return root;
 }

@@ -108,7 +108,7 @@ export class Audit {
     const server = typeof named === 'string' ? named : null;
     this.observer?.ended(trail, server ?? '', kind, outcome, code, duration);
     if (this.#waiting.length + this.#rowsUnderWay >= MOST_WAITING) this.#dropOldest();
-    this.#waiting.push([
+    const row = [
       Date.now() - Math.round(duration),
       caller.user,
       caller.teams.join(),
@@ -125,7 +125,9 @@ export class Audit {
       outcome,
       code,
       Math.round(duration * 100) / 100,
-    ]);
+    ];
+    // A part of a string keeps the whole request alive, so a row that may wait long gets copies.
+    this.#waiting.push(this.#failures > 0 || this.#rowsUnderWay > 0 ? structuredClone(row) : row);
     this.#timer ??= setTimeout(() => void this.flush(), FLUSH_AFTER);
   }
 
