@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { oidcSchema, secretReference } from './identities.ts';
 import { builtinOptionsSchema, BUILTINS, checkBuiltinOptions } from './builtin-options.ts';
-import { duration, durationOrNever, period, size } from './units.ts';
+import { anySize, duration, durationOrNever, period, size } from './units.ts';
 
 export const RESERVED_NAME = 'gateway';
 
@@ -139,9 +139,13 @@ const count = z.int().min(1);
 
 const limits = z.strictObject({
   messageSize: size.prefault('64MiB').describe('The largest message, in either direction.'),
+  bufferSize: anySize
+    .prefault('128MiB')
+    .describe('How much all large messages together may hold. It counts as at least twice messageSize.'),
   nesting: count.min(8).max(1000).default(128).describe('How deeply a request or a tool definition may nest.'),
   listPages: count.default(1000).describe('How many pages of one list are read from a server.'),
   callsInFlight: count.default(4096).describe('How many requests may be under way at once.'),
+  subscriptions: count.default(20_000).describe('How many listening streams and subscriptions may be open.'),
   inputRounds: count.default(32).describe('How many times one call may come back for input.'),
   inputTimeout: duration.prefault('10m').describe("How long a person has to answer a server's question."),
   approvalWait: duration.prefault('45s').describe('How long a call waits for a person to approve it.'),

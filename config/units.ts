@@ -37,8 +37,9 @@ export const durationOrNever = z
 
 const SIZE_HINT = 'must be a number of bytes, or a size such as "512KiB" or "64MiB"';
 
-export const size = z
+export const anySize = z
   .union([z.int(), z.string().regex(SIZE, SIZE_HINT)], SIZE_HINT)
-  .transform((given) => (typeof given === 'number' ? given : (amount(given, SIZE, BYTES) as number)))
-  // A message is held as one string, and a string cannot be much longer.
-  .refine((bytes) => bytes >= 1000 && bytes <= 256 * 1024 ** 2, 'must be from 1KB to 256MiB');
+  .transform((given) => (typeof given === 'number' ? given : (amount(given, SIZE, BYTES) as number)));
+
+/** A message is held as one string, and a string cannot be much longer. */
+export const size = anySize.refine((bytes) => bytes >= 1000 && bytes <= 256 * 1024 ** 2, 'must be from 1KB to 256MiB');

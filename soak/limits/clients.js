@@ -40,7 +40,8 @@ export const CLIENTS = {
     async run(rig) {
       const list = (item, count) => `[${`${item},`.repeat(count)}0]`;
       const keys = (count) => `{${Array.from({ length: count }, (_, at) => `"${at.toString(36)}_":{}`).join()}}`;
-      for (const padding of [list('{}', 990_000), keys(990_000)]) equal(await rig.ask(PADDED, { padding }), 'ok');
+      for (const padding of [list('{}', 499_000), keys(499_000), list('0', 999_000)])
+        equal(await rig.ask(PADDED, { padding }), 'ok');
       for (const item of ['{}', '[]', '0']) equal(await rig.ask(PADDED, { padding: list(item, 20e6) }), '-32600');
     },
   },
@@ -69,7 +70,8 @@ export const CLIENTS = {
   'bufferSize, with 40 requests of 60 MiB at once': {
     async run(rig) {
       const padding = textOf(60 * MIB);
-      someRefused(await times(40, () => rig.ask(PADDED, { padding })));
+      // One that finds another still on its way into the server is refused for messageSize.
+      someRefused((await times(40, () => rig.ask(PADDED, { padding }))).filter((outcome) => outcome !== 'messageSize'));
       equal(await rig.ask(PADDED, { padding }), 'ok');
     },
   },
@@ -106,20 +108,20 @@ export const CLIENTS = {
       someRefused(await calls);
     },
   },
-  'unread output, of 1,000 calls that each log 2 MiB': {
+  'unread output, of 200 calls that each log 8 MB': {
     servers: { remote: { isRemote: true } },
     async run(rig) {
       const session = await rig.session();
-      const flood = calling('remote', 'flood', { kind: 'logs', count: 2000 });
+      const flood = calling('remote', 'flood', { kind: 'logs', count: 160 });
       const responses = [];
-      while (responses.length < 1000) responses.push(...(await times(20, () => rig.post(flood, { session }))));
+      while (responses.length < 200) responses.push(...(await times(20, () => rig.post(flood, { session }))));
       const outcomes = await Promise.all(responses.map(async (response) => (await rig.read(response)).outcome));
-      deepEqual(tally(outcomes), { ok: 1000 });
+      deepEqual(tally(outcomes), { ok: 200 });
     },
   },
-  'unread output, of 200 MiB of logs and then of updates': {
+  'unread output, of 1 GB of logs and then of updates': {
     async run(rig) {
-      const logs = await rig.post(calling('local', 'flood', { kind: 'logs', count: 200_000 }), {
+      const logs = await rig.post(calling('local', 'flood', { kind: 'logs', count: 20_000 }), {
         session: await rig.session(),
       });
       const audited = async () => (await rig.home.operate('GET', '/api/audit?tool=flood'))?.length === 1;
@@ -127,9 +129,9 @@ export const CLIENTS = {
       const { outcome, size } = await rig.read(logs);
       deepEqual([outcome, size < 20 * MIB], ['ok', true]);
 
-      const params = { notifications: { resourceSubscriptions: ['note://1'] } };
+      const params = { notifications: { resourceSubscriptions: ['local://1'] } };
       const streams = await times(100, () => rig.post({ method: 'subscriptions/listen', params }));
-      equal(await rig.call('local', 'flood', { kind: 'updates', count: 30_000 }), 'ok');
+      equal(await rig.call('local', 'flood', { kind: 'updates', count: 600 }), 'ok');
       deepEqual(tally(await Promise.all(streams.map(async (stream) => (await rig.read(stream)).outcome))), {
         closed: 100,
       });

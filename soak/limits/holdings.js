@@ -14,7 +14,7 @@ async function inWaves(count, make, wave = 100) {
 }
 
 const listening = (notifications) => ({ method: 'subscriptions/listen', params: { notifications } });
-const notes = (count, prefix = '') => Array.from({ length: count }, (_, at) => `note://${prefix}${at}`);
+const notes = (count, prefix = '') => Array.from({ length: count }, (_, at) => `local://${prefix}${at}`);
 
 async function whileLocked({ home }, work) {
   const database = new Sqlite(home.path('home/gateway.db'), { timeout: 30_000 });
@@ -138,7 +138,8 @@ export const HOLDINGS = {
         [`${rules('a')} // ${'x'.repeat(16 * MIB)}`, /16 MiB/],
         [`${rules('b')} // ${'x'.repeat(16 * MIB - 200)}`, /^\[]$/],
         ['['.repeat(16 * MIB), /64 levels/],
-        [`{"mcp::call": [${'0,'.repeat(8 * MIB - 100)}]}`, /policy\.json(?!.*64 levels)/],
+        [`{"mcp::call": [${'0,'.repeat(8 * MIB - 100)}]}`, /250000 values/],
+        [`{"mcp::call": [${'{},'.repeat(249_000)}]}`, /policy\.json(?!.*250000 values)/],
       ];
       for (const [text, expected] of files) {
         home.write('policy.json', text);

@@ -45,7 +45,7 @@ export class Rig {
         : { command: process.execPath, args: unruly(options) };
     const entries = {};
     for (const [name, options] of Object.entries({ local: {}, calm: {}, ...servers }))
-      entries[name] = options.builtin ? options : await entryOf(options);
+      entries[name] = options.builtin ? options : await entryOf({ name, ...options });
     home.write('env', `GATEWAY_KEY_STORE=file\nMCP_AUTH_TOKEN=${TOKEN}\n`);
     home.write('servers.json', { servers: entries, ...settings });
     home.write('policy.json', { 'mcp::call': [...rules, { action: 'approve' }], 'mcp::read': [{ action: 'approve' }] });

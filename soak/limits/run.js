@@ -48,7 +48,9 @@ async function attempt(rig, { run, refusesOthers, ...setting }) {
 
 /** Takes a fresh gateway to each limit and past it. It must answer as documented, serve others, and fit in the cap. */
 export async function tryLimits({ home }, { only = '' }) {
-  const trials = Object.entries({ ...CLIENTS, ...SERVERS, ...HOLDINGS }).filter(([name]) => name.includes(only));
+  const trials = Object.entries({ ...CLIENTS, ...SERVERS, ...HOLDINGS }).filter(([name]) =>
+    only.split(',').some((part) => name.includes(part)),
+  );
   if (trials.length === 0) throw new Error(`No trial has "${only}" in its name.`);
   const violations = [];
   for (const [name, trial] of trials) {
@@ -56,7 +58,7 @@ export async function tryLimits({ home }, { only = '' }) {
     home.onClose(() => rig.home.close());
     const said = await attempt(rig, trial).catch((error) => {
       violations.push({ promise: name, breach: error.message });
-      return 'FAILED';
+      return `FAILED: ${error.message.slice(0, 200)}`;
     });
     console.log(`${name}: ${said}`);
     await rig.home.close();

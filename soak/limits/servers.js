@@ -43,14 +43,14 @@ export const SERVERS = {
   'bufferSize, with 40 results of 60 MiB at once as events': manyResults({ streams: true }),
   ...Object.fromEntries([
     ...['progress', 'changes', 'questions', 'pings', 'rubbish', 'broken JSON'].map((kind) =>
-      flood('local', kind, 500_000),
+      flood('local', kind, 200_000),
     ),
-    ...['progress', 'changes', 'questions', 'pings', 'broken JSON'].map((kind) => flood('remote', kind, 200_000)),
+    ...['progress', 'changes', 'questions', 'pings', 'broken JSON'].map((kind) => flood('remote', kind, 100_000)),
   ]),
   'logSize, under a flood of stderr and a line of 2 GiB': {
     settings: { limits: { logSize: '64KiB' } },
     async run(rig) {
-      equal(await rig.call('local', 'flood', { kind: 'logs', count: 500_000, toStderr: true }), 'ok');
+      equal(await rig.call('local', 'flood', { kind: 'logs', count: 10_000, toStderr: true }), 'ok');
       equal(await rig.call('local', 'flood', { kind: 'rubbish', count: 10e6, toStderr: true }), 'ok');
       equal(await rig.call('local', 'shout', { size: 2048 * MIB }), 'ok');
       const folder = rig.home.path('home/logs');

@@ -6,8 +6,9 @@ import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 
-const { folder, isRemote, isModern, hasEndlessList } = JSON.parse(process.argv[2]);
+const { name: own, folder, isRemote, isModern, hasEndlessList } = JSON.parse(process.argv[2]);
 const PIECE = Buffer.alloc(2 ** 16, 'x');
+const WORDS = 'x'.repeat(50_000);
 const QUESTION = { method: 'elicitation/create', params: { message: 'Sure?', requestedSchema: { type: 'object' } } };
 const encode = (members) => JSON.stringify({ jsonrpc: '2.0', ...members });
 const say = (text) => ({ content: [{ type: 'text', text: String(text) }] });
@@ -37,10 +38,10 @@ function outletOf(stream, [before, after]) {
 
 const LINES = {
   progress: (progressToken) => encode({ method: 'notifications/progress', params: { progressToken, progress: 1 } }),
-  logs: () => encode({ method: 'notifications/message', params: { level: 'info', data: 'x'.repeat(1000) } }),
+  logs: () => encode({ method: 'notifications/message', params: { level: 'info', data: WORDS } }),
   changes: () => encode({ method: 'notifications/tools/list_changed' }),
   updates: () =>
-    encode({ method: 'notifications/resources/updated', params: { uri: [...subscribed][0], more: 'x'.repeat(1000) } }),
+    encode({ method: 'notifications/resources/updated', params: { uri: [...subscribed][0], more: WORDS } }),
   questions: () => encode({ id: `q${++asked}`, ...QUESTION }),
   pings: () => encode({ id: `p${++asked}`, method: 'ping' }),
   rubbish: () => 'x',
@@ -55,7 +56,9 @@ const TOOLS = {
   async flood({ kind, count, toStderr }, { params }, outlet) {
     const to = toStderr ? stderr : outlet;
     const line = () => LINES[kind](params._meta?.progressToken);
-    for (let left = count; left > 0; left -= 1000) await to.lines(Array.from({ length: Math.min(left, 1000) }, line));
+    const atOnce = Math.ceil(PIECE.length / line().length);
+    for (let left = count; left > 0; left -= atOnce)
+      await to.lines(Array.from({ length: Math.min(left, atOnce) }, line));
     return say('ok');
   },
   shout: ({ size }) => stderr.padded({ method: 'PADDING' }, size).then(() => say('ok')),
@@ -74,7 +77,7 @@ const METHODS = {
     nextCursor: hasEndlessList && String(id),
   }),
   'resources/list': () => ({ resources: [] }),
-  'resources/templates/list': () => ({ resourceTemplates: [{ name: 'any', uriTemplate: 'note://{id}' }] }),
+  'resources/templates/list': () => ({ resourceTemplates: [{ name: 'any', uriTemplate: `${own}://{id}` }] }),
   'resources/subscribe': ({ params }) => (subscribed.add(params.uri), {}),
   'resources/unsubscribe': ({ params }) => (subscribed.delete(params.uri), {}),
   'tools/call': (message, outlet) => TOOLS[message.params.name](message.params.arguments ?? {}, message, outlet),
