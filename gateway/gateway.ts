@@ -30,6 +30,7 @@ import { Audit } from './audit/audit.ts';
 import { AUDIT_TABLES, AuditTable } from './audit/table.ts';
 import { Authorizations } from './authorizations.ts';
 import { Catalogs } from './catalog/catalogs.ts';
+import { LAST_ERROR_TABLES, LastErrors } from './catalog/last-errors.ts';
 import { CATALOG_TABLES, CatalogTable } from './catalog/table.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { BrowserSessions } from './identity/browser-sessions.ts';
@@ -71,6 +72,7 @@ export const TABLES = [
   VAULT_TABLES,
   OAUTH_TABLES,
   IDENTITY_TABLES,
+  LAST_ERROR_TABLES,
 ];
 
 /** A keychain may wait for a password, and an editor's handshake must not. */
@@ -176,6 +178,7 @@ export class Gateway {
       pins,
       replicas,
       table: new CatalogTable(store),
+      lastErrors: new LastErrors(store, secrets),
       pool,
       log,
       limits,

@@ -80,10 +80,14 @@ export class Catalogs implements PoolObserver {
     await Promise.all(placements.map(async (placement) => this.#kept(placement)?.loaded));
   }
 
-  /** Starts discovering those that have no catalog, unless they failed a moment ago. */
+  /** Starts discovering those that have no catalog, unless they failed a moment ago, and renewing those that expired. */
   async discover(placements: Placement[]): Promise<void> {
     await this.loaded(placements);
-    for (const { key } of placements) this.#discover(this.#entries.get(key));
+    for (const { key } of placements) {
+      const entry = this.#entries.get(key);
+      entry?.kept.renew();
+      this.#discover(entry);
+    }
   }
 
   /** Discovers them, and waits for that for up to `patience`. */

@@ -12,15 +12,20 @@ import type { Log } from '../../system/log.ts';
 import { Turns } from '../../system/waiting.ts';
 import type { Pins, ToolChange } from '../pins/pins.ts';
 import type { Replicas } from '../replicas/replicas.ts';
-import { type Catalog, LIST_NAMES, readLists } from './catalog.ts';
+import { type Catalog, LIST_NAMES } from './catalog.ts';
+import type { LastErrors } from './last-errors.ts';
+import { readLists } from './read-lists.ts';
 import type { CatalogTable } from './table.ts';
 
 /** A burst of change notices is one change. */
 const BURST = 40;
 const MOST_WARNINGS = 20;
+/** Lists that no notice has put in doubt are read no more often than this. */
+const SHORTEST_LIFE = 1000;
 
 export interface CatalogServices {
   table: CatalogTable;
+  lastErrors: LastErrors;
   pins: Pins;
   pool: Pool;
   replicas: Replicas;
@@ -42,6 +47,7 @@ export class KeptCatalog {
   /** The upstream whose lists are to be read next. */
   #stale: Upstream | undefined;
   #readAt = 0;
+  #expiresAt = Infinity;
   #isUnsaved = false;
   readonly #loads = new Turns(1);
   #readFrom: WeakRef<Connection> | undefined;
@@ -50,7 +56,8 @@ export class KeptCatalog {
     public placement: Placement,
     private readonly services: CatalogServices,
   ) {
-    this.loaded = this.#load();
+    const lastError = services.lastErrors.follow(placement, services.pool.history(placement));
+    this.loaded = this.#load().then(() => lastError);
   }
 
   /** Whether it was read from a connection that is still open, and no change has been announced since. */
@@ -87,7 +94,15 @@ export class KeptCatalog {
 
   /** A running server may have gained a tool without saying so. Looks, but not more than once a second. */
   async recheck(): Promise<void> {
-    await (this.#connected() && Date.now() - this.#readAt > 1000 ? this.probe() : this.settled());
+    await (this.#connected() && Date.now() - this.#readAt > SHORTEST_LIFE ? this.probe() : this.settled());
+  }
+
+  /** Reads lists again whose `ttlMs` is up, if the server is running. Nobody waits: clients hear of any change. */
+  renew(): void {
+    const upstream = Date.now() > this.#expiresAt ? this.#connected() : undefined;
+    if (!upstream) return;
+    this.#expiresAt = Date.now() + SHORTEST_LIFE;
+    if (!this.#refresh) this.listsStale(upstream);
   }
 
   listsStale(upstream: Upstream): void {
@@ -181,7 +196,7 @@ export class KeptCatalog {
           ? error
           : unavailable(server.name, `sent a list that cannot be read: ${errorText(error)}`);
       if (!this.catalog) history.failedToStart(fault);
-      else if (connection.peer.isOpen) history.lastError = { error: fault, time: Date.now() };
+      else if (connection.peer.isOpen) history.note(fault);
       if (connection.peer.isOpen) this.#warn(fault.message);
     } finally {
       release();
@@ -192,7 +207,8 @@ export class KeptCatalog {
     const { limits, pins, onChange } = this.services;
     const { nesting, listPages, messageSize } = limits();
     const reading = { listPages, messageSize, timeout: server.startTimeout };
-    const { warnings, ...lists } = await readLists(connection, this.catalog, reading);
+    const { warnings, lifetime, ...lists } = await readLists(connection, this.catalog, reading);
+    this.#expiresAt = Date.now() + Math.max(lifetime, SHORTEST_LIFE);
     // What a server lists for one client's roots is not for the others who share this catalog.
     if (roots && this.catalog)
       Object.assign(lists, { resources: this.catalog.resources, resourceTemplates: this.catalog.resourceTemplates });
