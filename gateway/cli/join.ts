@@ -9,6 +9,7 @@ import type { Locations } from '../../config/locations.ts';
 import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import { UserError } from '../../system/error-text.ts';
+import { gatewayAddress } from './remote.ts';
 import { UsageError } from './terminal.ts';
 
 /** `install --url`: the entry with which an editor reaches a team's gateway. A token is never taken from the command line. */
@@ -33,9 +34,7 @@ export interface Plan {
 const BEHIND_YOUR_OWN = '`gateway add team --global --no-namespace --url URL`';
 
 function endpointOf(given: string, { expose }: Editor): URL {
-  const url = URL.parse(given);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
-    throw new UsageError('--url must be an address that starts with https:// or http://, with no password in it.');
+  const url = gatewayAddress(given);
   if (/gw[mo]_[\w-]{43}/.test(given)) throw new UsageError('--url must not hold a token. Put yours in GATEWAY_TOKEN.');
   if (url.pathname === '/') url.pathname = '/mcp';
   url.hash = '';

@@ -3,12 +3,17 @@ import { type Admin, remoteGateway } from '../admin/client.ts';
 import { type CommonOptions, teamsIn } from './context.ts';
 import { say, UsageError } from './terminal.ts';
 
+export function gatewayAddress(given: string): URL {
+  const url = URL.parse(given);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
+    throw new UsageError('--url must be an address that starts with https:// or http://, with no password in it.');
+  return url;
+}
+
 /** The gateway that `--url` names, if it names one. The address of its MCP endpoint does as well as its root. */
 export function remoteAdmin({ gatewayUrl, team }: CommonOptions): Admin | undefined {
   if (gatewayUrl === undefined) return undefined;
-  const url = URL.parse(gatewayUrl);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
-    throw new UsageError('--url must be an address that starts with https:// or http://, with no password in it.');
+  const url = gatewayAddress(gatewayUrl);
   const token = process.env.GATEWAY_TOKEN?.trim();
   if (!token || !/^[ -~]+$/.test(token))
     throw new UsageError('With --url, put your token in GATEWAY_TOKEN. `gateway token create` makes one.');
