@@ -1,6 +1,7 @@
 import type { Dispatcher } from 'undici';
 import type { RemoteTarget } from '../config/remote-target.ts';
 import type { Server } from '../config/resolve.ts';
+import type { Buffers } from '../protocol/buffers.ts';
 import type { Notify } from '../protocol/call.ts';
 import type { Cancellation } from '../protocol/cancellation.ts';
 import { GatewayError } from '../protocol/errors.ts';
@@ -35,6 +36,7 @@ export interface DialerOptions {
   signIns: SignIns;
   loadBuiltin: LoadBuiltin;
   messageSize: () => number;
+  buffers: Buffers;
 }
 
 export interface Dial {
@@ -130,7 +132,7 @@ export class Dialer {
 
   async #connector(server: Server, transport: Transport['kind'], output: ServerOutput): Promise<Connector> {
     const { name, target } = server;
-    const { children, env, log, loadBuiltin, messageSize } = this.options;
+    const { children, env, log, loadBuiltin, messageSize, buffers } = this.options;
     if (target.kind === 'builtin') {
       const builtin = await loadBuiltin(target);
       return (events) => new BuiltinTransport(builtin, events, log.child({ server: name }));
@@ -144,7 +146,8 @@ export class Dialer {
       import('./http.ts'),
       import('./sse.ts'),
     ]);
-    const remote = new Remote({ name, target, dispatcher, messageSize, credentials: this.#credentials(name, target) });
+    const credentials = this.#credentials(name, target);
+    const remote = new Remote({ name, target, dispatcher, messageSize, buffers, credentials });
     return (events) => (transport === 'sse' ? new SseTransport(remote, events) : new HttpTransport(remote, events));
   }
 

@@ -1,14 +1,17 @@
 import { STATUS_CODES } from 'node:http';
 import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { Dispatcher } from 'undici';
 import type { RemoteTarget } from '../config/remote-target.ts';
+import { type Buffers, Holding, noRoom } from '../protocol/buffers.ts';
 import { GatewayError, limitExceeded } from '../protocol/errors.ts';
 import { errorCode, errorText } from '../system/error-text.ts';
 import { USER_AGENT } from '../system/product.ts';
 import { type Outgoing, unavailable, UnexpectedResponse, Unreachable } from './connector.ts';
 import type { CredentialHeaders, Credentials } from './credentials.ts';
 import { trustAdvice } from './network.ts';
+import { Pace } from './pace.ts';
 
 export type Response = Dispatcher.ResponseData;
 
@@ -26,6 +29,7 @@ export interface RemoteOptions {
   credentials: Credentials;
   dispatcher: Dispatcher;
   messageSize: () => number;
+  buffers: Buffers;
 }
 
 const REDIRECTS = 5;
@@ -86,12 +90,10 @@ export class Remote {
   /** Reads a whole body, up to the limit on a message. */
   async text(response: Response): Promise<string> {
     const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of response.body as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > this.options.messageSize()) throw this.#tooLarge();
+    await this.#read(response, (chunk, { backlog }) => {
+      if (backlog > this.options.messageSize()) throw this.#tooLarge();
       chunks.push(chunk);
-    }
+    });
     return Buffer.concat(chunks).toString();
   }
 
@@ -103,18 +105,29 @@ export class Remote {
   ): Promise<void> {
     const decoder = new StringDecoder();
     const limit = this.options.messageSize();
+    const pace = new Pace();
+    let hasEvent = false;
     const parser = createParser({
       maxBufferSize: limit,
       onRetry,
+      onComment: () => (hasEvent = true),
       onEvent: (event) => {
         if (event.data.length > limit) throw this.#tooLarge();
+        hasEvent = true;
+        pace.heard();
         onEvent(event);
       },
       onError: (error) => {
         if (error.type === 'max-buffer-size-exceeded') throw this.#tooLarge();
       },
     });
-    for await (const chunk of response.body as AsyncIterable<Buffer>) parser.feed(decoder.write(chunk));
+    await this.#read(response, (chunk, holding) => {
+      parser.feed(decoder.write(chunk));
+      if (hasEvent) holding.release();
+      hasEvent = false;
+      const rest = pace.rest();
+      return rest > 0 ? sleep(rest) : undefined;
+    });
   }
 
   unexpected(response: Response, body: string): GatewayError {
@@ -175,6 +188,19 @@ export class Remote {
           `redirects to ${next.origin}${next.pathname}. If you trust that, make it the "url".`,
         );
       }
+    }
+  }
+
+  /** What is read counts as held, until `take` says otherwise or the body ends. */
+  async #read({ body }: Response, take: (chunk: Buffer, holding: Holding) => Promise<void> | void): Promise<void> {
+    const holding = new Holding(this.options.buffers);
+    try {
+      for await (const chunk of body as AsyncIterable<Buffer>) {
+        if (!holding.grow(chunk.length)) throw noRoom(`a message of server "${this.name}"`, 'The call may have run.');
+        await take(chunk, holding);
+      }
+    } finally {
+      holding.release();
     }
   }
 

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Server } from '../config/resolve.ts';
 import type { Call } from '../protocol/call.ts';
 import { Cancellation } from '../protocol/cancellation.ts';
@@ -40,6 +41,7 @@ export class Upstream implements RootsKeeper {
   /** Resolves when the server's change notices are being heard. */
   listening: Promise<unknown> = Promise.resolve();
   #dialling: { done: Promise<Connection>; cancellation: Cancellation } | undefined;
+  #telling: Promise<Map<string, Reply> | undefined> | undefined;
   #leases = 0;
   #hasServed = false;
   #retired = false;
@@ -127,14 +129,14 @@ export class Upstream implements RootsKeeper {
   async watch(watcher: Watcher): Promise<Reply | undefined> {
     this.lease();
     this.#watchers.add(watcher);
-    const connection = await this.connect();
-    const refused = await connection.watch(interestOf(this.#watchers));
-    return watcher.uri === undefined ? undefined : refused.get(watcher.uri);
+    await this.connect();
+    const refused = await this.#tellInterest();
+    return watcher.uri === undefined ? undefined : refused?.get(watcher.uri);
   }
 
   unwatch(watcher: Watcher): void {
     if (!this.#watchers.delete(watcher)) return;
-    this.connection?.watch(interestOf(this.#watchers)).catch(() => {});
+    this.#tellInterest().catch(() => {});
     this.release();
   }
 
@@ -234,6 +236,14 @@ export class Upstream implements RootsKeeper {
     };
     this.listening = connection.watch(interestOf(this.#watchers)).catch(() => {});
     this.host.listsStale(this);
+  }
+
+  /** Once for all the changes of a turn, since each telling goes through every watcher. */
+  #tellInterest(): Promise<Map<string, Reply> | undefined> {
+    return (this.#telling ??= setImmediate().then(() => {
+      this.#telling = undefined;
+      return this.connection?.watch(interestOf(this.#watchers));
+    }));
   }
 
   #afterFailure(connection: Connection, error: unknown): void {

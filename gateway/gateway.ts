@@ -15,6 +15,7 @@ import { StoredSecrets } from '../connectors/vault/stored-secrets.ts';
 import { Vault, VAULT_TABLES } from '../connectors/vault/vault.ts';
 import { Handlers } from '../policy/handlers.ts';
 import { PolicyLoader, teamFile } from '../policy/load.ts';
+import { Buffers } from '../protocol/buffers.ts';
 import type { ToolServer } from '../protocol/tool-server.ts';
 import { SIGNING_KEY_TABLES, signingKey } from '../store/signing-keys.ts';
 import { Store } from '../store/store.ts';
@@ -39,6 +40,7 @@ import { Tokens } from './identity/tokens.ts';
 import { PIN_TABLES, Pins } from './pins/pins.ts';
 import { Pipeline } from './pipeline.ts';
 import { Profiles } from './profiles.ts';
+import { Listeners } from './relay/listeners.ts';
 import { ParkedCalls } from './relay/parked-calls.ts';
 import { Relay } from './relay/relay.ts';
 import { REQUEST_STATE_TABLES, RequestStates } from './relay/request-states.ts';
@@ -86,6 +88,9 @@ export class Gateway {
   consoleUrl = async (): Promise<string | undefined> => undefined;
   readonly locations: Locations;
   readonly secrets = new Secrets();
+  /** There is always room for one call's request and its answer. */
+  readonly buffers = new Buffers(() => Math.max(this.limits.bufferSize, 2 * this.limits.messageSize));
+  readonly listeners = new Listeners(() => this.limits.subscriptions);
   readonly log: Log;
   readonly watcher = new Watcher(() => this.#reload());
   readonly replicas: Replicas;
@@ -169,6 +174,7 @@ export class Gateway {
         signIns,
         loadBuiltin: (target) => this.#loadBuiltin(target),
         messageSize: () => limits().messageSize,
+        buffers: this.buffers,
       }),
       log,
     );
