@@ -52,5 +52,3 @@ export function allowancesOf(limits: RateLimit[], caller: Caller, server: string
   }
   return [...allowances.values()];
 }
-
-export { RateCounters } from './rate-counters.ts';
