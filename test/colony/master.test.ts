@@ -103,7 +103,7 @@ onEachEngine((engine) => {
     expect(remote.comments.map(({ body }) => body)).toEqual(edited.map(() => expect.stringContaining('set it anew')));
 
     github.addLabel(Object.assign(edited[0], { labels: [] }), TRIGGER, 'tom');
-    remote.events.at(-1).created_at = timestamp(Date.now() + 1000);
+    remote.events.at(-1).created_at = edited[0].updated_at = timestamp(Date.now() + 1000);
     await poll();
     expect(await rows('issues')).toMatchObject([{ body: 'Worse' }]);
   });

@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import type { Server } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
-import { untilInterrupted } from '../store-access.ts';
-import { UsageError } from '../terminal.ts';
+import { untilInterrupted, UsageError } from '../terminal.ts';
 import { colonyServer } from '../../../colony/pipeline/server.ts';
 import { serveHttp } from './http.ts';
 import { sdkServer } from './sdk-server.ts';

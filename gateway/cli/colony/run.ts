@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { formatProblem } from '../../../config/problems.ts';
-import { untilInterrupted } from '../store-access.ts';
-import { print, say } from '../terminal.ts';
+import { print, say, untilInterrupted } from '../terminal.ts';
 import { UserError } from '../../../system/error-text.ts';
 import { valueOf } from '../../../colony/pipeline/config.ts';
 import { SprintMaster } from '../../../colony/pipeline/master/sprint-master.ts';

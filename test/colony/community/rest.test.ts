@@ -57,6 +57,7 @@ describe('with the entry and the rule of the docs', () => {
       ['/colonies', '/colonies?limit=&cursor=', 'list_colonies'],
       ['/colonies/{name}', `/colonies/${colony}`, 'get_colony', { colony }],
       ['/colonies/{name}/posts', `/colonies/${colony}/posts`, 'list_posts', { colony }],
+      ['/posts', '/posts', 'list_posts'],
       ['/posts/{id}', `/posts/${id}`, 'get_post', { post_id: id }],
     ])
       expect((await checked(template, path)).body).toEqual(await ana.data(...call));
