@@ -1,1 +1,0 @@
-export { untilInterrupted } from './terminal.ts';
