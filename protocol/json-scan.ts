@@ -91,11 +91,12 @@ export function scanChildren(text: string, visit: (key: string, value: string) =
   if (at + 1 !== text.length) throw unexpected(text, at + 1);
 }
 
-/** The deepest nesting in the text, and how many keys are written in it. */
-export function measure(text: string): { depth: number; keys: number } {
+/** The deepest nesting in the text, how many keys are written in it, and about how many values. */
+export function measure(text: string): { depth: number; keys: number; values: number } {
   let level = 0;
   let depth = 0;
   let keys = 0;
+  let values = 0;
   let at = 0;
   while (at < text.length) {
     const code = text.charCodeAt(at);
@@ -106,7 +107,11 @@ export function measure(text: string): { depth: number; keys: number } {
     at++;
     if (code === COLON) keys++;
     else if (code === OPEN_BRACE || code === OPEN_BRACKET) depth = Math.max(depth, ++level);
-    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) level--;
+    else if (code === COMMA) values++;
+    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) {
+      level--;
+      values++;
+    }
   }
-  return { depth, keys };
+  return { depth, keys, values };
 }

@@ -37,6 +37,9 @@ export const NO_ID = new Json('null');
 /** A server's result above this many characters is checked for balance only, and relayed without being parsed. */
 const PARSE_UP_TO = 256 * 1024;
 
+/** A parsed value can take thirty times the memory of its text, so the size of a message alone does not bound it. */
+const MOST_VALUES = 1_000_000;
+
 /** The answers to a batch are held until the last is there, and go out as one message. */
 const LONGEST_BATCH = 100;
 
@@ -61,10 +64,11 @@ export function encodeResponse(id: Json, reply: Reply): string {
 export function decodeFromClient(source: string, maxDepth: number): Message | Message[] {
   const text = source.trim();
   try {
-    const { depth, keys } = measure(text);
+    const { depth, keys, values } = measure(text);
     if (depth > maxDepth) {
       return unreadable(text, text, limitExceeded('nesting', `The message is nested deeper than ${maxDepth} levels.`));
     }
+    if (values > MOST_VALUES) return tooManyValues(text);
     const value: unknown = JSON.parse(text);
     if (countKeys(value) !== keys) {
       const reason = 'The message repeats a key within one object, which JSON parsers read differently.';
@@ -84,9 +88,13 @@ export function decodeFromServer(source: string): Message[] {
   const text = onOneLine(source.trim());
   try {
     const json = new Json(text, text.length <= PARSE_UP_TO ? JSON.parse(text) : undefined);
+    const isCrowded = (): boolean => text.length > MOST_VALUES && measure(text).values > MOST_VALUES;
+    if (json.isArray && isCrowded()) return [tooManyValues(text)];
     const messages = json.isArray ? json.items.map(fromServer) : [fromServer(json)];
     // Anything but a result is read where nothing could answer for a syntax error, so it must be valid throughout.
-    if (text.length > PARSE_UP_TO && !messages.every(isResult)) JSON.parse(text);
+    if (text.length <= PARSE_UP_TO || messages.every(isResult)) return messages;
+    if (isCrowded()) return [tooManyValues(text)];
+    JSON.parse(text);
     return messages;
   } catch {
     return [unreadable(text, text, new RpcError(RpcCode.parse, 'The server sent a message that is not valid JSON.'))];
@@ -105,6 +113,11 @@ export function unreadable(head: string, tail: string, error: Error): InvalidMes
   const usable = id !== undefined && /^(?:-?(?:0|[1-9]\d*)|"[ !#-[\]-~]*")$/.test(id);
   const isResponse = /^\{\s*(?:"(?:id|jsonrpc)"\s*:[^,]*,\s*)*"(?:result|error)"/.test(head.slice(0, 512));
   return { kind: 'invalid', id: usable ? new Json(id as string) : NO_ID, isResponse, error };
+}
+
+function tooManyValues(text: string): InvalidMessage {
+  const reason = `The message holds more than ${MOST_VALUES} values. Send bulk data as a string, or in parts.`;
+  return unreadable(text, text, new RpcError(RpcCode.invalidRequest, reason));
 }
 
 /** Outside strings a line break is only spacing, and inside them valid JSON has none. */
