@@ -1,5 +1,5 @@
 // Each folder here is a store as one version left it, with what that version said of it. To add this version's:
-//   KEEP_STORE=1 npx vitest run test/store/released
+//   KEEP_STORE=1 npx vitest run test/store/released && npm run format
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
