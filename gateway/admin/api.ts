@@ -16,6 +16,9 @@ export type Asker = Pick<AdminContext, 'caller' | 'isOperator' | 'grant'>;
 /** Express gives these to a request that it cannot read. */
 type Fault = Error & { status?: number; type?: string };
 
+/** These bodies are outside `limits.bufferSize`. A member makes a larger call over MCP. */
+const LARGEST_OF_A_MEMBER = 1024 * 1024;
+
 function checkAudience({ audience = 'operators' }: Operation, { isOperator, grant }: Asker): void {
   if (audience === 'local' && grant) throw new Denied(403, "This can be done only on the gateway's own machine.");
   if (audience === 'operators' && !isOperator) throw new Denied(403, 'This is for operators.');
@@ -28,7 +31,9 @@ export function adminRoutes(
   askerOf: (request: Request, response: Response) => Asker,
 ): Router {
   const router = express.Router();
-  const readBody = express.json({ limit: gateway.limits.messageSize });
+  const { messageSize } = gateway.limits;
+  const readAnyBody = express.json({ limit: messageSize });
+  const readSmallBody = express.json({ limit: Math.min(messageSize, LARGEST_OF_A_MEMBER) });
   router.use((request, response, next) => {
     response.locals.asker = askerOf(request, response);
     next();
@@ -37,8 +42,9 @@ export function adminRoutes(
     router[operation.method === 'GET' ? 'get' : 'post'](
       operation.path.slice('/api'.length),
       (request, response, next) => {
-        checkAudience(operation, response.locals.asker as Asker);
-        readBody(request, response, next);
+        const asker = response.locals.asker as Asker;
+        checkAudience(operation, asker);
+        (asker.isOperator ? readAnyBody : readSmallBody)(request, response, next);
       },
       async (request, response) => {
         const asker = response.locals.asker as Asker;
