@@ -6,18 +6,19 @@ import { LEGACY_VERSIONS, Meta } from '../../protocol/eras.ts';
 import { GatewayError, RpcCode } from '../../protocol/errors.ts';
 import { checkStandardHeaders, headerMismatch } from '../../protocol/headers.ts';
 import type { Json } from '../../protocol/json.ts';
-import { MessageBuffer, tooLarge } from '../../protocol/lines.ts';
-import { decodeFromClient, encodeResponse, type Message, NO_ID, type RequestMessage } from '../../protocol/messages.ts';
+import { decodeFromClient, type Message, NO_ID, type RequestMessage } from '../../protocol/messages.ts';
 import { errorCodeOf, type Reply } from '../../protocol/replies.ts';
 import { isStoreAway } from '../../store/away.ts';
 import type { Gateway } from '../gateway.ts';
 import { storeUnavailable } from '../replicas/replicas.ts';
 import { SharedHttpSessions } from '../replicas/shared-sessions.ts';
 import type { View } from '../view.ts';
+import { readBody } from './http-body.ts';
 import { HttpReply, KeepAlive, sendFault } from './http-reply.ts';
 import { type HttpSession, type HttpSessions, LocalHttpSessions } from './http-sessions.ts';
 import { answerModern, checkVersion, claimedVersion, modernClient } from './modern.ts';
 import { notifier } from './outlet.ts';
+import { fitted, inRoom } from './room.ts';
 
 const STATUS_OF_ERROR = new Map<unknown, number>([
   [RpcCode.methodNotFound, 404],
@@ -25,9 +26,6 @@ const STATUS_OF_ERROR = new Map<unknown, number>([
   [RpcCode.missingCapability, 400],
   [RpcCode.unsupportedVersion, 400],
 ]);
-
-/** A body up to this many times the limit is read to its end, so that the error has its id and the connection goes on. */
-const READ_ON = 4;
 
 function statusOf(reply: Reply): number {
   return reply.error ? (STATUS_OF_ERROR.get(errorCodeOf(reply)) ?? 200) : 200;
@@ -69,7 +67,6 @@ class RequestChannel implements Channel {
 export class HttpMcp {
   readonly #sessions: HttpSessions;
   readonly #keepAlive: KeepAlive;
-  readonly #messageSize = (): number => this.gateway.limits.messageSize;
 
   constructor(private readonly gateway: Gateway) {
     this.#sessions = gateway.replicas.id ? new SharedHttpSessions(gateway) : new LocalHttpSessions(gateway);
@@ -115,23 +112,13 @@ export class HttpMcp {
     if (type !== 'application/json' && !/^application\/json\s*(?:;|$)/i.test(type ?? '')) {
       return sendFault(response, 415, 'The Content-Type must be application/json.');
     }
-    const limit = this.#messageSize();
-    const body = new MessageBuffer(this.#messageSize);
-    const cutOff = (): void => {
-      request.removeAllListeners('data').removeAllListeners('end');
-      sendFault(response.setHeader('connection', 'close'), 413, tooLarge('', '', limit).error);
-    };
-    let size = 0;
-    request.on('data', (chunk: Buffer) =>
-      (size += chunk.length) > limit * READ_ON + 2 ** 24 ? cutOff() : body.add(chunk),
-    );
-    request.on('end', () => {
-      const text = body.take();
-      if (typeof text === 'string')
-        return this.#route(request, response, view, decodeFromClient(text, this.gateway.limits.nesting));
+    const { limits, buffers } = this.gateway;
+    readBody(request, response, limits.messageSize, buffers, (text) => {
+      if (typeof text === 'string') return this.#route(request, response, view, decodeFromClient(text, limits.nesting));
       // An answer that is too large must still end the question that it answers.
       if (text.isResponse) return this.#route(request, response, view, text);
-      sendFault(response, 413, text.error, text.id);
+      const mayFitLater = text.error instanceof GatewayError && text.error.details.limit === 'bufferSize';
+      sendFault(response, mayFitLater ? 503 : 413, text.error, text.id);
     });
   }
 
@@ -188,9 +175,10 @@ export class HttpMcp {
       this.#keepAlive.replies.delete(reply);
       if (!response.writableEnded) cancellation.cancel(cancelled('The client closed the stream.'));
     });
-    const call = { method, params, client, cancellation, notify: notifier(reply), headers };
-    void answerModern(this.gateway, view, id, call).then((answer) =>
-      reply.finish(encodeResponse(id, answer), statusOf(answer)),
+    const { buffers } = this.gateway;
+    const call = { method, params, client, cancellation, notify: notifier(reply, buffers), headers };
+    void inRoom(buffers, params, () => answerModern(this.gateway, view, id, call)).then((answer) =>
+      reply.finish(fitted(buffers, reply, id, answer), statusOf(answer)),
     );
   }
 

@@ -36,7 +36,7 @@ export class HttpReply implements Outlet {
   }
 
   get backlog(): number {
-    return this.response.writableLength;
+    return this.response.req.socket.destroyed ? 0 : this.response.writableLength;
   }
 
   send(text: string): void {
@@ -63,7 +63,8 @@ export class HttpReply implements Outlet {
   }
 
   abort(): void {
-    this.response.destroy();
+    // A response that waits behind another on its connection has no socket of its own yet.
+    this.response.destroy().req.socket.destroy();
   }
 
   #accepts(type: string): boolean {

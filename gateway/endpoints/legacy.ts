@@ -16,6 +16,7 @@ import type { Seat } from './seat.ts';
 
 const DONE: Reply = { result: Json.EMPTY };
 const TOPICS: Topic[] = ['tools', 'prompts', 'resources'];
+const LONGEST_KEPT = 16 * 1024;
 export const MOST_SUBSCRIPTIONS = 1000;
 
 /** What a client says once, and what it was promised. */
@@ -32,6 +33,16 @@ export interface SharedState {
 
 export function tooManySubscriptions(): RpcError {
   return new RpcError(RpcCode.invalidRequest, `A session may have at most ${MOST_SUBSCRIPTIONS} subscriptions.`);
+}
+
+/** A subscription can be ended by two requests that cross. */
+function once(...steps: (() => void)[]): Unsubscribe {
+  return () => steps.splice(0).forEach((step) => step());
+}
+
+/** A copy, since a part of a string keeps the whole message alive. Absent if it is too long for a session to keep. */
+function kept({ text }: Json): Json | undefined {
+  return text.length <= LONGEST_KEPT ? new Json(structuredClone(text)) : undefined;
 }
 
 async function end(subscription: Promise<Unsubscribe | Reply> | undefined): Promise<void> {
@@ -133,9 +144,14 @@ export class LegacyClient implements Client {
 
   async #initialize(params: Json): Promise<Reply> {
     const wanted = params.string('protocolVersion') ?? '';
-    this.version = LEGACY_VERSIONS.includes(wanted) ? wanted : LATEST_LEGACY_VERSION;
-    this.info = params.object('clientInfo');
-    this.capabilities = params.object('capabilities') ?? Json.EMPTY;
+    this.version = LEGACY_VERSIONS.find((version) => version === wanted) ?? LATEST_LEGACY_VERSION;
+    const [described, declared] = [params.object('clientInfo'), kept(params.object('capabilities') ?? Json.EMPTY)];
+    if (!declared)
+      throw new RpcError(RpcCode.invalidParams, `A client's capabilities may be ${LONGEST_KEPT} characters at most.`);
+    // Icons can make a client's description long, and no server needs them.
+    const brief = { name: described?.get('name'), version: described?.get('version') };
+    this.info = described && (kept(described) ?? kept(Json.of(brief)));
+    this.capabilities = declared;
     const isFirst = this.#topics.length === 0;
     const { info, capabilities, instructions } = introduce(await this.seat.view.forGreeting(), 'legacy');
     this.#topics = TOPICS.filter((topic) => capabilities.get(topic));
@@ -177,7 +193,10 @@ export class LegacyClient implements Client {
     if (!this.#subscriptions.has(uri) && this.#subscriptions.size >= MOST_SUBSCRIPTIONS) throw tooManySubscriptions();
     // Subscribing again is judged again. The earlier one ends only afterwards, so that no update falls between them.
     const earlier = this.#subscriptions.get(uri);
-    const subscription = this.gateway.dispatcher.subscribe(this.seat.view, call, this.channel.notify);
+    const leave = this.gateway.listeners.admit(this.seat.view.caller, 1);
+    const subscription = this.gateway.dispatcher
+      .subscribe(this.seat.view, call, this.channel.notify)
+      .then((outcome) => (typeof outcome === 'function' ? once(outcome, leave) : (leave(), outcome)));
     this.#subscriptions.set(uri, subscription);
     const outcome = await subscription;
     await end(earlier);

@@ -80,7 +80,10 @@ async function listen(gateway: Gateway, view: View, id: Json, call: Call): Promi
   const acknowledged = deferred();
   const notify: Notify = (method, params) => void acknowledged.promise.then(() => send(method, params));
   const ended = deferred();
-  const stops: Unsubscribe[] = [gateway.onStop(ended.resolve)];
+  const stops: Unsubscribe[] = [
+    gateway.listeners.admit(view.caller, 1 + uris.length + taskIds.length),
+    gateway.onStop(ended.resolve),
+  ];
   call.cancellation.onCancel(() => ended.resolve());
   const granted = async (
     wanted: string[],

@@ -1,3 +1,4 @@
+import type { Buffers } from '../../protocol/buffers.ts';
 import type { Notify } from '../../protocol/call.ts';
 import { encodeNotification } from '../../protocol/messages.ts';
 
@@ -18,13 +19,15 @@ const ABORT_PAST = 16 * 1024 * 1024;
  * A server is shared, so it cannot be slowed down for one slow reader. That reader misses progress and logs instead,
  * and loses its stream if it falls so far behind that other notices would pile up without bound.
  */
-export function notifier(outlet: Outlet): Notify {
+export function notifier(outlet: Outlet, buffers: Buffers): Notify {
   let piledUp = 0;
   return (method, params) => {
+    const mayBeMissed = method === 'notifications/progress' || method === 'notifications/message';
+    const isBehind = outlet.backlog > SKIP_PAST;
+    if (isBehind && mayBeMissed) return;
     const text = encodeNotification(method, params);
-    if (outlet.backlog <= SKIP_PAST) piledUp = 0;
-    else if (method === 'notifications/progress' || method === 'notifications/message') return;
-    else if ((piledUp += text.length) > ABORT_PAST) return outlet.abort();
-    outlet.send(text);
+    piledUp = isBehind ? piledUp + text.length : 0;
+    if (piledUp <= ABORT_PAST && buffers.admits(outlet, text.length)) outlet.send(text);
+    else if (!mayBeMissed) outlet.abort();
   };
 }

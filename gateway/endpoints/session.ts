@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { Holding, SMALL } from '../../protocol/buffers.ts';
 import type { Channel, Notify } from '../../protocol/call.ts';
 import { Cancellation, cancelled } from '../../protocol/cancellation.ts';
 import { LEGACY_VERSIONS } from '../../protocol/eras.ts';
-import { RpcCode, RpcError } from '../../protocol/errors.ts';
+import { limitExceeded, RpcCode, RpcError } from '../../protocol/errors.ts';
 import {
   encodeResponse,
   type Message,
@@ -16,6 +17,7 @@ import { askerOf, ClientQuestions } from './client-questions.ts';
 import { LegacyClient, type SharedState } from './legacy.ts';
 import { answerModern, checkVersion, claimedVersion, modernClient } from './modern.ts';
 import { notifier, type Outlet } from './outlet.ts';
+import { fitted, inRoom, noRoomForAnswer } from './room.ts';
 import { type Access, Seat } from './seat.ts';
 
 function isModern(message: RequestMessage): boolean {
@@ -65,7 +67,11 @@ export class Session {
       isAggregate: access.only === undefined,
       onClose: (listener) => this.#closed.onCancel(listener),
     };
-    this.#channel = { ...this.#modernChannel, notify: notifier(standing), ask: this.#questions.askOn(standing) };
+    this.#channel = {
+      ...this.#modernChannel,
+      notify: notifier(standing, gateway.buffers),
+      ask: this.#questions.askOn(standing),
+    };
     this.legacy = new LegacyClient(this.#channel, gateway, this.#seat, siblings);
   }
 
@@ -120,8 +126,22 @@ export class Session {
             failure(new RpcError(RpcCode.invalidRequest, 'Send this request by itself, not in a batch.')),
           )
         : this.receive(message, outlet).catch(() => undefined);
-    const answers = await Promise.all(messages.map(receive));
-    return answers.some(Boolean) ? `[${answers.filter(Boolean).join(',')}]` : undefined;
+    const { limits, buffers } = this.gateway;
+    const holding = new Holding(buffers);
+    const gather = async (message: Message): Promise<string | undefined> => {
+      const answer = await receive(message);
+      if (answer === undefined || answer.length <= SMALL || message.kind !== 'request') return answer;
+      const fits = holding.backlog + answer.length <= limits.messageSize;
+      if (fits && holding.grow(answer.length)) return answer;
+      const tooLarge = `The call has run, but the answers to its batch are larger than ${limits.messageSize} bytes.`;
+      return encodeResponse(message.id, failure(fits ? noRoomForAnswer() : limitExceeded('messageSize', tooLarge)));
+    };
+    const answers = (await Promise.all(messages.map(gather))).filter(Boolean);
+    const size = holding.backlog;
+    holding.release();
+    // The room passes to the reader.
+    buffers.admits(outlet, size);
+    return answers.length > 0 ? `[${answers.join(',')}]` : undefined;
   }
 
   async #request(message: RequestMessage, outlet: Outlet): Promise<string | undefined> {
@@ -136,17 +156,17 @@ export class Session {
     this.#inFlight.set(id.text, cancellation);
     let reply: Reply;
     try {
-      reply = await this.#answer(message, cancellation, outlet);
+      reply = await inRoom(this.gateway.buffers, message.params, () => this.#answer(message, cancellation, outlet));
     } catch (error) {
       reply = failure(error);
     }
     this.#inFlight.delete(id.text);
-    return cancellation.reason ? undefined : encodeResponse(id, reply);
+    return cancellation.reason ? undefined : fitted(this.gateway.buffers, outlet, id, reply);
   }
 
   #answer(message: RequestMessage, cancellation: Cancellation, outlet: Outlet): Promise<Reply> {
     const { id, method, params } = message;
-    const send = notifier(outlet);
+    const send = notifier(outlet, this.gateway.buffers);
     const notify: Notify = (...notice) => (cancellation.reason ? undefined : send(...notice));
     if (!isModern(message)) {
       return this.legacy.answer({

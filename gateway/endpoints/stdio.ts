@@ -47,7 +47,7 @@ export class StdioEndpoint implements Outlet {
   }
 
   get backlog(): number {
-    return this.output.writableLength;
+    return this.output.destroyed ? 0 : this.output.writableLength;
   }
 
   send(text: string): void {
