@@ -19,7 +19,13 @@ const ENDLESS = flow(
   { redraft: { to: 'work' }, hold: { intent: 'pause' } },
 );
 const SPINE = flow('spine', { rest: { type: 'terminal' } });
-const PERMISSIONS = { maya: 'write', ada: 'admin', rex: 'read', tri: 'triage', 'helper[bot]': 'write' };
+const PERMISSIONS = {
+  maintainer: 'write',
+  administrator: 'admin',
+  reader: 'read',
+  triager: 'triage',
+  'helper[bot]': 'write',
+};
 
 onEachEngine((engine) => {
   const box = new Sandbox();
@@ -71,7 +77,7 @@ onEachEngine((engine) => {
       github
         .repo(name)
         .comments.filter(({ issue, id, user }) => issue === on.number && id > after && user === 'colony-bot');
-    async function say(body, { user = 'maya', on = remote, by } = {}) {
+    async function say(body, { user = 'maintainer', on = remote, by } = {}) {
       const comment = github.addComment(on, body, user);
       await obey(comment, by);
       await flush();
@@ -123,12 +129,12 @@ onEachEngine((engine) => {
   describe('a comment', () => {
     test('takes effect once, across replicas, repeats and edits', async () => {
       const issue = await issueIn(['new']);
-      const comment = github.addComment(issue.remote, '/colony:constrain One', 'ada');
+      const comment = github.addComment(issue.remote, '/colony:constrain One', 'administrator');
       await Promise.all([issue.obey(comment), issue.obey(comment, replica), issue.obey(comment)]);
       await issue.obey(github.editComment(comment, '/colony:cancel'), replica);
       await issue.flush();
       expect([(await issue.stored()).state, issue.replies().length]).toEqual(['new', 1]);
-      expect(await issue.rows('colony_constraints')).toMatchObject([{ text: 'One', author: 'ada' }]);
+      expect(await issue.rows('colony_constraints')).toMatchObject([{ text: 'One', author: 'administrator' }]);
     });
 
     test('that was refused is not obeyed later', async () => {
@@ -139,7 +145,7 @@ onEachEngine((engine) => {
       expect((await issue.stored()).state).toBe('paused');
     });
 
-    test.each(['rex', 'tri', 'stranger', 'helper[bot]'])('by %s is ignored, for good', async (user) => {
+    test.each(['reader', 'triager', 'stranger', 'helper[bot]'])('by %s is ignored, for good', async (user) => {
       const issue = await issueIn(['new']);
       const said = await issue.say('/colony:cancel', { user });
       expect(said).toMatchObject({ reaction: '', reply: '' });
@@ -160,7 +166,7 @@ onEachEngine((engine) => {
 
     test('waits while GitHub cannot be asked, and its reply outlives a lost answer', async () => {
       const issue = await issueIn(['new']);
-      const comment = github.addComment(issue.remote, '/colony:constrain One', 'maya');
+      const comment = github.addComment(issue.remote, '/colony:constrain One', 'maintainer');
       void github.fail('GET', /permission$/);
       await expect(issue.obey(comment)).rejects.toThrow('502');
       const dropped = github.actThenDrop('POST', /\d+\/comments$/);
@@ -180,7 +186,7 @@ onEachEngine((engine) => {
     test('vouches for no text that an outsider wrote after it', async () => {
       const issue = await issueIn(['ready-for-dev']);
       const afterEdit = async (command, user) => {
-        const comment = github.addComment(issue.remote, `/colony:${command}`, 'maya');
+        const comment = github.addComment(issue.remote, `/colony:${command}`, 'maintainer');
         github.edit(issue.remote, { body: `By ${user}` }, user);
         await issue.obey(comment);
         const { state, body } = await issue.stored();
@@ -189,8 +195,8 @@ onEachEngine((engine) => {
       expect(await afterEdit('reanalyze', 'visitor')).toEqual(['ready-for-dev', 'Old']);
       await issue.flush();
       expect(issue.replies()[0].body).toContain('edited after this comment');
-      expect(await afterEdit('reanalyze', 'ada')).toEqual(['analyzing', 'By ada']);
-      expect(await afterEdit('pause', 'visitor')).toEqual(['paused', 'By ada']);
+      expect(await afterEdit('reanalyze', 'administrator')).toEqual(['analyzing', 'By administrator']);
+      expect(await afterEdit('pause', 'visitor')).toEqual(['paused', 'By administrator']);
     });
 
     test('goes by the configured root alone', async () => {
@@ -286,7 +292,15 @@ onEachEngine((engine) => {
       .where('issue_id', '=', (await epic.stored()).id)
       .executeTakeFirstOrThrow();
     expect(await epic.moves('cancel', 'done')).toContain(`cancelled too: #${issues[before + 2].number}, #`);
-    const late = { kind: 'create-issue', key: 'late', title: 'D', body: '', labels: [], actor: 'maya', epic: key };
+    const late = {
+      kind: 'create-issue',
+      key: 'late',
+      title: 'D',
+      body: '',
+      labels: [],
+      actor: 'maintainer',
+      epic: key,
+    };
     await colony.change((transaction) => promiseIssue(transaction, epic.repo, late));
     await epic.flush();
     const stored = await Promise.all(issues.slice(before).map(({ number }) => scene.issue('acme/app', number)));
@@ -371,14 +385,14 @@ onEachEngine((engine) => {
     await issue.refuses('feedback', 'Say what to change');
     await issue.moves('feedback Rename it.\nAnd test it.', 'changes-requested');
     expect([issue.pull.draft, (await issue.stored()).feedback]).toEqual([true, 'Rename it.\nAnd test it.']);
-    github.addReview(issue.pull, { state: 'CHANGES_REQUESTED', body: 'Too slow.', user: 'ada' });
+    github.addReview(issue.pull, { state: 'CHANGES_REQUESTED', body: 'Too slow.', user: 'administrator' });
     github.addReview(issue.pull, { state: 'COMMENTED', body: 'From outside.', user: 'visitor' });
-    const { id } = github.addReview(issue.pull, { state: 'PENDING', body: 'A draft.', user: 'ada' });
+    const { id } = github.addReview(issue.pull, { state: 'PENDING', body: 'A draft.', user: 'administrator' });
     issue.pull.lineComments.push(
-      { user: 'maya', body: 'Off by one.', path: 'a.ts', line: 3 },
-      { user: 'ada', body: 'Of the draft.', pull_request_review_id: id },
+      { user: 'maintainer', body: 'Off by one.', path: 'a.ts', line: 3 },
+      { user: 'administrator', body: 'Of the draft.', pull_request_review_id: id },
     );
-    github.addComment(issue.pull, 'Mind the docs.', 'ada');
+    github.addComment(issue.pull, 'Mind the docs.', 'administrator');
     await issue.moves('feedback', 'changes-requested');
     expect((await issue.stored()).feedback).toBe(
       'Rename it.\nAnd test it.\n- Mind the docs.\n- Too slow.\n- a.ts:3: Off by one.',

@@ -28,7 +28,7 @@ const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 50 
 async function setUp(engine, config = {}) {
   const box = sandbox();
   const github = await fakeGitHub(box);
-  const remote = github.addRepo(REPO, { permissions: { maya: 'write', tom: 'triage', sam: 'read' } });
+  const remote = github.addRepo(REPO, { permissions: { maintainer: 'write', triager: 'triage', outsider: 'read' } });
   const env = { ...github.env, ...(engine === 'postgres' && { DATABASE_URL: await database() }) };
   const file = box.write('colony.config.yaml', { repositories: [REPO], ...config });
   const locations = locate(undefined, box.home);
@@ -55,7 +55,7 @@ async function setUp(engine, config = {}) {
     issue,
     launch: [[COLONY, '--config', file, 'run'], { env }],
     rows: (table) => colony.database.selectFrom(`colony_${table}`).selectAll().execute(),
-    labelled: (fields) => github.addIssue(REPO, { labels: [TRIGGER], user: 'maya', ...fields }),
+    labelled: (fields) => github.addIssue(REPO, { labels: [TRIGGER], user: 'maintainer', ...fields }),
     async poll(...masters) {
       await Promise.all((masters.length > 0 ? masters : [master]).map((one) => one.poll()));
       await colony.send([repo]);
@@ -75,13 +75,13 @@ onEachEngine((engine) => {
   test('takes in what was labelled by someone who may, once, with its text frozen', async () => {
     const { github, labelled, poll, newMaster, issue, rows, warnings } = await setUp(engine);
     const old = labelled({ body: 'As agreed', updated_at: '2020-01-01T00:00:00Z' });
-    const fromTemplate = labelled({ user: 'sam' });
-    const vouched = github.addIssue(REPO, { user: 'sam' });
-    github.addLabel(vouched, TRIGGER, 'tom');
-    github.addIssue(REPO, { user: 'maya' });
-    github.addPull(REPO, { labels: [TRIGGER], user: 'maya' });
+    const fromTemplate = labelled({ user: 'outsider' });
+    const vouched = github.addIssue(REPO, { user: 'outsider' });
+    github.addLabel(vouched, TRIGGER, 'triager');
+    github.addIssue(REPO, { user: 'maintainer' });
+    github.addPull(REPO, { labels: [TRIGGER], user: 'maintainer' });
     await poll(newMaster(), newMaster());
-    expect((await rows('history')).map(({ actor }) => actor)).toEqual(['maya', 'tom']);
+    expect((await rows('history')).map(({ actor }) => actor)).toEqual(['maintainer', 'triager']);
     expect(await rows('tasks')).toHaveLength(2);
     expect(old.labels).toContain('colony:new');
     expect(warnings.filter((warning) => !warning.includes(`"issue":${fromTemplate.number}`))).toEqual([]);
@@ -94,15 +94,15 @@ onEachEngine((engine) => {
   test('takes in no text that an outsider wrote after the label, until it is set again', async () => {
     const { github, remote, poll, rows } = await setUp(engine);
     const edited = [{ body: 'Worse' }, { title: 'Worse' }].map((text) => {
-      const one = github.addLabel(github.addIssue(REPO, { user: 'sam' }), TRIGGER, 'tom');
-      return github.edit(one, text, 'sam');
+      const one = github.addLabel(github.addIssue(REPO, { user: 'outsider' }), TRIGGER, 'triager');
+      return github.edit(one, text, 'outsider');
     });
     await poll();
     await poll();
     expect(await rows('issues')).toEqual([]);
     expect(remote.comments.map(({ body }) => body)).toEqual(edited.map(() => expect.stringContaining('set it anew')));
 
-    github.addLabel(Object.assign(edited[0], { labels: [] }), TRIGGER, 'tom');
+    github.addLabel(Object.assign(edited[0], { labels: [] }), TRIGGER, 'triager');
     remote.events.at(-1).created_at = edited[0].updated_at = timestamp(Date.now() + 1000);
     await poll();
     expect(await rows('issues')).toMatchObject([{ body: 'Worse' }]);
@@ -112,20 +112,20 @@ onEachEngine((engine) => {
     const { github, labelled, poll, rows } = await setUp(engine, { tenants: [{ id: 'labs', repositories: [REPO] }] });
     const one = labelled();
     await poll();
-    github.addComment(one, '/colony:constrain Once', 'maya');
-    github.addLabel(Object.assign(one, { assignees: ['tom'] }), 'bug', 'tom');
+    github.addComment(one, '/colony:constrain Once', 'maintainer');
+    github.addLabel(Object.assign(one, { assignees: ['triager'] }), 'bug', 'triager');
     await poll();
-    expect(await rows('issues')).toMatchObject([{ assignees: '["tom"]' }]);
+    expect(await rows('issues')).toMatchObject([{ assignees: '["triager"]' }]);
     expect(await rows('constraints')).toHaveLength(1);
     expect((await rows('labels')).map(({ label }) => label)).toContain('bug');
   });
 
   test('enqueues a pre-pipeline issue, outlasts a fault, and asks conditionally when idle', async () => {
     const { github, colony, repo, poll, issue } = await setUp(engine);
-    const known = github.addIssue(REPO, { user: 'maya' });
-    await colony.change((transaction) => adopt(transaction, repo, { ...known, html_url: 'url' }, 'maya'));
+    const known = github.addIssue(REPO, { user: 'maintainer' });
+    await colony.change((transaction) => adopt(transaction, repo, { ...known, html_url: 'url' }, 'maintainer'));
     await poll();
-    github.addLabel(Object.assign(known, { body: 'Now ready' }), TRIGGER, 'maya');
+    github.addLabel(Object.assign(known, { body: 'Now ready' }), TRIGGER, 'maintainer');
     void github.fail('GET', /permission$/);
     await poll();
     expect((await issue(known)).state).toBe('pre-pipeline');
@@ -167,12 +167,12 @@ onEachEngine((engine) => {
 
     // GitHub still says that it is closed when the poll comes.
     const before = await issue(dropped);
-    await colony.change((transaction) => act(transaction, before, 'reopen', 'maya'));
+    await colony.change((transaction) => act(transaction, before, 'reopen', 'maintainer'));
     await poll();
     await colony.send([repo]);
     expect([(await issue(dropped)).state, dropped.state]).toEqual(['new', 'open']);
 
-    github.reopen(merged, 'sam');
+    github.reopen(merged, 'outsider');
     await poll(newMaster(), newMaster());
     await poll();
     expect((await issue(merged)).state).toBe('done');
@@ -230,12 +230,12 @@ onEachEngine((engine) => {
   test('obeys no comment from before the first start, and every later one once', async () => {
     const { github, labelled, poll, newMaster, issue, rows } = await setUp(engine);
     const one = labelled();
-    const old = github.addComment(one, '/colony:cancel', 'maya');
+    const old = github.addComment(one, '/colony:cancel', 'maintainer');
     await poll(newMaster());
     github.editComment(old, '/colony:cancel ');
-    github.addComment(one, '/colony:pause', 'maya');
-    for (let count = 0; count < 100; count++) github.addComment(one, 'Chatter', 'sam');
-    github.addComment(one, '/colony:resume', 'maya');
+    github.addComment(one, '/colony:pause', 'maintainer');
+    for (let count = 0; count < 100; count++) github.addComment(one, 'Chatter', 'outsider');
+    github.addComment(one, '/colony:resume', 'maintainer');
     await poll(newMaster(), newMaster());
     await poll(newMaster());
     expect((await issue(one)).state).toBe('new');
@@ -245,7 +245,7 @@ onEachEngine((engine) => {
   test('an epic waits for the subtasks that GitHub refused, and a retry files them again', async () => {
     const { github, colony, repo, remote, issue, move } = await setUp(engine);
     const file = async (key, more) => {
-      const write = { kind: 'create-issue', key, title: key, body: '', labels: [], actor: 'maya', ...more };
+      const write = { kind: 'create-issue', key, title: key, body: '', labels: [], actor: 'maintainer', ...more };
       await colony.change((transaction) => promiseIssue(transaction, repo, write));
       await colony.send([repo]);
     };
@@ -258,7 +258,7 @@ onEachEngine((engine) => {
     const epic = await issue(remote.issues[0]);
     expect(epic.state).toBe('waiting-for-subtasks');
     expect((await diagnose(colony.database, repo, 1)).text).toMatch(/refused to create.*"retry"/);
-    await colony.change((transaction) => act(transaction, epic, 'retry', 'maya'));
+    await colony.change((transaction) => act(transaction, epic, 'retry', 'maintainer'));
     await colony.send([repo]);
     for (const number of [3, 4]) await move({ number }, 'done');
     expect((await issue(remote.issues[0])).state).toBe('in-review');

@@ -113,7 +113,7 @@ test.each(ERAS)('policy hides and refuses resources and prompts for a %s client'
       { match: { uri: 'test://shared' }, action: 'reject' },
       { match: { uri: 'test://items/7' }, action: 'ask' },
     ],
-    'mcp::prompt': [{ match: { prompt: 'greet', args: { name: 'Eve' } }, action: 'reject' }],
+    'mcp::prompt': [{ match: { prompt: 'greet', args: { name: 'Stranger' } }, action: 'reject' }],
   });
   box.configure({ s: sdkServer('legacy'), banned: sdkServer('modern') });
   const client = await connect(box, { era, elicit: () => ({ action: 'accept', content: { decision: 'once' } }) });
@@ -126,9 +126,11 @@ test.each(ERAS)('policy hides and refuses resources and prompts for a %s client'
   expect((await client.readResource({ uri: 'gateway://s/test://items/7' })).contents[0].text).toBe(
     'item 7 from legacy',
   );
-  await expect(client.getPrompt({ name: 'mcp__s__greet', arguments: { name: 'Eve' } })).rejects.toMatchObject(refused);
-  await expect(client.getPrompt({ name: 'mcp__banned__greet', arguments: { name: 'Ada' } })).rejects.toMatchObject(
+  await expect(client.getPrompt({ name: 'mcp__s__greet', arguments: { name: 'Stranger' } })).rejects.toMatchObject(
     refused,
   );
-  expect((await client.getPrompt({ name: 'mcp__s__greet', arguments: { name: 'Ada' } })).messages).toHaveLength(1);
+  await expect(client.getPrompt({ name: 'mcp__banned__greet', arguments: { name: 'World' } })).rejects.toMatchObject(
+    refused,
+  );
+  expect((await client.getPrompt({ name: 'mcp__s__greet', arguments: { name: 'World' } })).messages).toHaveLength(1);
 });

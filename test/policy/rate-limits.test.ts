@@ -42,7 +42,7 @@ test.each([
   ],
   [[], [true, true, true, true]],
 ])('per %j says which calls share a count', (per, shares) => {
-  const others = [[{}, { user: 'bob' }], [{ server: 'other' }], [{ name: 'other' }], [{}, { isMember: true }]];
+  const others = [[{}, { user: 'reviewer' }], [{ server: 'other' }], [{ name: 'other' }], [{}, { isMember: true }]];
   const isShared = (other) => {
     const { spend } = counting([{ rate: '1/m', per }]);
     spend();
@@ -52,13 +52,16 @@ test.each([
 });
 
 test('a limit applies to the tool calls that it matches, even in an untrusted file, and once if written twice', () => {
-  const limit = { match: { user: 'a*', server: ['s', 'z'], tool: 't?' }, rate: '1/1m' };
+  const limit = { match: { user: 'dev*', server: ['s', 'z'], tool: 't?' }, rate: '1/1m' };
   const layers = [layer({ limits: [limit, limit] }, { source: 'project', isTrusted: false })];
   const count = (subject, caller) => judge(layers, { name: 't1', ...subject }, caller).allowances.length;
   expect(count()).toBe(1);
-  expect([count({}, { user: 'bob' }), count({ server: 'y' }), count({ name: 't' }), count({ kind: 'prompt' })]).toEqual(
-    [0, 0, 0, 0],
-  );
+  expect([
+    count({}, { user: 'reviewer' }),
+    count({ server: 'y' }),
+    count({ name: 't' }),
+    count({ kind: 'prompt' }),
+  ]).toEqual([0, 0, 0, 0]);
 });
 
 test('a call that one limit refuses uses up none of another, and hears the longest wait', () => {

@@ -20,7 +20,7 @@ export function layer(content, { source = 'global', isTrusted = true, handlers =
 export function judge(layers, subject = {}, { own = ['/gateway-home'], ...caller } = {}) {
   const policy = new Policy(
     layers,
-    { user: 'ada', teams: [], workspace: undefined, env: {}, ...caller },
+    { user: 'developer', teams: [], workspace: undefined, env: {}, ...caller },
     new ProtectedPaths(own),
   );
   return policy.judge({ kind: 'call', server: 's', name: 't', isLocal: true, bases: [], ...subject });

@@ -18,7 +18,7 @@ export function holding({ url }, token) {
 export async function teamGateway(prepare, { box = new Sandbox(), args, env } = {}) {
   await prepare(box);
   const editors = await box.serve(args, { env });
-  const { token } = await box.json(['token', 'create', '--user', 'olga', '--operator'], { env });
+  const { token } = await box.json(['token', 'create', '--user', 'on-call', '--operator'], { env });
   const operator = holding(editors, token);
   const issue = async (request) => {
     const { body } = await api(operator, '/api/tokens', request);

@@ -49,21 +49,21 @@ export function foundingTests(forum) {
   });
 
   test('the founder is the caller, and a colony is public unless it says otherwise', async () => {
-    const ana = await forum.member('ana', { era: 'modern' });
+    const starter = await forum.member('starter', { era: 'modern' });
     const input = { name: 'field-notes', display_name: ' Field notes ', description: 'What we saw.' };
-    for (const extra of [{ founder: 'bo' }, { visibility: 'private' }])
-      expect(await ana.outcome('create_colony', { ...input, ...extra })).toBe('INVALID_INPUT');
-    expect(await ana.data('create_colony', input)).toEqual({
+    for (const extra of [{ founder: 'another' }, { visibility: 'private' }])
+      expect(await starter.outcome('create_colony', { ...input, ...extra })).toBe('INVALID_INPUT');
+    expect(await starter.data('create_colony', input)).toEqual({
       ...input,
       display_name: 'Field notes',
       community_type: 'public',
-      founder: 'ana',
+      founder: 'starter',
       created_at: expect.stringMatching(/^\d{4}-.*Z$/),
       member_count: 1,
       post_count: 0,
       role: 'moderator',
     });
-    expect(await ana.data('create_colony', { ...named('no-notes'), description: null })).toMatchObject({
+    expect(await starter.data('create_colony', { ...named('no-notes'), description: null })).toMatchObject({
       description: null,
     });
   });

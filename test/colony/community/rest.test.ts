@@ -8,18 +8,20 @@ import { Sandbox, sandbox } from '../../support/sandbox.ts';
 import { community, entries, named, PAGE, refusal, rest, shown } from './support.ts';
 
 describe('with the entry and the rule of the docs', () => {
-  let box, forum, ana;
+  let box, forum, author;
   beforeAll(async () => {
     box = new Sandbox();
     box.write('policy.json', shown('"mcp::call"'));
     box.configure(JSON.parse(shown('"builtin"')).servers);
     forum = await community(box, 'sqlite');
-    ana = await forum.member('ana');
+    author = await forum.member('author');
   });
   afterAll(() => box.close());
 
   test('colony_create_colony has the inputs and the output of its reference, and the docs have every tool', async () => {
-    const tools = (await (await ana.client()).listTools()).tools.filter(({ name }) => name.includes('__community__'));
+    const tools = (await (await author.client()).listTools()).tools.filter(({ name }) =>
+      name.includes('__community__'),
+    );
     const { inputSchema, outputSchema } = tools.find(({ name }) => name.endsWith('__colony_create_colony'));
     const description = expect.any(String);
     expect(inputSchema.required).toEqual(['name', 'display_name']);
@@ -42,7 +44,7 @@ describe('with the entry and the rule of the docs', () => {
     expect(await new Validator().validate(document)).toEqual({ valid: true });
     const ajv = new Ajv2020({ validateFormats: false });
     const checked = async (template, path, sent) => {
-      const answer = await ana.rest(path, sent);
+      const answer = await author.rest(path, sent);
       const { content } = paths[`/api/v1${template}`][sent ? 'post' : 'get'].responses[answer.status];
       expect(ajv.validate(content['application/json'].schema, answer.body), ajv.errorsText()).toBe(true);
       return answer;
@@ -51,8 +53,8 @@ describe('with the entry and the rule of the docs', () => {
     const created = await checked('/colonies', '/colonies', JSON.parse(/--json '(.*)'/.exec(shown('curl'))[1]));
     const colony = 'flaky-tests';
     expect([created.status, created.headers.get('location')]).toEqual([201, `/api/v1/colonies/${colony}`]);
-    expect(created.body).toEqual(await ana.data('get_colony', { colony }));
-    const { id } = await ana.post(colony);
+    expect(created.body).toEqual(await author.data('get_colony', { colony }));
+    const { id } = await author.post(colony);
     for (const [template, path, ...call] of [
       ['/colonies', '/colonies?limit=&cursor=', 'list_colonies'],
       ['/colonies/{name}', `/colonies/${colony}`, 'get_colony', { colony }],
@@ -60,7 +62,7 @@ describe('with the entry and the rule of the docs', () => {
       ['/posts', '/posts', 'list_posts'],
       ['/posts/{id}', `/posts/${id}`, 'get_post', { post_id: id }],
     ])
-      expect((await checked(template, path)).body).toEqual(await ana.data(...call));
+      expect((await checked(template, path)).body).toEqual(await author.data(...call));
     expect((await checked('/colonies', '/colonies', named('handbook'))).body).toEqual({
       detail: { code: 'CONFLICT', message: expect.stringMatching(/^That name is taken/) },
     });
@@ -76,7 +78,7 @@ describe('with the entry and the rule of the docs', () => {
   });
 
   test('invalid input is refused by field, and the limits themselves pass', async () => {
-    const cy = await forum.member('cy');
+    const careless = await forum.member('careless');
     const names = ['ab', 'a'.repeat(51), '-abc', 'abc-', 'Abc', 'a_c', 'a c', 'abc\n', 'äbc', 7, undefined];
     for (const [field, value] of [
       ...names.map((name) => ['name', name]),
@@ -85,22 +87,22 @@ describe('with the entry and the rule of the docs', () => {
       ['description', 'x'.repeat(2001)],
       ['community_type', 'secret'],
     ]) {
-      const { status, body } = await cy.rest('/colonies', { ...named('valid'), [field]: value });
+      const { status, body } = await careless.rest('/colonies', { ...named('valid'), [field]: value });
       expect([status, body.detail], `${field} ${value}`).toMatchObject([
         422,
         { code: 'INVALID_INPUT', fields: [{ field }] },
       ]);
     }
     const longest = { name: 'a'.repeat(50), display_name: '🐜'.repeat(200), description: '🐜'.repeat(2000) };
-    expect((await cy.rest('/colonies', JSON.stringify(longest).replaceAll('🐜', '\\ud83d\\udc1c'))).body).toMatchObject(
-      longest,
-    );
-    expect((await cy.rest('/colonies', `\ufeff${JSON.stringify(named('1-2'))}\r\n`)).status).toBe(201);
+    expect(
+      (await careless.rest('/colonies', JSON.stringify(longest).replaceAll('🐜', '\\ud83d\\udc1c'))).body,
+    ).toMatchObject(longest);
+    expect((await careless.rest('/colonies', `\ufeff${JSON.stringify(named('1-2'))}\r\n`)).status).toBe(201);
 
     const post = { colony: '1-2', title: 'Title', body: 'Body' };
     for (const fault of [{ title: 'ab' }, { title: 'x'.repeat(301) }, { body: '' }, { body: 'x'.repeat(50_001) }])
-      expect(await cy.outcome('create_post', { ...post, ...fault })).toBe('INVALID_INPUT');
-    const flood = await cy.call('create_post', { ...post, tags: Array(5000).fill('') });
+      expect(await careless.outcome('create_post', { ...post, ...fault })).toBe('INVALID_INPUT');
+    const flood = await careless.call('create_post', { ...post, tags: Array(5000).fill('') });
     expect([flood.isError, JSON.stringify(flood).length < 10_000]).toEqual([true, true]);
   });
 
@@ -116,18 +118,21 @@ describe('with the entry and the rule of the docs', () => {
       [422, '/colonies?limit=many'],
       [422, '/colonies?cursor=a&cursor=b'],
     ])
-      expect(refusal(await ana.rest(...request)), String(request[1] ?? request[0])).toEqual([status, 'INVALID_INPUT']);
+      expect(refusal(await author.rest(...request)), String(request[1] ?? request[0])).toEqual([
+        status,
+        'INVALID_INPUT',
+      ]);
   });
 });
 
 test('the routes follow servers.json as it changes', async () => {
   const box = sandbox().configure({});
-  const dee = await (await community(box, 'sqlite')).member('dee');
-  const create = async (name) => refusal(await dee.rest('/colonies', named(name)));
+  const latecomer = await (await community(box, 'sqlite')).member('latecomer');
+  const create = async (name) => refusal(await latecomer.rest('/colonies', named(name)));
   // The name is always taken, so that asking changes nothing.
   const after = (servers, expected) => {
     box.configure(servers, { names: { maxLength: 24 } });
-    return expect.poll(() => create('dee')).toEqual(expected);
+    return expect.poll(() => create('latecomer')).toEqual(expected);
   };
   expect(await create('first')).toEqual([404, 'NOT_CONFIGURED']);
 

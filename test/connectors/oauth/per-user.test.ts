@@ -73,74 +73,80 @@ beforeAll(async () => {
 afterAll(() => box.close());
 
 test('each member signs in by the link in their refusal, and has their own token and catalog', async () => {
-  const [ada, bob] = await Promise.all([member('ada'), member('bob')]);
-  const refused = await ada.editor.call('mcp__notes__read');
-  expect(ada.link).toBe(`${originOf(gateway)}/oauth/sign-in/notes?user=ada`);
-  expect(refused._meta['gateway/error']).toMatchObject({ code: 'AUTH_REQUIRED', url: ada.link });
-  expect(textOf(refused)).toContain(`open ${ada.link} and`);
-  expect(textOf(await ada.editor.call('mcp__gateway__authorize_server', { server: 'notes' }))).toContain(ada.link);
+  const [developer, reviewer] = await Promise.all([member('developer'), member('reviewer')]);
+  const refused = await developer.editor.call('mcp__notes__read');
+  expect(developer.link).toBe(`${originOf(gateway)}/oauth/sign-in/notes?user=developer`);
+  expect(refused._meta['gateway/error']).toMatchObject({ code: 'AUTH_REQUIRED', url: developer.link });
+  expect(textOf(refused)).toContain(`open ${developer.link} and`);
+  expect(textOf(await developer.editor.call('mcp__gateway__authorize_server', { server: 'notes' }))).toContain(
+    developer.link,
+  );
 
-  expect(await ada.signIn()).toContain('You are signed in to notes');
-  expect([await ada.editor.toolNames(), await bob.editor.toolNames()]).toEqual([
+  expect(await developer.signIn()).toContain('You are signed in to notes');
+  expect([await developer.editor.toolNames(), await reviewer.editor.toolNames()]).toEqual([
     ['mcp__notes__read', 'mcp__notes__write'],
     [],
   ]);
-  expect([await ada.isSignedIn(), await bob.isSignedIn()]).toEqual([true, false]);
-  expect(refusalOf(await bob.editor.call('mcp__notes__read'))).toBe('AUTH_REQUIRED');
+  expect([await developer.isSignedIn(), await reviewer.isSignedIn()]).toEqual([true, false]);
+  expect(refusalOf(await reviewer.editor.call('mcp__notes__read'))).toBe('AUTH_REQUIRED');
 
-  await bob.signIn();
-  expect([await callsAs(ada.editor), await callsAs(bob.editor)]).toEqual(['ada', 'bob']);
+  await reviewer.signIn();
+  expect([await callsAs(developer.editor), await callsAs(reviewer.editor)]).toEqual(['developer', 'reviewer']);
   expect(registered.map(({ applicationType, redirectUris }) => [applicationType, redirectUris])).toEqual([
     ['web', [`${originOf(gateway)}/oauth/callback`]],
   ]);
   await issuer.expire(issuer.grants.at(-1).access_token);
-  expect([await callsAs(bob.editor), issuer.grants.at(-1).type]).toEqual(['bob', 'refresh_token']);
-  expect((await bob.editor.call('mcp__notes__write'))._meta['gateway/error']).toMatchObject({
+  expect([await callsAs(reviewer.editor), issuer.grants.at(-1).type]).toEqual(['reviewer', 'refresh_token']);
+  expect((await reviewer.editor.call('mcp__notes__write'))._meta['gateway/error']).toMatchObject({
     scope: 'write',
-    url: bob.link,
+    url: reviewer.link,
   });
   const secrets = issuer.grants.flatMap(({ access_token, refresh_token }) => [access_token, refresh_token]);
   expect(filesHolding(box, [...secrets, registered[0].clientSecret])).toEqual([]);
 });
 
 test("a link does nothing in nobody's browser or in another member's", async () => {
-  const [cyd, dan] = await Promise.all([member('cyd'), member('dan')]);
-  const anonymous = await open(gateway, cyd.link);
+  const [intruder, victim] = await Promise.all([member('intruder'), member('victim')]);
+  const anonymous = await open(gateway, intruder.link);
   expect(anonymous.headers.get('location')).toBe(
-    `${originOf(gateway)}/console?next=${encodeURIComponent('/oauth/sign-in/notes?user=cyd')}`,
+    `${originOf(gateway)}/console?next=${encodeURIComponent('/oauth/sign-in/notes?user=intruder')}`,
   );
-  expect((await open(gateway, cyd.link, dan.cookie)).status).toBe(403);
-  for (const path of ['notes', 'shared?user=dan', 'secret?user=dan', 'absent?user=dan'])
-    expect((await open(gateway, `${originOf(gateway)}/oauth/sign-in/${path}`, dan.cookie)).status).toBe(403);
+  expect((await open(gateway, intruder.link, victim.cookie)).status).toBe(403);
+  for (const path of ['notes', 'shared?user=victim', 'secret?user=victim', 'absent?user=victim'])
+    expect((await open(gateway, `${originOf(gateway)}/oauth/sign-in/${path}`, victim.cookie)).status).toBe(403);
 
   const granted = issuer.grants.length;
-  for (const cookie of [dan.cookie, undefined]) {
-    const back = await cyd.consent('dan');
+  for (const cookie of [victim.cookie, undefined]) {
+    const back = await intruder.consent('victim');
     expect((await open(gateway, back, cookie)).status).toBe(403);
-    expect((await open(gateway, back, cyd.cookie)).status).toBe(400);
+    expect((await open(gateway, back, intruder.cookie)).status).toBe(400);
   }
-  expect([issuer.grants.length, await cyd.isSignedIn(), await dan.isSignedIn()]).toEqual([granted, false, false]);
+  expect([issuer.grants.length, await intruder.isSignedIn(), await victim.isSignedIn()]).toEqual([
+    granted,
+    false,
+    false,
+  ]);
 });
 
 test('a flow works once, only with its own state and issuer, and until a newer one', async () => {
-  const eve = await member('eve');
+  const visitor = await member('visitor');
   const altered = async (key, change) => {
-    const back = new URL(await eve.consent());
+    const back = new URL(await visitor.consent());
     back.searchParams.set(key, change(back.searchParams.get(key)));
-    return (await open(gateway, back, eve.cookie)).text();
+    return (await open(gateway, back, visitor.cookie)).text();
   };
   expect(await altered('state', (state) => `${state}x`)).toContain('Open its link again');
   expect(await altered('iss', () => 'http://127.0.0.1/other')).toContain('does not come from');
-  const [older, newer] = [await eve.consent(), await eve.consent()];
-  expect([(await open(gateway, older, eve.cookie)).status, await eve.isSignedIn()]).toEqual([400, false]);
-  const both = await Promise.all([1, 2].map(async () => (await open(gateway, newer, eve.cookie)).status));
+  const [older, newer] = [await visitor.consent(), await visitor.consent()];
+  expect([(await open(gateway, older, visitor.cookie)).status, await visitor.isSignedIn()]).toEqual([400, false]);
+  const both = await Promise.all([1, 2].map(async () => (await open(gateway, newer, visitor.cookie)).status));
   expect(both.toSorted((a, b) => a - b)).toEqual([200, 400]);
-  expect(await callsAs(eve.editor)).toBe('eve');
+  expect(await callsAs(visitor.editor)).toBe('visitor');
 });
 
 test("a member's commands reach only their own sign-in, and leave others' calls running", async () => {
-  const [fay, gus] = await Promise.all([member('fay'), member('gus')]);
-  await fay.signIn();
+  const [stayer, leaver] = await Promise.all([member('stayer'), member('leaver')]);
+  await stayer.signIn();
   const { scopesOf } = issuer;
   onTestFinished(() => void (issuer.scopesOf = scopesOf));
   let release;
@@ -149,13 +155,13 @@ test("a member's commands reach only their own sign-in, and leave others' calls 
       await new Promise((resolve) => (release = resolve));
     return scopesOf(...given);
   };
-  const held = fay.editor.call('mcp__notes__read');
+  const held = stayer.editor.call('mcp__notes__read');
   await expect.poll(() => release).toBeDefined();
 
-  const remote = { env: { GATEWAY_TOKEN: gus.token } };
+  const remote = { env: { GATEWAY_TOKEN: leaver.token } };
   const child = box.spawn(['authorize', 'notes', '--no-browser', '--url', gateway.url], remote);
-  expect(await once(createInterface({ input: child.stdout }), 'line')).toEqual([gus.link]);
-  await gus.signIn();
+  expect(await once(createInterface({ input: child.stdout }), 'line')).toEqual([leaver.link]);
+  await leaver.signIn();
   expect([await child.exited, child.output.stderr]).toEqual([0, expect.stringContaining('which has 2 tools')]);
   expect(await box.json(['logout', 'notes', '--url', gateway.url], remote)).toMatchObject({
     wasSignedIn: true,
@@ -163,22 +169,22 @@ test("a member's commands reach only their own sign-in, and leave others' calls 
   });
   release();
   expect(textOf(await held)).toBe('read done');
-  expect([await callsAs(fay.editor), refusalOf(await gus.editor.call('mcp__notes__read'))]).toEqual([
-    'fay',
+  expect([await callsAs(stayer.editor), refusalOf(await leaver.editor.call('mcp__notes__read'))]).toEqual([
+    'stayer',
     'AUTH_REQUIRED',
   ]);
 
   for (const path of ['/api/authorizations', '/api/logout'])
-    expect((await post(gateway, path, gus.token, { server: 'shared' })).status).toBe(403);
+    expect((await post(gateway, path, leaver.token, { server: 'shared' })).status).toBe(403);
   const { id } = await (await post(gateway, '/api/authorizations', operator, { server: 'notes' })).json();
-  expect((await post(gateway, '/api/authorizations/paste', gus.token, { id, address: '' })).status).toBe(403);
-  expect((await post(gateway, '/api/authorizations/wait', gus.token, { id: 'a-shared-one' })).status).toBe(403);
+  expect((await post(gateway, '/api/authorizations/paste', leaver.token, { id, address: '' })).status).toBe(403);
+  expect((await post(gateway, '/api/authorizations/wait', leaver.token, { id: 'a-shared-one' })).status).toBe(403);
 });
 
 test('the owner signs in by loopback, which serves no member, and a shared or unattended entry is refused', async () => {
   const { code, query } = await authorize(box, 'notes');
   expect([code, new URL(query.redirect_uri).pathname]).toEqual([0, '/callback']);
-  expect(await callsAs(await connect(box, { to: gateway }))).toBe('ada');
+  expect(await callsAs(await connect(box, { to: gateway }))).toBe('developer');
   const [{ user }] = await box.json(['audit', '--limit', '1']);
   expect(refusalOf(await (await member(user)).editor.call('mcp__notes__read'))).toBe('AUTH_REQUIRED');
   const invalid = (await box.json(['status'])).servers.filter(({ state }) => state === 'invalid');
@@ -194,10 +200,10 @@ test('a flow expires, and a user who has to start again gets a client that the i
   home.configure({ notes: { url: server.url, ...PER_USER } }, { limits: { signInTimeout: '1ms' } });
   const { token: by } = await home.json(['token', 'create', '--user', 'root', '--operator']);
   const at = await home.serve();
-  const hal = await member('hal', { at, by, home });
+  const traveller = await member('traveller', { at, by, home });
   const clientId = async () =>
-    new URL((await open(at, hal.link, hal.cookie)).headers.get('location')).searchParams.get('client_id');
-  expect(await hal.signIn()).toContain('has expired');
+    new URL((await open(at, traveller.link, traveller.cookie)).headers.get('location')).searchParams.get('client_id');
+  expect(await traveller.signIn()).toContain('has expired');
   expect([await clientId()]).toEqual([registered.at(-1).clientId]);
   const before = registered.length;
   expect([await clientId(), registered.length]).toEqual([registered.at(-1).clientId, before + 1]);
@@ -213,14 +219,14 @@ test.skipIf(!hasPostgres)(
     const { token: by } = await one.json(['token', 'create', '--user', 'root', '--operator'], { env });
     const first = await one.serve([], { env });
     const second = await two.serve(['--public-url', originOf(first)], { env });
-    const ivy = await member('ivy', { at: first, by, home: one });
-    expect(refusalOf(await ivy.editor.call('mcp__notes__read'))).toBe('AUTH_REQUIRED');
+    const roamer = await member('roamer', { at: first, by, home: one });
+    expect(refusalOf(await roamer.editor.call('mcp__notes__read'))).toBe('AUTH_REQUIRED');
 
-    expect((await open(second, await ivy.consent(), ivy.cookie)).status).toBe(200);
-    expect(await callsAs(await connect(two, { to: { url: second.url, headers: ivy.headers } }))).toBe('ivy');
-    await expect.poll(() => ivy.editor.toolNames()).toHaveLength(2);
-    expect(await callsAs(ivy.editor)).toBe('ivy');
-    await post(second, '/api/logout', ivy.token, { server: 'notes' });
-    await expect.poll(async () => refusalOf(await ivy.editor.call('mcp__notes__read'))).toBe('AUTH_REQUIRED');
+    expect((await open(second, await roamer.consent(), roamer.cookie)).status).toBe(200);
+    expect(await callsAs(await connect(two, { to: { url: second.url, headers: roamer.headers } }))).toBe('roamer');
+    await expect.poll(() => roamer.editor.toolNames()).toHaveLength(2);
+    expect(await callsAs(roamer.editor)).toBe('roamer');
+    await post(second, '/api/logout', roamer.token, { server: 'notes' });
+    await expect.poll(async () => refusalOf(await roamer.editor.call('mcp__notes__read'))).toBe('AUTH_REQUIRED');
   },
 );

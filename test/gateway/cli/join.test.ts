@@ -50,7 +50,7 @@ test('a member joins by a variable or by signing in, keeps their servers, and ca
 test('a token that is written out is never printed, and opens the gateway', async () => {
   const [company, box] = [sandbox(), editorSandbox()];
   company.configure({ wiki: fake(company, { tools: ['read'] }).entry }).write('teams/crew.json', {});
-  const { token } = await company.json(['token', 'create', '--user', 'ada', '--team', 'crew']);
+  const { token } = await company.json(['token', 'create', '--user', 'developer', '--team', 'crew']);
   const { url } = await company.serve();
   const runs = await Promise.all([
     install(box, 'zed', ['--token-env', 'MINE'], { MINE: token }, url),

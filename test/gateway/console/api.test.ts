@@ -100,7 +100,7 @@ test("a member gets nothing of an operator's, and a draft can neither choose its
   );
   const own = await member('member-1', 'web');
   for (const who of [own, operator]) await api(who, '/api/call', { name: 'mcp__a__pid' });
-  const { rows } = (await api(own, '/api/activity?user=olga')).body;
+  const { rows } = (await api(own, '/api/activity?user=on-call')).body;
   expect(rows).toMatchObject([{ user: 'member-1', rule: expect.stringMatching(/^policy\.json:\d+$/) }]);
   expect((await api(own, '/api/overview')).body).toMatchObject({ teams: [], colonies: [] });
   const closed = Object.values(ROUTES).filter(([, path]) => /catalog|colony|policy|usage|server-log/.test(path));

@@ -46,15 +46,18 @@ test('a change needs the CSRF token of that very session, and an origin of ours'
 });
 
 test('a session ends when it is signed out, or its token is revoked', async () => {
-  const ada = await team.member('ada');
-  const link = secretOf((await api(ada, '/api/console-link', {})).body.url);
-  const [leaving, staying] = [await signIn(ada.url, { token: ada.token }), await signIn(ada.url, { link })];
-  expect(staying.body).toMatchObject({ user: 'ada', operator: false });
-  await fetch(new URL('/console/session', ada.url), { method: 'DELETE', headers: leaving.headers });
+  const developer = await team.member('developer');
+  const link = secretOf((await api(developer, '/api/console-link', {})).body.url);
+  const [leaving, staying] = [
+    await signIn(developer.url, { token: developer.token }),
+    await signIn(developer.url, { link }),
+  ];
+  expect(staying.body).toMatchObject({ user: 'developer', operator: false });
+  await fetch(new URL('/console/session', developer.url), { method: 'DELETE', headers: leaving.headers });
   const statuses = () =>
     Promise.all([leaving, staying].map(async (browser) => (await api(browser, '/api/status')).status));
   expect(await statuses()).toEqual([401, 200]);
-  await api(team.operator, '/api/tokens/revoke', { id: ada.id });
+  await api(team.operator, '/api/tokens/revoke', { id: developer.id });
   expect(await statuses()).toEqual([401, 401]);
 });
 

@@ -15,7 +15,11 @@ import { api, holding, openStream, teamGateway } from '../../support/team.ts';
 let team, company, origin, configure;
 beforeAll(async () => {
   team = await teamGateway(async (box) => {
-    company = await companyProvider(box, { ada: ['Web people', 'Chess club'], root_of_all: ['Admins'], eve: [] });
+    company = await companyProvider(box, {
+      developer: ['Web people', 'Chess club'],
+      root_of_all: ['Admins'],
+      outsider: [],
+    });
     const servers = { a: fake(box).entry, b: fake(box).entry };
     const oidc = {
       issuer: company.url,
@@ -30,9 +34,9 @@ beforeAll(async () => {
 });
 afterAll(() => team.box.close());
 
-const ADA = { sub: 'ada', groups: ['Web people'] };
+const DEVELOPER = { sub: 'developer', groups: ['Web people'] };
 const bearing = async (claims, ...signing) =>
-  holding(team.editors, await company.sign({ aud: `${origin}/mcp`, ...ADA, ...claims }, ...signing));
+  holding(team.editors, await company.sign({ aud: `${origin}/mcp`, ...DEVELOPER, ...claims }, ...signing));
 const statusFor = async (to, path = '/mcp') => (await postModern({ ...to, url: origin + path }, 'tools/list')).status;
 
 test('an editor that is given only the URL signs in by itself', async () => {
@@ -56,7 +60,7 @@ test('an editor that is given only the URL signs in by itself', async () => {
   team.box.onClose(() => client.close());
   expect(textOf(await client.callTool({ name: 'mcp__a__echo', arguments: { text: 'in' } }))).toBe('in');
   expect((await client.listTools()).tools.filter(({ name }) => name.startsWith('mcp__b__'))).toEqual([]);
-  expect(await team.box.json(['audit'])).toMatchObject([{ user: 'ada', teams: ['web'] }]);
+  expect(await team.box.json(['audit'])).toMatchObject([{ user: 'developer', teams: ['web'] }]);
 });
 
 test.each(['/mcp', '/servers/a/mcp'])('the challenge of %s leads to its own metadata', async (path) => {
@@ -74,7 +78,7 @@ test.each(['/mcp', '/servers/a/mcp'])('the challenge of %s leads to its own meta
 
 test('a JWT is checked for signature, issuer, audience and time, and must lead to a user and a team', async () => {
   const now = Math.floor(Date.now() / 1000);
-  const unsigned = new UnsecuredJWT({ ...ADA, iss: company.url, aud: `${origin}/mcp`, exp: now + 60 }).encode();
+  const unsigned = new UnsecuredJWT({ ...DEVELOPER, iss: company.url, aud: `${origin}/mcp`, exp: now + 60 }).encode();
   const tokens = {
     'a sound one': [200, await bearing({})],
     'several audiences': [200, await bearing({ aud: ['other', origin] })],
@@ -148,19 +152,23 @@ describe('with a client for the console', () => {
   }
 
   test('a browser signs in by the provider, and comes back to a page of this gateway only', async () => {
-    const ada = await signIn('ada', '/console#/approvals/1');
-    expect(ada.location).toBe('/console#/approvals/1');
-    expect((await api(ada, '/console/session')).body).toMatchObject({ user: 'ada', teams: ['web'], operator: false });
+    const developer = await signIn('developer', '/console#/approvals/1');
+    expect(developer.location).toBe('/console#/approvals/1');
+    expect((await api(developer, '/console/session')).body).toMatchObject({
+      user: 'developer',
+      teams: ['web'],
+      operator: false,
+    });
     for (const next of ['//other.example', '/\\other.example', 'https://other.example'])
-      expect((await signIn('ada', next)).location).toBe('/console');
+      expect((await signIn('developer', next)).location).toBe('/console');
   });
 
   test('someone in no team, and a browser that did not begin the sign-in, get no session', async () => {
-    expect(await signIn('eve', '/console')).toMatchObject({
+    expect(await signIn('outsider', '/console')).toMatchObject({
       location: '/console?error=refused',
       headers: { cookie: '' },
     });
-    expect(await signIn('ada', '/console', false)).toMatchObject({
+    expect(await signIn('developer', '/console', false)).toMatchObject({
       location: '/console?error=failed',
       headers: { cookie: '' },
     });

@@ -17,7 +17,7 @@ const PUBLIC_RESOURCE = join(ROOT, 'test/support/behaviours/public-resource.js')
 
 describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
   if (engine === 'postgres' && !hasPostgres) return test.skip('Postgres is not installed');
-  let team, code, ada, bo;
+  let team, code, developer, accountant;
   beforeAll(async () => {
     const env = engine === 'postgres' ? { GATEWAY_DATABASE_URL: await database() } : {};
     team = await teamGateway(
@@ -37,7 +37,7 @@ describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
       { env },
     );
     await postModern(team.editors, 'tools/list');
-    [ada, bo] = [await team.member('ada', 'web'), await team.member('bo', 'finance')];
+    [developer, accountant] = [await team.member('developer', 'web'), await team.member('accountant', 'finance')];
   });
   afterAll(() => team.box.close());
 
@@ -54,7 +54,7 @@ describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
   });
 
   test.each(ERAS)('two teams have different tools and decisions, for a %s client', async (era) => {
-    const [web, finance] = await Promise.all([ada, bo].map((to) => connect(team.box, { era, to })));
+    const [web, finance] = await Promise.all([developer, accountant].map((to) => connect(team.box, { era, to })));
     const differing = async (client) => (await client.toolNames()).filter((name) => /deploy|refund/.test(name));
     expect([await differing(web), await differing(finance)]).toEqual([['mcp__code__deploy'], ['mcp__billing__refund']]);
     const decisions = async (client) =>
@@ -68,7 +68,7 @@ describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
   });
 
   test('a member of both teams gets the stricter of each', async () => {
-    const both = await team.member('cy', 'web', 'finance');
+    const both = await team.member('manager', 'web', 'finance');
     for (const name of ['code__deploy', 'billing__refund'])
       expect(refusalOf((await call(both, name)).result)).toBe('POLICY_REJECTED');
   });
@@ -81,91 +81,95 @@ describe.each(['sqlite', 'postgres'])('on %s', (engine) => {
       (await api(to, '/api/tools')).body,
     ];
     const mentions = async (to, text) => (await seen(to)).map((part) => JSON.stringify(part).includes(text));
-    expect(await mentions(bo, 'billing')).toEqual([true, true, true, true]);
-    expect(await mentions(ada, 'billing')).toEqual([false, false, false, false]);
-    expect(await mentions(ada, team.box.home)).toEqual([false, false, false, false]);
+    expect(await mentions(accountant, 'billing')).toEqual([true, true, true, true]);
+    expect(await mentions(developer, 'billing')).toEqual([false, false, false, false]);
+    expect(await mentions(developer, team.box.home)).toEqual([false, false, false, false]);
     const at = async (to) =>
       (await postModern({ ...to, url: new URL('/servers/billing/mcp', to.url) }, 'tools/list')).status;
-    expect([await at(ada), await at(bo)]).toEqual([404, 200]);
+    expect([await at(developer), await at(accountant)]).toEqual([404, 200]);
     expect(JSON.stringify((await api(team.operator, '/api/tools?team=web')).body)).not.toContain('billing');
   });
 
   test('users share a process only where the entry says so, and an operator sees them all', async () => {
-    const everyone = [ada, bo, team.editors, await team.member(userInfo().username)];
+    const everyone = [developer, accountant, team.editors, await team.member(userInfo().username)];
     const pids = async (server) =>
       new Set(await Promise.all(everyone.map(async (to) => textOf((await call(to, `${server}__pid`)).result))));
     expect([(await pids('code')).size, (await pids('common')).size]).toEqual([4, 1]);
     const connections = async (to) =>
       (await api(to, '/api/status')).body.servers.find(({ name }) => name === 'code').connections;
-    expect([await connections(team.operator), await connections(ada)]).toEqual([4, 1]);
+    expect([await connections(team.operator), await connections(developer)]).toEqual([4, 1]);
   });
 
   test('a session is no use with any other token, even the same user in another team', async () => {
-    const session = await rawSession(ada);
-    for (const { headers } of [bo, team.operator, team.editors, await team.member('ada', 'finance')]) {
+    const session = await rawSession(developer);
+    for (const { headers } of [accountant, team.operator, team.editors, await team.member('developer', 'finance')]) {
       expect((await post(session, rpc(1, 'ping'), headers)).status).toBe(404);
       const other = { ...session.headers, ...headers, accept: 'text/event-stream' };
       for (const method of ['GET', 'DELETE'])
-        expect((await fetch(ada.url, { method, headers: other })).status).toBe(404);
+        expect((await fetch(developer.url, { method, headers: other })).status).toBe(404);
     }
     expect((await post(session, rpc(1, 'ping'))).answer.result).toEqual({});
   });
 
   test("an approval is its user's alone", async () => {
-    const peer = await team.member('di', 'web');
+    const peer = await team.member('designer', 'web');
     const input = { to: 'production' };
-    const refused = await call(ada, 'code__deploy', input);
+    const refused = await call(developer, 'code__deploy', input);
     const id = approvalOf(refused);
-    expect(textOf(refused.result)).toContain(`${new URL(ada.url).origin}/console#/approvals/${id}`);
+    expect(textOf(refused.result)).toContain(`${new URL(developer.url).origin}/console#/approvals/${id}`);
     expect((await api(peer, '/api/approvals')).body).toEqual([]);
     expect((await api(peer, `/api/approvals/one?id=${id}`)).body.error).toContain('There is no approval');
     expect((await settle(peer, id)).body.error).toContain('There is no approval');
-    expect((await settle(ada, id)).body).toMatchObject({ state: 'approved', decidedBy: 'ada' });
+    expect((await settle(developer, id)).body).toMatchObject({ state: 'approved', decidedBy: 'developer' });
     expect(refusalOf((await call(peer, 'code__deploy', input)).result)).toBe('APPROVAL_REQUIRED');
-    const racing = await Promise.all([1, 2, 3, 4].map(() => call(ada, 'code__deploy', input)));
+    const racing = await Promise.all([1, 2, 3, 4].map(() => call(developer, 'code__deploy', input)));
     expect(racing.filter(({ result }) => !result.isError)).toHaveLength(1);
     expect(code.calls().filter((made) => made.arguments?.to === 'production')).toHaveLength(1);
   });
 
   test('only an operator answers the default question, whatever the client can show', async () => {
-    const id = approvalOf(await call(bo, 'code__read', { n: 1 }, {}, { capabilities: { elicitation: {} } }));
-    expect((await settle(bo, id)).status).toBe(403);
-    expect((await settle(team.operator, id)).body.decidedBy).toBe('olga');
-    expect((await call(bo, 'code__read', { n: 1 })).result.isError).toBeUndefined();
+    const id = approvalOf(await call(accountant, 'code__read', { n: 1 }, {}, { capabilities: { elicitation: {} } }));
+    expect((await settle(accountant, id)).status).toBe(403);
+    expect((await settle(team.operator, id)).body.decidedBy).toBe('on-call');
+    expect((await call(accountant, 'code__read', { n: 1 })).result.isError).toBeUndefined();
   });
 
   test("the state of a call between rounds is its user's alone", async () => {
     const options = { capabilities: { elicitation: {} } };
-    const { requestState } = (await call(ada, 'code__deploy', { n: 2 }, {}, options)).result;
+    const { requestState } = (await call(developer, 'code__deploy', { n: 2 }, {}, options)).result;
     const inputResponses = { gateway_approval: { action: 'accept', content: { decision: 'once' } } };
     const retry = (to) => call(to, 'code__deploy', { n: 2 }, { requestState, inputResponses }, options);
-    expect((await retry(await team.member('di', 'web'))).error.message).toContain('not valid for this request');
-    expect(textOf((await retry(ada)).result)).toContain('"n":2');
+    expect((await retry(await team.member('designer', 'web'))).error.message).toContain('not valid for this request');
+    expect(textOf((await retry(developer)).result)).toContain('"n":2');
   });
 
   test('a task on a shared server is unknown to another user', async () => {
     const options = { capabilities: { extensions: { 'io.modelcontextprotocol/tasks': {} } } };
-    const { taskId } = (await call(ada, 'jobs__job', { ms: 60_000 }, {}, options)).result;
+    const { taskId } = (await call(developer, 'jobs__job', { ms: 60_000 }, {}, options)).result;
     const ask = async (to, action) => (await postModern(to, `tasks/${action}`, { taskId }, options)).answer;
-    for (const action of ['get', 'cancel']) expect((await ask(bo, action)).error.message).toBe('Task not found.');
-    expect((await ask(ada, 'get')).result.status).toBe('working');
-    await ask(ada, 'cancel');
+    for (const action of ['get', 'cancel'])
+      expect((await ask(accountant, action)).error.message).toBe('Task not found.');
+    expect((await ask(developer, 'get')).result.status).toBe('working');
+    await ask(developer, 'cancel');
   });
 
   test('a member reads only their own audit rows', async () => {
-    await Promise.all([call(ada, 'code__pid'), call(bo, 'code__pid')]);
+    await Promise.all([call(developer, 'code__pid'), call(accountant, 'code__pid')]);
     const users = async (to, query = '') => new Set((await api(to, `/api/audit${query}`)).body.map(({ user }) => user));
-    expect([await users(ada), await users(ada, '?user=bo')]).toEqual([new Set(['ada']), new Set()]);
-    expect(await users(team.operator, '?user=bo')).toEqual(new Set(['bo']));
+    expect([await users(developer), await users(developer, '?user=accountant')]).toEqual([
+      new Set(['developer']),
+      new Set(),
+    ]);
+    expect(await users(team.operator, '?user=accountant')).toEqual(new Set(['accountant']));
   });
 
   test("a member's result is never one that a cache may share", async () => {
     const scope = async (to) => (await postModern(to, 'resources/read', { uri: 'doc://a' })).answer.result.cacheScope;
-    expect([await scope(team.editors), await scope(ada)]).toEqual(['public', 'private']);
+    expect([await scope(team.editors), await scope(developer)]).toEqual(['public', 'private']);
   });
 
   test("a change to one team's tools is announced to that team alone", async () => {
-    const [web, finance] = await Promise.all([ada, bo].map((to) => connect(team.box, { to })));
+    const [web, finance] = await Promise.all([developer, accountant].map((to) => connect(team.box, { to })));
     await Promise.all([web.listTools(), finance.listTools()]);
     const changes = ({ notices }) => notices.filter(({ method }) => method === 'notifications/tools/list_changed');
     team.box.write('teams/finance.json', rules(on('jobs', 'echo', 'reject'), ...FINANCE));

@@ -27,43 +27,43 @@ const listen = (to) =>
 
 test('a token is shown once, is stored only as a hash, and names its user in the audit log', async () => {
   const { box, editors } = team;
-  const { stdout } = await box.run(['token', 'create', '--user', 'ada', '--team', 'web'], {
+  const { stdout } = await box.run(['token', 'create', '--user', 'developer', '--team', 'web'], {
     env: { GATEWAY_TEAM: 'x' },
   });
   const token = stdout.trim();
   const client = await connect(box, { to: holding(editors, token) });
   expect(textOf(await client.call('mcp__a__echo', { text: token }))).toBe(token);
-  expect(await box.json(['audit', '--user', 'ada'])).toMatchObject([
+  expect(await box.json(['audit', '--user', 'developer'])).toMatchObject([
     { teams: ['web'], workspace: null, outcome: 'ok' },
   ]);
   expect(await box.json(['token', 'list'])).toContainEqual(
-    expect.objectContaining({ user: 'ada', teams: ['web'], operator: false, expiresAt: null }),
+    expect.objectContaining({ user: 'developer', teams: ['web'], operator: false, expiresAt: null }),
   );
   expect(filesHolding(box, [token]).filter((file) => !file.includes('ledger-'))).toEqual([]);
 });
 
 test('revoking cuts open streams and calls, and spares everyone else', async () => {
-  const [bo, cy] = [await team.member('bo'), await team.member('cy')];
-  const streams = [await listen(bo), await openStream(await rawSession(bo))];
-  const spared = await listen(cy);
-  const hanging = postModern(bo, 'tools/call', { name: 'mcp__a__hang' }).catch(() => 'cut');
+  const [leaver, stayer] = [await team.member('leaver'), await team.member('stayer')];
+  const streams = [await listen(leaver), await openStream(await rawSession(leaver))];
+  const spared = await listen(stayer);
+  const hanging = postModern(leaver, 'tools/call', { name: 'mcp__a__hang' }).catch(() => 'cut');
   await expect.poll(() => server.calls()).toContainEqual(expect.objectContaining({ name: 'hang' }));
   expect([...streams, spared]).toMatchObject(Array.from({ length: 3 }, () => ({ status: 200, isOpen: true })));
 
-  expect((await team.box.run(['token', 'revoke', bo.id])).code).toBe(0);
-  expect(await statusFor(bo)).toBe(401);
+  expect((await team.box.run(['token', 'revoke', leaver.id])).code).toBe(0);
+  expect(await statusFor(leaver)).toBe(401);
   expect(await hanging).toBe('cut');
   await expect.poll(() => streams.map(({ isOpen }) => isOpen)).toEqual([false, false]);
   await expect.poll(() => server.received('notifications/cancelled')).toHaveLength(1);
-  expect([spared.isOpen, await statusFor(cy)]).toEqual([true, 200]);
-  expect(await team.box.run(['token', 'revoke', bo.id])).toMatchObject({
+  expect([spared.isOpen, await statusFor(stayer)]).toEqual([true, 200]);
+  expect(await team.box.run(['token', 'revoke', leaver.id])).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/no token with this id/),
   });
 });
 
 test('a token that expires loses its streams, and its call finishes', async () => {
-  const brief = await team.issue({ user: 'di', expires: '2s' });
+  const brief = await team.issue({ user: 'visitor', expires: '2s' });
   const stream = await listen(brief);
   const call = postModern(brief, 'tools/call', { name: 'mcp__a__sleep', arguments: { ms: 2500 } });
   await expect.poll(() => stream.isOpen).toBe(false);
@@ -73,24 +73,24 @@ test('a token that expires loses its streams, and its call finishes', async () =
 
 test('a token is refused while a team of its has no file', async () => {
   const { box, editors } = team;
-  const { stdout, stderr } = await box.run(['token', 'create', '--user', 'ed', '--team', 'web,new']);
+  const { stdout, stderr } = await box.run(['token', 'create', '--user', 'newcomer', '--team', 'web,new']);
   expect(stderr).toContain('refused until teams/new.json exists');
-  const ed = holding(editors, stdout.trim());
-  expect(await postModern(ed, 'tools/list')).toMatchObject({
+  const newcomer = holding(editors, stdout.trim());
+  expect(await postModern(newcomer, 'tools/list')).toMatchObject({
     status: 403,
     answer: { error: { message: expect.stringMatching(/"new"/) } },
   });
   box.write('teams/new.json', {});
-  expect(await statusFor(ed)).toBe(200);
+  expect(await statusFor(newcomer)).toBe(200);
   box.remove('teams/new.json');
-  await expect.poll(() => statusFor(ed)).toBe(403);
-  expect((await api(ed, '/api/status')).status).toBe(403);
+  await expect.poll(() => statusFor(newcomer)).toBe(403);
+  expect((await api(newcomer, '/api/status')).status).toBe(403);
   box.write('teams/new.json', {});
-  await expect.poll(() => statusFor(ed)).toBe(200);
+  await expect.poll(() => statusFor(newcomer)).toBe(200);
 });
 
 test('each operation answers 401 without a token, and 403 without the right', async () => {
-  const member = await team.member('flo');
+  const member = await team.member('tester');
   for (const { method, path, audience = 'operators' } of Object.values(OPERATIONS)) {
     const ask = async (to) => (await api(to, path, method === 'POST' ? {} : undefined)).status;
     expect([path, await ask({ url: member.url }), await ask(team.editors)]).toEqual([path, 401, 403]);
@@ -114,7 +114,9 @@ test('commands reach a remote gateway with --url', async () => {
   const { url, token } = team.operator;
   const elsewhere = sandbox();
   const run = (args, GATEWAY_TOKEN = token) => elsewhere.run([...args, '--url', url], { env: { GATEWAY_TOKEN } });
-  const created = JSON.parse((await run(['token', 'create', '--user', 'gil', '--team', 'web', '--json'])).stdout);
+  const created = JSON.parse(
+    (await run(['token', 'create', '--user', 'contractor', '--team', 'web', '--json'])).stdout,
+  );
   expect(await run(['call', 'mcp__a__echo', '{"text":"hi"}'], created.token)).toMatchObject({
     code: 0,
     stdout: 'hi\n',
@@ -124,7 +126,9 @@ test('commands reach a remote gateway with --url', async () => {
     stderr: expect.stringMatching(/for operators/),
   });
   expect(await run(['status'], '')).toMatchObject({ code: 2, stderr: expect.stringMatching(/GATEWAY_TOKEN/) });
-  expect(JSON.parse((await run(['audit', '--user', 'gil', '--json'])).stdout)).toMatchObject([{ teams: ['web'] }]);
+  expect(JSON.parse((await run(['audit', '--user', 'contractor', '--json'])).stdout)).toMatchObject([
+    { teams: ['web'] },
+  ]);
   expect(elsewhere.read('gateway.db')).toBe('');
 });
 
@@ -142,7 +146,7 @@ test('failed sign-ins are throttled by address, and a guessable token is not che
   expect(statuses).toEqual([401, 401, 401, 429, 429]);
   const refused = await from('2001:db8:0:0:1::9', editors);
   expect([refused.status, Number(refused.headers.get('retry-after')) > 0]).toEqual([429, true]);
-  expect((await from('2001:db8::1', await member('ada'))).status).toBe(200);
+  expect((await from('2001:db8::1', await member('developer'))).status).toBe(200);
   expect((await from('2001:db8::1', {})).status).toBe(401);
   expect((await from('2001:db8:1::1', editors)).status).toBe(200);
 });

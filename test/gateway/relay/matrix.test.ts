@@ -12,7 +12,7 @@ const SAMPLE = { role: 'assistant', content: { type: 'text', text: 'Something' }
 const TRACE = {
   traceparent: '00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01',
   tracestate: 'vendor=1',
-  baggage: 'user=ada',
+  baggage: 'user=developer',
 };
 
 let box;
@@ -92,11 +92,11 @@ describe.each(CLIENTS)('a $era client over $transport', ({ era, transport }) => 
 
     test('prompts and their completions', async () => {
       expect((await client.listPrompts()).prompts.map(({ name }) => name)).toContain(named('greet'));
-      const { messages } = await client.getPrompt({ name: named('greet'), arguments: { name: 'Ada' } });
-      expect(messages[0].content.text).toBe('Hello, Ada!');
+      const { messages } = await client.getPrompt({ name: named('greet'), arguments: { name: 'Admin' } });
+      expect(messages[0].content.text).toBe('Hello, Admin!');
       const ref = { type: 'ref/prompt', name: named('greet') };
       const { completion } = await client.complete({ ref, argument: { name: 'name', value: 'A' } });
-      expect(completion.values).toEqual(['Ada', 'Alan']);
+      expect(completion.values).toEqual(['Admin', 'Auditor']);
     });
 
     test('a resource whose URI other servers offer too', async () => {

@@ -50,7 +50,7 @@ async function scrape() {
 }
 
 test('only an operator may read the metrics', async () => {
-  const answers = await Promise.all([{}, gateway.headers, await bearer('--user', 'ada'), operator].map(get));
+  const answers = await Promise.all([{}, gateway.headers, await bearer('--user', 'developer'), operator].map(get));
   expect(answers.map(({ status }) => status)).toEqual([401, 403, 403, 200]);
   expect(answers[3].headers.get('content-type')).toMatch(/^text\/plain; version=0\.0\.4/);
 });
@@ -87,7 +87,7 @@ test("no label holds a caller's words or name, and a server's are escaped", asyn
   await postModern(gateway, 'resources/read', { uri: 'note://made-up' });
   await postModern({ ...gateway, url: gateway.url.replace('/mcp', '/servers/s/mcp') }, 'made-up/method');
   await client.call((await client.toolNames()).find((name) => name.startsWith('mcp__odd__')));
-  expect(await page()).not.toMatch(/made-up|prometheus|"ada"/);
+  expect(await page()).not.toMatch(/made-up|prometheus|"developer"/);
   expect(await scrape()).toMatchObject({
     'gateway_calls_total{server="",kind="call",tool="",outcome="refused"}': 2,
     'gateway_calls_total{server="s",kind="read",tool="",outcome="ok"}': 1,
@@ -97,7 +97,7 @@ test("no label holds a caller's words or name, and a server's are escaped", asyn
 });
 
 test("the servers' states, the calls in flight and the config's problems are as they stand", async () => {
-  const member = await connect(box, { to: { url: gateway.url, headers: await bearer('--user', 'grace') } });
+  const member = await connect(box, { to: { url: gateway.url, headers: await bearer('--user', 'reviewer') } });
   await client.call('mcp__s__echo');
   const controller = new AbortController();
   const hanging = member.call('mcp__s__hang', {}, { signal: controller.signal }).catch(() => {});

@@ -57,7 +57,7 @@ async function interact(provider, request, response) {
     return response
       .setHeader('content-type', 'text/html')
       .end(page('<form method="post"><button>Allow</button></form>'));
-  const accountId = /\baccount=(\w+)/.exec(request.headers.cookie)?.[1] ?? 'ada';
+  const accountId = /\baccount=(\w+)/.exec(request.headers.cookie)?.[1] ?? 'developer';
   const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
   grant.addResourceScope(params.resource, params.scope);

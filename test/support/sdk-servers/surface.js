@@ -89,7 +89,9 @@ export function registerSurface(server, era) {
   registerNotifyingTools(tool);
   registerChangingTools(tool, era);
 
-  const name = era.completable(z.string(), (typed) => ['Ada', 'Alan', 'Grace'].filter((it) => it.startsWith(typed)));
+  const name = era.completable(z.string(), (typed) =>
+    ['Admin', 'Auditor', 'Guest'].filter((it) => it.startsWith(typed)),
+  );
   server.registerPrompt(
     'greet',
     { description: 'Greets someone.', argsSchema: era.promptArguments({ name }) },
