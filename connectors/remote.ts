@@ -90,8 +90,9 @@ export class Remote {
   /** Reads a whole body, up to the limit on a message. */
   async text(response: Response): Promise<string> {
     const chunks: Buffer[] = [];
-    await this.#read(response, (chunk, { backlog }) => {
-      if (backlog > this.options.messageSize()) throw this.#tooLarge();
+    await this.#read(response, (chunk, holding) => {
+      if (holding.backlog + chunk.length > this.options.messageSize()) throw this.#tooLarge();
+      this.#hold(holding, chunk);
       chunks.push(chunk);
     });
     return Buffer.concat(chunks).toString();
@@ -124,6 +125,7 @@ export class Remote {
     await this.#read(response, (chunk, holding) => {
       parser.feed(decoder.write(chunk));
       if (hasEvent) holding.release();
+      else this.#hold(holding, chunk);
       hasEvent = false;
       const rest = pace.rest();
       return rest > 0 ? sleep(rest) : undefined;
@@ -191,17 +193,18 @@ export class Remote {
     }
   }
 
-  /** What is read counts as held, until `take` says otherwise or the body ends. */
+  /** What `take` holds is released when the body ends, however it does. */
   async #read({ body }: Response, take: (chunk: Buffer, holding: Holding) => Promise<void> | void): Promise<void> {
     const holding = new Holding(this.options.buffers);
     try {
-      for await (const chunk of body as AsyncIterable<Buffer>) {
-        if (!holding.grow(chunk.length)) throw noRoom(`a message of server "${this.name}"`, 'The call may have run.');
-        await take(chunk, holding);
-      }
+      for await (const chunk of body as AsyncIterable<Buffer>) await take(chunk, holding);
     } finally {
       holding.release();
     }
+  }
+
+  #hold(holding: Holding, { length }: Buffer): void {
+    if (!holding.grow(length)) throw noRoom(`a message of server "${this.name}"`, 'The call may have run.');
   }
 
   #tooLarge(): GatewayError {

@@ -34,17 +34,21 @@ export class Buffers {
 
   constructor(private readonly limit: () => number) {}
 
-  /** Whether this holder may take that many bytes more, which it must then do at once. */
-  admits(holder: Holder, more: number): boolean {
+  /**
+   * Whether this holder may take that many bytes more, which it must then do at once. What can be done without may
+   * fill half of the room, and costs nobody theirs.
+   */
+  admits(holder: Holder, more: number, isDispensable = false): boolean {
     const { backlog } = holder;
     if (backlog + more <= SMALL) return true;
+    const limit = isDispensable ? this.limit() / 2 : this.limit();
     const needed = (): number => this.#most + more + (this.#holders.has(holder) ? 0 : backlog);
     // A flood of small notices must not cost a count each.
-    if (needed() > this.limit() && (more > SMALL / 4 || Date.now() - this.#countedAt >= RECOUNT_AT_MOST_EVERY)) {
+    if (needed() > limit && (more > SMALL / 4 || Date.now() - this.#countedAt >= RECOUNT_AT_MOST_EVERY)) {
       this.#count();
-      if (needed() > this.limit()) this.#evict(holder);
+      if (needed() > limit && !isDispensable) this.#evict(holder);
     }
-    if (needed() > this.limit()) return false;
+    if (needed() > limit) return false;
     this.#most = needed();
     if (!this.#holders.has(holder)) this.#holders.set(holder, Date.now());
     this.#timer ??= setInterval(() => this.#count(), RECOUNT_EVERY).unref();

@@ -176,6 +176,8 @@ export class Audit {
       } finally {
         this.#rowsUnderWay = 0;
       }
+      // SQLite writes without yielding, so calls get a turn between the pieces of a backlog.
+      if (due > WRITTEN_AT_ONCE) await new Promise(setImmediate);
     }
     if (Date.now() - this.#prunedAt > PRUNE_EVERY) await this.#prune().catch(() => {});
   }

@@ -15,6 +15,7 @@ import { Denied, Principal } from '../identity/principal.ts';
 import type { Profile } from '../profiles.ts';
 import { type GuardOptions, HttpGuard } from './http-guard.ts';
 import { HttpMcp } from './http-mcp.ts';
+import { closeWithConnection } from './http-pipelining.ts';
 import { sendFault, sendJson } from './http-reply.ts';
 
 export interface HttpOptions extends GuardOptions {
@@ -124,6 +125,7 @@ export class HttpEndpoint {
 
   #handle(request: IncomingMessage, response: ServerResponse): void {
     const { url = '', headers } = request;
+    if (!response.socket) closeWithConnection(response);
     const path = url === this.options.path ? url : url.replace(/(?<=.)\/?(?:\?.*)?$/s, '');
     if (this.#isLeaving) response.setHeader('connection', 'close');
     if (path === '/healthz') return sendJson(response, 200, '{"status":"ok"}');

@@ -27,7 +27,7 @@ export function notifier(outlet: Outlet, buffers: Buffers): Notify {
     if (isBehind && mayBeMissed) return;
     const text = encodeNotification(method, params);
     piledUp = isBehind ? piledUp + text.length : 0;
-    if (piledUp <= ABORT_PAST && buffers.admits(outlet, text.length)) outlet.send(text);
+    if (piledUp <= ABORT_PAST && buffers.admits(outlet, text.length, mayBeMissed)) outlet.send(text);
     else if (!mayBeMissed) outlet.abort();
   };
 }

@@ -15,6 +15,14 @@ test('large holders share the room, and small ones need none', () => {
   expect(two.grow(2 * MIB)).toBe(true);
 });
 
+test('what can be done without leaves half of the room', () => {
+  const buffers = new Buffers(() => 4 * MIB);
+  const holding = new Holding(buffers);
+  holding.grow(MIB);
+  expect([buffers.admits(holding, MIB, true), buffers.admits(holding, MIB + 1, true)]).toEqual([true, false]);
+  expect(holding.grow(3 * MIB)).toBe(true);
+});
+
 test('a client that keeps its room for 30 s loses it, but only to another, and a call never does', () => {
   const buffers = new Buffers(() => 2 * MIB);
   const reader = new Holding(buffers, vi.fn());

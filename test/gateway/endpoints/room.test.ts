@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { connect } from 'node:net';
 import { describe, expect, test } from 'vitest';
 import { textOf } from '../../support/clients.ts';
 import {
@@ -138,4 +139,26 @@ test('a session keeps only so much of its greeting', async () => {
   const { answer } = await post(served, calling(1, 'mirror'), { 'mcp-session-id': headers.get('mcp-session-id') });
   const { _meta } = JSON.parse(textOf(answer.result)).params;
   expect(_meta['io.modelcontextprotocol/clientInfo']).toEqual({ name: 'editor', version: '2' });
+});
+
+test('every call that was pipelined on a connection is cancelled when it is lost', async () => {
+  const box = sandbox();
+  const server = verbatimServer(box);
+  const served = await box.configure({ s: server.entry }).serve();
+  const { host, hostname, port, pathname } = new URL(served.url);
+  const body = rpc(1, 'tools/call', { name: 'mcp__s__hang', _meta: modernMeta() });
+  const headers = Object.entries({
+    ...served.headers,
+    host,
+    'content-type': 'application/json',
+    'content-length': body.length,
+    'mcp-protocol-version': '2026-07-28',
+    'mcp-method': 'tools/call',
+    'mcp-name': 'mcp__s__hang',
+  }).map((header) => header.join(': '));
+  const socket = connect(Number(port), hostname);
+  socket.write([`POST ${pathname} HTTP/1.1`, ...headers, '', body].join('\r\n').repeat(3));
+  await expect.poll(server.calls).toHaveLength(3);
+  socket.destroy();
+  await expect.poll(() => server.received('notifications/cancelled')).toHaveLength(3);
 });
