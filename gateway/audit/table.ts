@@ -116,6 +116,7 @@ export type Timing = Pick<Stored, 'time' | 'duration' | 'server' | 'outcome'>;
 
 /** An index would tax every call. A search reads ranges of this many ids instead, and lets calls in between them. */
 const SEARCHED_AT_ONCE = 20_000;
+const FOUND_AT_ONCE = 1000;
 
 /** One deletion is bounded, so that shrinking a large log never holds up calls. */
 const DELETED_AT_ONCE = 20_000;
@@ -165,26 +166,27 @@ export class AuditTable {
       low: Math.max(first, (filter.after ?? 0) + 1),
       high: Math.min(last, (filter.before ?? Infinity) - 1),
     };
-    const found: Stored[][] = [];
+    const found: AuditRow[][] = [];
     let { low, high } = start;
     for (let wanted = filter.limit; low <= high && wanted > 0; await nextTurn()) {
       const from = isForward ? low : Math.max(low, high - SEARCHED_AT_ONCE + 1);
       const to = isForward ? Math.min(high, low + SEARCHED_AT_ONCE - 1) : high;
+      const most = Math.min(wanted, FOUND_AT_ONCE);
       const rows = await this.#matching(filter)
         .where('id', '>=', from)
         .where('id', '<=', to)
         .orderBy('id', isForward ? 'asc' : 'desc')
-        .limit(wanted)
+        .limit(most)
         .execute();
-      found.push(rows);
+      found.push(rows.map(toRow));
       wanted -= rows.length;
-      const stoppedAt = wanted === 0 ? rows.at(-1)?.id : undefined;
+      const stoppedAt = rows.length === most ? rows.at(-1)?.id : undefined;
       if (isForward) low = (stoppedAt ?? to) + 1;
       else high = (stoppedAt ?? from) - 1;
       if (performance.now() > deadline) break;
     }
     return {
-      rows: found.flatMap((rows) => rows.map(toRow)).toSorted((a, b) => b.id - a.id),
+      rows: found.flat().toSorted((a, b) => b.id - a.id),
       oldest: isForward ? start.low : high + 1,
       newest: isForward ? low - 1 : start.high,
       hasMore: low <= high,

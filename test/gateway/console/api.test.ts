@@ -64,6 +64,14 @@ onEachEngine((engine) => {
     expect(await walk({ after: 0 }, ({ newest }) => ({ after: newest }))).toEqual([[1], [], [50_000]]);
   });
 
+  test('a long read comes in pieces, and has each row once', async () => {
+    const { table, add } = await emptyLog();
+    await add(Array(1500).fill({}));
+    const ids = async (range) => (await table.select({ limit: 1200, ...range })).map(({ id }) => id);
+    const from = (newest) => Array.from({ length: 1200 }, (_, at) => newest - at);
+    expect([await ids({}), await ids({ after: 0 })]).toEqual([from(1500), from(1200)]);
+  });
+
   test('usage counts each call once, in its period, with percentiles within 5%', async () => {
     vi.setSystemTime(new Date('2030-01-01T12:00:30Z'));
     onTestFinished(() => vi.useRealTimers());
