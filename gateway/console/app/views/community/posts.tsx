@@ -16,12 +16,12 @@ function Byline({ post: { post_type, colony, author, created_at, score, tags } }
   return (
     <span class="row muted">
       <Badge look={[post_type.replaceAll('_', ' '), 'busy']} />
-      <span>
-        {author} in {colony} · <Ago at={created_at} /> · {counted(score, 'point')}
-      </span>
       {tags.map((tag) => (
         <Badge key={tag} look={[tag, 'plain']} />
       ))}
+      <span>
+        {author} in {colony} · <Ago at={created_at} /> · {counted(score, 'point')}
+      </span>
     </span>
   );
 }

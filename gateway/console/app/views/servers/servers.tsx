@@ -7,7 +7,7 @@ import { Empty, Page, Panel, Tiles } from '../../parts/layout.tsx';
 import { Loaded, Message, Notice } from '../../parts/notice.tsx';
 import { Problems } from '../../parts/problems.tsx';
 import { useOperation } from '../../state/live.ts';
-import { type Route, setQuery } from '../../state/route.ts';
+import { type Route, setQuery, useRoute } from '../../state/route.ts';
 import { ServerPage } from './server-page.tsx';
 import { ServerTable } from './server-table.tsx';
 import { needsAttention, STATES } from './states.ts';
@@ -31,7 +31,7 @@ function Summary({ servers, usage }: Props): VNode {
         { label: 'Need attention', value: count(troubled), tone: troubled > 0 && 'warning' },
         { label: 'Tools', value: count(servers.reduce((sum, { tools }) => sum + tools, 0)) },
         {
-          label: 'Calls',
+          label: useRoute().query.period === 'day' ? 'Calls in 24 hours' : 'Calls in an hour',
           value: usage ? count(calls) : NONE,
           note: calls > 0 ? `${Number(((100 * errors) / calls).toFixed(1))}% failed` : undefined,
         },
