@@ -1,5 +1,5 @@
 import { getNodeValue, type Node, parseTree, printParseErrorCode, visit } from 'jsonc-parser';
-import { BrokenFile, type Place, type Problem, startOf } from './problems.ts';
+import { BrokenFile, MOST_PROBLEMS, type Place, type Problem, startOf } from './problems.ts';
 import { positions } from './text-file.ts';
 
 export type Path = readonly PropertyKey[];
@@ -103,6 +103,11 @@ export function parseDocument(text: string, file: string): Document {
       if (seen.has(step)) {
         const message = `"${step}" is written twice here. Keep one.`;
         duplicates.push({ file, ...position(child.offset), message, path: [...path, step] });
+        if (duplicates.length > MOST_PROBLEMS)
+          throw BrokenFile.at(
+            { file, ...position(child.offset) },
+            `More than ${MOST_PROBLEMS} keys are written twice.`,
+          );
       }
       seen.add(step);
       places.set(JSON.stringify([...path, step]), child.offset);

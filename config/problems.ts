@@ -21,10 +21,24 @@ export function formatProblem({ file, line, column, message }: Problem): string 
   return `${file}:${line}:${column}: ${message}`;
 }
 
+export const MOST_PROBLEMS = 100;
+
+/** A file can have a fault in each of its values, and every one would be logged, kept and shown. */
+export function abridged(problems: Problem[]): Problem[] {
+  const [shown, rest] = [problems.slice(0, MOST_PROBLEMS), problems.slice(MOST_PROBLEMS)];
+  if (!rest[0]) return problems;
+  const next = rest.find(({ isWarning }) => !isWarning) ?? rest[0];
+  return [...shown, { ...next, message: `${rest.length} more problems are not shown.` }];
+}
+
 /** The file cannot be used at all. */
 export class BrokenFile extends UserError {
-  constructor(readonly problems: Problem[]) {
+  readonly problems: Problem[];
+
+  constructor(all: Problem[]) {
+    const problems = abridged(all);
     super(problems.map(formatProblem).join('\n'));
+    this.problems = problems;
   }
 
   static at(place: Place, message: string): BrokenFile {

@@ -1,6 +1,6 @@
 import { digest } from '../system/digest.ts';
 import { type Document, parseDocument } from './document.ts';
-import { BrokenFile, type Place, type Problem } from './problems.ts';
+import { abridged, BrokenFile, type Place, type Problem } from './problems.ts';
 import {
   type Behaviour,
   DEFAULT_SETTINGS,
@@ -56,9 +56,9 @@ export function parseServersFile(text: string, file: string, source: Source): Se
   const problems = top.unknownKeys.map((problem) => explainTopLevelKey(ignored(problem), source));
   for (const key of ENTRY_KEYS) {
     for (const [name, raw] of Object.entries(document.value[key] ?? {})) {
-      const { value, errors, unknownKeys } = validate(entrySchema, document, [key, name]);
+      const { value, errors: faults, unknownKeys } = validate(entrySchema, document, [key, name]);
       const place = document.locate([key, name]);
-      errors.push(...faultsOfName(document, key, name, entries.has(name)));
+      const errors = abridged([...faults, ...faultsOfName(document, key, name, entries.has(name))]);
       const written = { ...(document.value.defaults as object), ...(raw as object) };
       const entry = errors.length === 0 ? value : undefined;
       entries.set(name, {
@@ -71,10 +71,10 @@ export function parseServersFile(text: string, file: string, source: Source): Se
         errors,
         defaults: top.value.defaults,
       });
-      problems.push(...errors, ...unknownKeys.map(ignored));
+      problems.push(...errors, ...abridged(unknownKeys.map(ignored)));
     }
   }
-  return { entries, settings: { ...DEFAULT_SETTINGS, ...top.value }, problems };
+  return { entries, settings: { ...DEFAULT_SETTINGS, ...top.value }, problems: abridged(problems) };
 }
 
 function faultsOfName(document: Document, key: string, name: string, isRepeat: boolean): Problem[] {

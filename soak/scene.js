@@ -7,7 +7,7 @@ import { firstLine, Home, script } from './home.js';
 import { until } from './until.js';
 
 export const REPO = 'soak/api';
-const USERS = ['ada', 'bo'];
+const USERS = ['member-1', 'member-2'];
 const shared = { scope: 'shared' };
 
 /** The two that get hung have a timeout so short that a slow machine may trip it too. */
@@ -52,9 +52,9 @@ export class Scene {
 
     const { strays } = this.record;
     for (const era of ['legacy', 'modern']) {
-      for (const user of USERS) {
+      for (const [at, user] of USERS.entries()) {
         const { token } = await until('a token is made', () => this.createToken(user));
-        this.clients.push(this.httpClient(`${user}-${era}`, user, era, token));
+        this.clients.push(this.httpClient(`http-${era}-${'ab'[at]}`, user, era, token));
       }
       const launch = () => home.command(['stdio']);
       this.clients.push(new LinkClient({ name: `link-${era}`, user: userInfo().username, era, strays, launch }));

@@ -139,7 +139,7 @@ export const HOLDINGS = {
         [`${rules('b')} // ${'x'.repeat(16 * MIB - 200)}`, /^\[]$/],
         ['['.repeat(16 * MIB), /64 levels/],
         [`{"mcp::call": [${'0,'.repeat(8 * MIB - 100)}]}`, /250000 values/],
-        [`{"mcp::call": [${'{},'.repeat(249_000)}]}`, /policy\.json(?!.*250000 values)/],
+        [`{"mcp::call": [${'{},'.repeat(249_000)}]}`, /more problems/],
       ];
       for (const [text, expected] of files) {
         home.write('policy.json', text);
