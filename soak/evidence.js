@@ -74,11 +74,15 @@ function unhandledIn({ home }) {
   return linesOf(home.path('home/logs/gateway.log')).filter((line) => line.includes('Unhandled rejection'));
 }
 
+/** Reading the audit log writes the rows that are waiting. */
+export function flushAudit({ home }) {
+  return until('the audit log is read', () => home.operate('GET', '/api/audit?limit=1'));
+}
+
 /** Adds to the record what can be learned between two spells of calls. Audit rows are those since the last time. */
 export async function gather(scene) {
-  const { record, home } = scene;
-  // Reading the audit log writes the rows that are waiting.
-  await until('the audit log is read', () => home.operate('GET', '/api/audit?limit=1'));
+  const { record } = scene;
+  await flushAudit(scene);
   const evidence = { issues: await readIssues(scene), ledger: takeLedger(scene), unhandled: unhandledIn(scene) };
   Object.assign(record, evidence, readStore(scene, record.audit.at(-1)?.id));
 }

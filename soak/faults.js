@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { call, fileIssue, obtainApproval } from './calls.js';
+import { flushAudit } from './evidence.js';
 import { reach } from './load.js';
 import { until } from './until.js';
 
@@ -38,12 +39,6 @@ const serverFault = (name, servers, harm) => (scene, random) => {
   });
 };
 
-const timesOut = (scene, client, server) =>
-  until(
-    `a call to ${server} times out`,
-    async () => (await call(scene, client, { server })).made.outcome === 'TIMEOUT',
-  );
-
 /** `harm` gives the function that undoes it. */
 function storeFault(name, harm) {
   return (scene, random) =>
@@ -64,6 +59,7 @@ function storeFault(name, harm) {
       fault.writeEnded = await writing;
       await until('an approval is stored', () => obtainApproval(scene, scene.clients[0], 'edited'));
       await reach(scene, ['signed-in']);
+      await flushAudit(scene);
     });
 }
 
@@ -111,8 +107,11 @@ export const OUTER_FAULTS = {
   'hang a remote server': serverFault('hang a remote server', ['remote-hasty'], async (scene, server, client) => {
     const { child } = scene.remotes.get(server);
     child.kill('SIGSTOP');
-    await Promise.race([timesOut(scene, client, server).catch(() => {}), sleep(4000)]);
+    // A call that finds no connection waits for the server to start, which is far longer than its timeout.
+    const calling = call(scene, client, { server });
+    await Promise.race([calling, sleep(4000)]);
     child.kill('SIGCONT');
+    await calling;
   }),
   'drop connections to a server': serverFault(
     'drop connections to a server',

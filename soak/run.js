@@ -64,8 +64,10 @@ for (let seed = first; seed <= last; seed++) {
     summary: 'it was cut short',
     violations: [{ promise: 'the run ends', breach: error.stack }],
   }));
-  const keepsFiles = violations.length > 0;
-  const verdict = keepsFiles ? 'FAILED' : 'passed';
+  const isBroken = violations.length > 0;
+  // Each trial of a limit has had a home of its own.
+  const keepsFiles = isBroken && !options.limits;
+  const verdict = isBroken ? 'FAILED' : 'passed';
   console.log(
     `${options.limits ? 'The limits' : `Seed ${seed}`} ${verdict} in ${Math.round((Date.now() - start) / 1000)} s: ${summary}.`,
   );
@@ -79,6 +81,6 @@ for (let seed = first; seed <= last; seed++) {
     console.log(`  The gateway's home and the record are in ${scene.home.root}`);
   }
   await Object.assign(scene.home, { keepsFiles }).close();
-  hasFailed ||= keepsFiles;
+  hasFailed ||= isBroken;
 }
 process.exit(hasFailed ? 1 : 0);

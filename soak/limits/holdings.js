@@ -1,5 +1,6 @@
 import { deepEqual, equal, match, ok } from 'node:assert/strict';
 import Sqlite from 'better-sqlite3';
+import { flushAudit } from '../evidence.js';
 import { until } from '../until.js';
 import { textOf } from './clients.js';
 import { calling, MIB, tally, times } from './rig.js';
@@ -19,7 +20,7 @@ const notes = (count, prefix = '') => Array.from({ length: count }, (_, at) => `
 async function whileLocked({ home }, work) {
   const database = new Sqlite(home.path('home/gateway.db'), { timeout: 30_000 });
   await work(database.exec('begin immediate')).finally(() => database.exec('rollback'));
-  await until('the audit log is written', () => home.operate('GET', '/api/audit?limit=1'));
+  await flushAudit({ home });
   const kept = database.prepare('select count(*) as rows, max(length(arguments)) as longest from audit').get();
   database.close();
   return kept;

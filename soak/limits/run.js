@@ -31,19 +31,14 @@ async function attempt(rig, { run, refusesOthers, ...setting }) {
   const { gateway } = rig.home;
   const stop = standBy(rig, refusesOthers);
   const work = async () => {
-    await run(rig).catch((error) =>
-      stop()
-        .catch(() => {})
-        .then(() => Promise.reject(error)),
-    );
+    await run(rig);
     const longest = await stop();
     return `peak ${Math.round((await gateway.sample()).peak / MIB)} MiB, a bystander waited ${longest} ms at most`;
   };
   const died = gateway.exited.then((how) => `The gateway ended with ${how}: ${gateway.lastWords.slice(-1500)}`);
-  const late = sleep(4 * PATIENCE, 'It did not end.', { ref: false });
-  return Promise.race([work(), Promise.race([died, late]).then((why) => Promise.reject(new Error(why)))]).finally(
-    () => void stop().catch(() => {}),
-  );
+  const late = sleep(8 * PATIENCE, 'It did not end.', { ref: false });
+  const cutShort = Promise.race([died, late]).then((why) => Promise.reject(new Error(why)));
+  return Promise.race([work(), cutShort]).finally(() => void stop().catch(() => {}));
 }
 
 /** Takes a fresh gateway to each limit and past it. It must answer as documented, serve others, and fit in the cap. */

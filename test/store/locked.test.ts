@@ -56,3 +56,19 @@ test('nobody else reads or writes inside a transaction', async () => {
   await expect(undone).rejects.toThrow('Undo it.');
   expect([(await Promise.all(outside))[0], await read()]).toEqual([[], ['kept']]);
 });
+
+test('a transaction that the full disk has undone fails for want of the store, and the store works afterwards', async () => {
+  const { store, other, add, read } = await lockedStore();
+  other.exec('rollback');
+  await sql`pragma max_page_count = 20`.execute(store.tables());
+  const fill = (within) => add('x'.repeat(200_000), within);
+  expect(await store.serially('notes', fill).catch((error) => error)).toMatchObject({ code: 'SQLITE_FULL' });
+  const goingOn = store.serially('notes', async (within) => {
+    await add('undone', within);
+    await fill(within).catch(() => {});
+    await add('half of a transaction', within);
+  });
+  await expect(goingOn).rejects.toThrow('aborted');
+  await add('later');
+  expect(await read()).toEqual(['later']);
+});
