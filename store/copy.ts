@@ -2,6 +2,7 @@ import { closeSync, openSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { type Kysely, sql } from 'kysely';
 import { errorText, UserError } from '../system/error-text.ts';
+import { checkAddon } from './addon.ts';
 import { storable } from './storable.ts';
 import { SCHEMA, type Store, type Tables } from './store.ts';
 
@@ -26,6 +27,7 @@ export function snapshot(file: string, to: string): void {
     database = new Database(file, { readonly: true, fileMustExist: true });
     database.prepare('vacuum into ?').run(to);
   } catch (error) {
+    checkAddon();
     throw new UserError(`Cannot read ${file}: ${errorText(error)}.`);
   } finally {
     database?.close();

@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { errorCode, errorText, UserError } from '../system/error-text.ts';
+import { checkAddon } from './addon.ts';
 
 export type Unlock = () => void;
 
@@ -20,6 +21,7 @@ export function tryLock(file: string): Unlock | undefined {
   } catch (error) {
     database?.close();
     if (errorCode(error) === 'SQLITE_BUSY') return undefined;
+    checkAddon();
     throw new UserError(`Cannot lock ${file}: ${errorText(error)}.`);
   }
 }

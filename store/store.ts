@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { Kysely, type RawBuilder, sql, type Transaction } from 'kysely';
 import type { Environment } from '../system/environment.ts';
 import { errorText, UserError } from '../system/error-text.ts';
+import { checkAddon } from './addon.ts';
 import { StoreAway } from './away.ts';
 import { withFileLock } from './file-lock.ts';
 import type { Postgres } from './postgres.ts';
@@ -69,6 +70,7 @@ export class Store {
     } catch (error) {
       await store?.close();
       if (error instanceof UserError) throw error;
+      checkAddon();
       throw new UserError(`Cannot open ${file}: ${errorText(error)}. Restore it, or move it aside to start afresh.`);
     }
   }

@@ -22,6 +22,14 @@ test('each step runs once, however many open the store, and a failed upgrade cha
   expect(await store.tables().selectFrom('notes').selectAll().execute()).toEqual([{ text: 'kept', size: 4 }]);
 });
 
+test('an addon that cannot be loaded is named, and the store is not blamed', async () => {
+  const box = sandbox();
+  const env = { NODE_OPTIONS: '--no-addons' };
+  const runs = await Promise.all([['status'], ['add', 'a', '--', 'x']].map((words) => box.run(words, { env })));
+  const refusal = { code: 1, stdout: '', stderr: expect.stringMatching(/^better-sqlite3 is not built.*npm rebuild/) };
+  expect(runs).toEqual([refusal, refusal]);
+});
+
 test('gateways can start together on a new home, and refuse a newer store untouched', async () => {
   const box = sandbox();
   const runs = await Promise.all([1, 2, 3, 4].map(() => box.run(['status'])));
