@@ -89,7 +89,7 @@ function lintLimits({ limits }: PolicyFile, known: KnownServer[]): LintFinding[]
   return limits.flatMap(({ written, place, number, matchesServer }): LintFinding[] => {
     const servers = known.filter(({ name }) => matchesServer(name));
     const unmatched = whyUnmatched(written.match ?? {}, 'call', servers);
-    const message = `Limit ${number} matches nothing in part or in whole: ${unmatched}.`;
+    const message = `Limit ${number} has a part that matches nothing: ${unmatched}.`;
     return unmatched ? [{ ...place, kind: 'unmatched', message }] : [];
   });
 }
@@ -109,7 +109,7 @@ function lintRules(file: PolicyFile, known: KnownServer[]): LintFinding[] {
       const unmatched =
         whyUnmatched(rule.written.match ?? {}, kind, servers) ??
         (knowsTools ? whyNoArgument(rule, servers) : undefined);
-      if (unmatched) report('unmatched', `matches nothing in part or in whole: ${unmatched}.`);
+      if (unmatched) report('unmatched', `has a part that matches nothing: ${unmatched}.`);
 
       const remote = servers.filter(
         (server) => server.isRemote && (kind === 'read' || (server[kind]?.some(rule.matchesName) ?? true)),

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
+import { isSecure } from '../../config/identities.ts';
 import { type Project, realFolder } from '../../config/locations.ts';
 import { isSecretName } from '../../system/secrets.ts';
 import { UsageError } from './terminal.ts';
@@ -61,12 +62,11 @@ export function entryFrom(words: string[], options: EntryOptions, project: Proje
   const ways = [options.command, options.url, words[0]].filter((way) => way !== undefined);
   if (ways.length !== 1) throw new UsageError('Give exactly one of --command, --url, or a command after "--".');
   if (options.args !== undefined && options.command === undefined) throw new UsageError('--args goes with --command.');
-  if (
-    options.url !== undefined &&
-    !options.url.includes('${') &&
-    !/^https?:$/.test(URL.parse(options.url)?.protocol ?? '')
-  ) {
-    throw new UsageError('--url must be an address that starts with https:// or http://.');
+  if (options.url !== undefined && !options.url.includes('${')) {
+    if (!/^https?:$/.test(URL.parse(options.url)?.protocol ?? ''))
+      throw new UsageError('--url must be an address that starts with https:// or http://.');
+    if (options.oauth && !isSecure(options.url))
+      throw new UsageError('OAuth needs HTTPS, except on loopback. Give an https:// address, or leave out --oauth.');
   }
   const args = options.args ? options.args.split(',') : words.slice(1);
   const command = options.command ?? words[0];

@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { formatProblem } from '../../config/problems.ts';
 import { Json } from '../../protocol/json.ts';
 import { UserError } from '../../system/error-text.ts';
-import { runningGateway } from '../admin/client.ts';
-import type { Status } from '../admin/status.ts';
+import { type Admin, runningGateway } from '../admin/client.ts';
+import type { ServerStatus, Status } from '../admin/status.ts';
 import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
 import { ago, indent, print, printJson, printTable, say, UsageError } from './terminal.ts';
@@ -63,9 +64,31 @@ export async function doctor(options: CommonOptions): Promise<number> {
   return ok ? 0 : 1;
 }
 
+function isStarting({ state, lastError }: ServerStatus): boolean {
+  return state === 'connecting' && lastError === null;
+}
+
+function hasTools(server: ServerStatus): boolean {
+  return server.tools > 0;
+}
+
+/** Waits while there is nothing to show but starts, which `startTimeout` bounds. Leaving would end a first `npx` midway. */
+async function firstAnswer(admin: Admin): Promise<ServerStatus[]> {
+  for (let round = 0; ; round++) {
+    const { servers } = await admin.run('status', {});
+    const starting = servers.filter(isStarting).map(({ name }) => name);
+    if (starting.length === 0 || servers.some(hasTools)) return servers;
+    if (round === 0) say(`Waiting for ${starting.join(', ')} to start.`);
+    await sleep(250);
+  }
+}
+
 export function tools(words: string[], options: CommonOptions & { limit?: number }): Promise<void> {
   return withAdmin(options, async (admin) => {
-    const rows = await admin.run('tools', { query: words.join(' ') || undefined, limit: options.limit });
+    const input = { query: words.join(' ') || undefined, limit: options.limit };
+    let rows = await admin.run('tools', input);
+    const servers = await firstAnswer(admin);
+    if (rows.length === 0 && servers.some(hasTools)) rows = await admin.run('tools', input);
     if (options.json) printJson(rows);
     else if (rows.length === 0) say(words.length > 0 ? 'No tool matches.' : 'No tools.');
     else
@@ -73,11 +96,9 @@ export function tools(words: string[], options: CommonOptions & { limit?: number
         ['TOOL', 'DESCRIPTION'],
         rows.map(({ name, description }) => [name, description.slice(0, 200)]),
       );
-    const missing = (await admin.run('status', {})).servers.filter(
-      (server) => server.tools === 0 && (server.lastError ?? server.state === 'connecting'),
-    );
+    const missing = servers.filter((server) => !hasTools(server) && (server.lastError ?? isStarting(server)));
     for (const { name, lastError } of missing)
-      say(`No tools yet from ${name}. ${lastError ?? 'It is still starting.'}`);
+      say(`No tools yet from ${name}. ${lastError ?? 'It is still starting, and `gateway doctor` waits for it.'}`);
   });
 }
 

@@ -71,6 +71,7 @@ describe('add', () => {
       [['a__b', '--', 'x'], 2, /"__"/],
       [['a'], 2, /exactly one/],
       [['a', '--url', 'example.test'], 2, /https:/],
+      [['a', '--url', 'http://example.test', '--oauth'], 2, /needs HTTPS/],
       [['a', '--env', 'A', '--', 'x'], 2, /NAME=value/],
       [['a', '--header', 'A: b', '--', 'x'], 2, /applies only/],
       [['a', '--workspace', 'absent', '--', 'x'], 1, /not a folder/],

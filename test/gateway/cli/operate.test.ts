@@ -20,6 +20,21 @@ test('bad usage exits with 2 and prints no data, and help exits with 0', async (
   expect(await box.run(['--help'])).toMatchObject({ code: 0, stdout: expect.stringContaining('doctor') });
 });
 
+test('`tools` waits for a slow first start when it has nothing else to show', { timeout: 60_000 }, async () => {
+  const box = sandbox();
+  const { entry } = fake(box);
+  const gate = join(box.home, 'gate');
+  const hold = `import { existsSync } from 'node:fs';
+    while (!existsSync(${JSON.stringify(gate)})) await new Promise((resolve) => setTimeout(resolve, 100));`;
+  box.configure({
+    slow: { ...entry, args: ['--import', `data:text/javascript,${encodeURIComponent(hold)}`, ...entry.args] },
+  });
+  const child = box.spawn(['tools']);
+  await expect.poll(() => child.output.stderr, { timeout: 40_000 }).toContain('Waiting for slow to start.');
+  box.write(gate, '');
+  expect([await child.exited, child.output.stdout]).toEqual([0, expect.stringContaining('mcp__slow__echo')]);
+});
+
 describe('with a running gateway', () => {
   let box;
   let served;
