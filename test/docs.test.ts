@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DEFAULT_SETTINGS, entrySchema } from '../config/servers-schema.ts';
 import { createProgram } from '../gateway/cli/program.ts';
@@ -37,6 +37,27 @@ test('every command is documented', () => {
       .filter((child) => child.name() !== 'help')
       .flatMap((child) => [child.name(), ...paths(child).map((path) => `${child.name()} ${path}`)]);
   expect(paths(createProgram()).filter((path) => !page('docs/commands.md').includes(`\`${path}`))).toEqual([]);
+});
+
+test('every link leads to a file, and to a heading that it has', () => {
+  const anchors = (name) =>
+    Array.from(page(name).matchAll(/^#+ (.*)/gm), ([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const links = PAGES.flatMap((name) =>
+    Array.from(page(name).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g), ([, path, anchor]) => ({
+      name,
+      file: path ? join(dirname(name), path) : name,
+      anchor,
+    })),
+  );
+  expect(links.length).toBeGreaterThan(PAGES.length);
+  expect(
+    links.filter(({ file, anchor }) => !existsSync(join(ROOT, file)) || (anchor && !anchors(file).includes(anchor))),
+  ).toEqual([]);
 });
 
 test('the policies shown are valid', () => {
