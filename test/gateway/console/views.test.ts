@@ -111,10 +111,11 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await expectOnlyText();
     await page.follow('mail / send');
     await page.shows(SHOWN, page.getByRole('group', { name: 'Description' }));
-    await page.getByLabel('Arguments, as JSON').fill(JSON.stringify({ to: HOSTILE }));
+    await page.getByLabel('Arguments, as JSON').fill(JSON.stringify({ to: HOSTILE + 'x'.repeat(3000) }));
     await page.press('Call the tool');
     await page.shows('</script>\\u202eevil', page.getByRole('group', { name: 'Result' }));
     await expectOnlyText();
+    await page.setViewportSize(PHONE.viewport);
     await expectAccessible(page);
     expect(await page.title()).toBe('send · Gateway');
   });
