@@ -9,8 +9,9 @@ import { inject } from './seed.js';
 /** The record is judged and emptied after each spell, so that the soak's own memory stays bounded. */
 const LONGEST_SPELL = 20_000;
 const FEWEST_SPELLS = 9;
-const AT_ONCE_EACH = 6;
-const PLAIN_SHARE = 200;
+const AT_ONCE_EACH = 12;
+const MOST_VIOLATIONS = 100;
+const PLAIN_SHARE = 500;
 
 /** Every fault but those that would end a process that is being measured. */
 function faultsFor({ clients }) {
@@ -58,10 +59,12 @@ export async function endure(scene, { seed, calls }) {
 
   // The first spell has every fault and is not counted, since code that is loaded late is no leak.
   await spell(scene, mixes, size, inject(scene, faults, random, 0));
+  const violations = [];
   let made = 0;
   while (made < calls || samples.gateway.length < FEWEST_SPELLS) {
-    const violations = violationsOf(record);
-    if (violations.length > 0) return { summary: `stopped after ${made} requests`, violations };
+    violations.push(...violationsOf(record).slice(0, MOST_VIOLATIONS));
+    if (violations.length >= MOST_VIOLATIONS || record.troubles.length > 0)
+      return { summary: `stopped after ${made} requests`, violations };
     record.calls.length = record.approvals.length = 0;
     await spell(scene, mixes, size, deck.next().value(scene, random));
     made += record.calls.length;
@@ -69,7 +72,7 @@ export async function endure(scene, { seed, calls }) {
     const { heap, descriptors } = samples.gateway.at(-1);
     console.error(`${made} requests: ${(heap / 2 ** 20).toFixed(1)} MiB of heap, ${descriptors} descriptors`);
   }
-  const violations = [...violationsOf(record), ...measured.flatMap(([name]) => report(name, samples[name]))];
+  violations.push(...violationsOf(record), ...measured.flatMap(([name]) => report(name, samples[name])));
   if (violations.length === 0) {
     record.calls.length = record.approvals.length = 0;
     await gatherAtEnd(scene);

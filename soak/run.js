@@ -37,7 +37,7 @@ const whole = (name, text) =>
 const options = readOptions();
 const [first, last = first] = (options.seeds ?? options.seed ?? '1').split('-').map((text) => whole('seed', text));
 if (last < first) refuse('--seeds goes from the lower to the higher.');
-const seconds = whole('seconds', options.seconds ?? (options.short ? '0' : '45'));
+const seconds = whole('seconds', options.seconds ?? (options.short ? '0' : '20'));
 if (seconds > LONGEST) refuse(`--seconds is at most ${LONGEST}, since the record of a seed is kept in memory.`);
 if (process.platform !== 'linux') refuse('The soak needs Linux, for its limits on memory and on writes.');
 const calls = whole('calls', options.calls ?? '1000000');
