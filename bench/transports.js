@@ -58,7 +58,7 @@ class Http {
     this.#headers += `mcp-protocol-version: ${version}\r\n`;
     if (!session) return;
     this.#headers += `mcp-session-id: ${session}\r\n`;
-    this.#listen(this.#listener.receive).catch(this.#listener.fail);
+    this.#listen(this.#listener.receive).catch((error) => this.#listener.fail(error));
   }
 
   /** HTTP+SSE: the stream's first event says where to post, and the answers follow it. */

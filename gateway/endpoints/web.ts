@@ -23,7 +23,14 @@ function askerOf({ query }: Request, response: Response): Asker {
   if (!grant) throw new Denied(403, "This is for operators. The editors' token can only call tools.");
   if (query.team === undefined) return { caller, isOperator, grant };
   if (!isOperator) throw new Denied(403, 'Your teams come from your token, and only an operator can name others.');
-  const named = teamName.array().parse([query.team].flat().join().split(',').filter(Boolean));
+  const named = teamName.array().parse(
+    [query.team]
+      .flat()
+      .filter((given) => typeof given === 'string')
+      .join()
+      .split(',')
+      .filter(Boolean),
+  );
   const teams = [...new Set(named)].toSorted();
   return { caller: { ...caller, teams, workspace: undefined, isMember: true }, isOperator, grant };
 }
