@@ -35,7 +35,7 @@ describe.skipIf(!hasPostgres || !hasNginx)('two replicas behind nginx', () => {
     const servers = {
       legacy: { url: legacy.url },
       modern: { url: modern.url },
-      local: { ...asking.entry, scope: 'shared' },
+      local: asking.entry,
       pinned: { ...fake(box, { toolsFile: define('Sends mail.') }).entry, pin: 'block', scope: 'shared' },
       notes: { url, auth: 'oauth' },
       own: { url: `${url}?own`, oauth: { perUser: true } },
