@@ -53,6 +53,8 @@ export function parseSyntax(text: string, file: string): Node | undefined {
     throw BrokenFile.at({ file, ...positions(text)(offset) }, message);
   };
   const plain = withPlainSpacing(text);
+  if (/^\s*```/.test(plain))
+    failAt(plain.indexOf('`'), 'The JSON is inside a Markdown code fence. Remove the ``` lines.');
   let depth = 0;
   let values = 0;
   const count = (offset: number): void => {

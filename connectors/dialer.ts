@@ -64,7 +64,10 @@ export class Dialer {
     const { name, target, scope, startTimeout } = server;
     const { log, secrets } = this.options;
     let latest: Peer | undefined;
-    const output = new ServerOutput(log.child({ server: name }), secrets, () => latest?.servesStrangers === true);
+    // One for each process, or an error would repeat what the probe's process printed.
+    const newOutput = (): ServerOutput =>
+      new ServerOutput(log.child({ server: name }), secrets, () => latest?.servesStrangers === true);
+    let output = newOutput();
     const timer = setTimeout(() => {
       const late = `Server "${name}" did not start within ${formatDuration(startTimeout)}.`;
       cancellation.cancel(
@@ -77,6 +80,7 @@ export class Dialer {
       // An earlier process may still hold the ports and files that the new one needs.
       if (target.kind === 'local')
         await Promise.all([...this.#ending].flatMap(([ending, other]) => (other === name ? [ending] : [])));
+      output = newOutput();
       const connector = await this.#connector(server, transport, output);
       if (cancellation.reason) throw cancellation.reason;
       return (latest = new Peer(name, connector));
