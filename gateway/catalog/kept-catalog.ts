@@ -44,6 +44,7 @@ export class KeptCatalog {
   /** Resolves when what is stored has been read. */
   readonly loaded: Promise<void>;
   #refresh: Promise<void> | undefined;
+  #reading: Connection | undefined;
   /** The upstream whose lists are to be read next. */
   #stale: Upstream | undefined;
   #readAt = 0;
@@ -81,9 +82,15 @@ export class KeptCatalog {
     const upstream = this.#connected() ?? pool.upstream(this.placement);
     const release = upstream.hold(stayOpen);
     try {
-      await upstream.connect();
-      if (!this.#refresh) this.listsStale(upstream);
-      await this.#refresh;
+      const connection = await upstream.connect();
+      const read = (): Promise<void> | undefined => {
+        if (!this.#refresh) this.listsStale(upstream);
+        return this.#refresh;
+      };
+      const isOfAnother = this.#refresh !== undefined && this.#reading !== connection;
+      await read();
+      // The failure of an earlier connection, which may have hung, says nothing of this one.
+      if (isOfAnother && !this.#readFrom) await read();
       return this.#readFrom !== undefined;
     } catch {
       return false;
@@ -108,9 +115,10 @@ export class KeptCatalog {
   listsStale(upstream: Upstream): void {
     if (!upstream.connection) return;
     this.#stale = upstream;
+    this.#reading ??= upstream.connection;
     this.#refresh ??= this.#refreshFrom(upstream, upstream.connection).finally(() => {
       const stale = this.#stale;
-      this.#refresh = this.#stale = undefined;
+      this.#refresh = this.#reading = this.#stale = undefined;
       if (stale) this.listsStale(stale);
     });
   }
