@@ -46,7 +46,7 @@ export class Audience {
   }
 
   callsInFlight(): Call[] {
-    return [...this.peer.exchanges.values()].flatMap(({ call }) => (call ? [call] : []));
+    return this.peer.exchanges.values().flatMap(({ call }) => (call ? [call] : []));
   }
 
   /** Waits on behalf of a call that has been given this connection, and so already counts as using it. */
@@ -70,7 +70,7 @@ export class Audience {
     if (taskId === undefined && this.peer.servesStrangers) return { kind: 'unclear' };
     const mayBeMeant = (call: Call | undefined): boolean =>
       call !== undefined && (taskId === undefined || call.params.string('taskId') === taskId);
-    const candidates = [...this.peer.exchanges.values()].filter(({ call }) => mayBeMeant(call));
+    const candidates = this.peer.exchanges.values().filter(({ call }) => mayBeMeant(call));
     const exchange = candidates.findLast(({ call }) => call?.ask) ?? candidates.at(-1);
     if (exchange?.call) {
       const { channel } = exchange.call.client;

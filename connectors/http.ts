@@ -3,6 +3,7 @@ import { GatewayError, RpcCode } from '../protocol/errors.ts';
 import { decodeFromServer, type Message } from '../protocol/messages.ts';
 import { Json } from '../protocol/json.ts';
 import { errorCodeOf } from '../protocol/replies.ts';
+import { UnderWay } from '../system/under-way.ts';
 import { deferred, within } from '../system/waiting.ts';
 import { type Outgoing, type Transport, type TransportEvents, unavailable, Undelivered } from './connector.ts';
 import { discard, header, isEventStream, type Remote, type Response } from './remote.ts';
@@ -45,7 +46,7 @@ function refusesOurEra(text: string, message: Message | undefined, id: number): 
 /** Streamable HTTP, of both eras: each message is a POST, answered by JSON or by an event stream. */
 export class HttpTransport implements Transport {
   readonly kind = 'http';
-  readonly #requests = new Map<number, AbortController>();
+  readonly #requests = new UnderWay<number, AbortController>();
   readonly #others = new Set<Promise<void>>();
   readonly #life = new AbortController();
   #session: string | undefined;
@@ -116,7 +117,7 @@ export class HttpTransport implements Transport {
     } catch (error) {
       if (!request.signal.aborted) this.events.failed(id, this.remote.explain(error));
     } finally {
-      this.#requests.delete(id);
+      this.#requests.take(id);
     }
   }
 

@@ -11,6 +11,7 @@ import {
   type RequestMessage,
 } from '../protocol/messages.ts';
 import { failure, type Reply } from '../protocol/replies.ts';
+import { UnderWay } from '../system/under-way.ts';
 import { formatDuration } from '../system/waiting.ts';
 import { type Connector, type Outgoing, type Transport, unavailable, Undelivered } from './connector.ts';
 
@@ -49,7 +50,7 @@ const MOST_RESPONDING = 100;
 /** Our end of JSON-RPC with one server: gives each request an id of ours, and sees that it ends exactly once. */
 export class Peer {
   readonly transport: Transport;
-  readonly exchanges = new Map<number, Exchange>();
+  readonly exchanges = new UnderWay<number, Exchange>();
   /** Sent with every message. */
   headers: Outgoing['headers'];
   /** Whether closing a request's stream is how it is cancelled, as in modern HTTP. */
@@ -146,8 +147,7 @@ export class Peer {
   }
 
   #take(id: number): Exchange | undefined {
-    const exchange = this.exchanges.get(id);
-    this.exchanges.delete(id);
+    const exchange = this.exchanges.take(id);
     clearTimeout(exchange?.timer);
     return exchange;
   }

@@ -170,9 +170,9 @@ export class HttpMcp {
     }
     const cancellation = new Cancellation();
     const reply = new HttpReply(response);
-    this.#keepAlive.replies.add(reply);
+    const key = this.#keepAlive.replies.add(reply);
     response.on('close', () => {
-      this.#keepAlive.replies.delete(reply);
+      this.#keepAlive.replies.take(key);
       if (!response.writableEnded) cancellation.cancel(cancelled('The client closed the stream.'));
     });
     const { buffers } = this.gateway;
@@ -186,10 +186,10 @@ export class HttpMcp {
     const reply = new HttpReply(response);
     // It may have closed while the session was being read.
     if (response.destroyed) return reply;
-    this.#keepAlive.replies.add(reply);
+    const key = this.#keepAlive.replies.add(reply);
     session.opened();
     response.on('close', () => {
-      this.#keepAlive.replies.delete(reply);
+      this.#keepAlive.replies.take(key);
       session.closed();
     });
     return reply;

@@ -2,6 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import { encodeResponse, NO_ID } from '../../protocol/messages.ts';
 import { failure } from '../../protocol/replies.ts';
+import { Roll } from '../../system/under-way.ts';
 import type { Outlet } from './outlet.ts';
 
 const STREAM_HEADERS = {
@@ -83,7 +84,7 @@ export class HttpReply implements Outlet {
 
 /** Sends a comment on every reply that is open and silent, with one timer for all of them. */
 export class KeepAlive {
-  readonly replies = new Set<HttpReply>();
+  readonly replies = new Roll<HttpReply>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly interval: () => number) {
@@ -96,7 +97,7 @@ export class KeepAlive {
 
   /** A reply is silent for two ticks at most, so a tick is half the interval. */
   #tick(): void {
-    for (const reply of this.replies) {
+    for (const reply of this.replies.values()) {
       if (reply.isQuiet && reply.backlog === 0) reply.keepAlive();
       else reply.isQuiet = true;
     }

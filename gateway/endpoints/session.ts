@@ -12,6 +12,7 @@ import {
   type ResponseMessage,
 } from '../../protocol/messages.ts';
 import { failure, type Reply } from '../../protocol/replies.ts';
+import { UnderWay } from '../../system/under-way.ts';
 import type { Gateway } from '../gateway.ts';
 import { askerOf, ClientQuestions } from './client-questions.ts';
 import { LegacyClient, type SharedState } from './legacy.ts';
@@ -44,7 +45,7 @@ export class Session {
   /** The same connection as a modern request sees it: nothing can be said to such a client outside a request. */
   readonly #modernChannel: Channel;
   readonly #questions: ClientQuestions;
-  readonly #inFlight = new Map<string, Cancellation>();
+  readonly #inFlight = new UnderWay<string, Cancellation>();
   readonly #closed = new Cancellation();
 
   /** `standing` takes what belongs to no request. */
@@ -146,7 +147,7 @@ export class Session {
 
   async #request(message: RequestMessage, outlet: Outlet): Promise<string | undefined> {
     const { id } = message;
-    if (this.#inFlight.has(id.text)) {
+    if (this.#inFlight.get(id.text)) {
       return encodeResponse(
         id,
         failure(new RpcError(RpcCode.invalidRequest, 'A request with this id is still under way.')),
@@ -160,7 +161,7 @@ export class Session {
     } catch (error) {
       reply = failure(error);
     }
-    this.#inFlight.delete(id.text);
+    this.#inFlight.take(id.text);
     return cancellation.reason ? undefined : fitted(this.gateway.buffers, outlet, id, reply);
   }
 

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from 'node:stream';
 import { LineReader, LineWriter } from '../../protocol/lines.ts';
 import { decodeFromClient, type InvalidMessage } from '../../protocol/messages.ts';
+import { Roll } from '../../system/under-way.ts';
 import { deferred } from '../../system/waiting.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Outlet } from './outlet.ts';
@@ -16,7 +17,7 @@ export class StdioEndpoint implements Outlet {
   readonly #writer: LineWriter;
   readonly #ended = deferred();
   #awaited: { method: string; resolve: () => void } | undefined;
-  readonly #answering = new Set<Promise<void>>();
+  readonly #answering = new Roll<Promise<void>>();
 
   constructor(
     private readonly gateway: Gateway,
@@ -67,7 +68,7 @@ export class StdioEndpoint implements Outlet {
 
   /** Resolves when every request read so far has been answered, and the answers written. */
   async answered(): Promise<void> {
-    await Promise.all(this.#answering);
+    await Promise.all(this.#answering.values());
     this.#writer.flush();
     if (this.isOpen) await new Promise((written) => this.output.write('', written));
   }
@@ -80,10 +81,10 @@ export class StdioEndpoint implements Outlet {
   #onLine(line: string | InvalidMessage): void {
     const received = typeof line === 'string' ? decodeFromClient(line, this.gateway.limits.nesting) : line;
     if (this.#awaited && 'method' in received && received.method === this.#awaited.method) this.#awaited.resolve();
-    const answering: Promise<void> = this.#session.receive(received, this).then((answer) => {
-      this.#answering.delete(answering);
+    const answering = this.#session.receive(received, this).then((answer) => {
+      this.#answering.take(key);
       return answer === undefined ? undefined : this.send(answer);
     });
-    this.#answering.add(answering);
+    const key: number = this.#answering.add(answering);
   }
 }

@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Caller } from '../../config/load.ts';
+import { Roll } from '../../system/under-way.ts';
 import type { Profile } from '../profiles.ts';
 
 /** Who someone has proved to be, and what that proof rests on. It is stored with a browser's session. */
@@ -20,18 +21,13 @@ export class Principal {
   readonly isOperator: boolean;
   /** Cleared by each sweep, so that one which stays unused is forgotten. */
   wasUsed = true;
-  readonly #responses = new Set<ServerResponse>();
-  readonly #onClose: (this: ServerResponse) => void;
+  readonly #responses = new Roll<ServerResponse>();
 
   constructor(
     readonly profile: Profile,
     readonly grant: Grant | undefined,
   ) {
     this.isOperator = grant?.isOperator === true;
-    const responses = this.#responses;
-    this.#onClose = function () {
-      responses.delete(this);
-    };
   }
 
   get caller(): Caller {
@@ -45,12 +41,14 @@ export class Principal {
   /** Notes a response that must not outlast the grant. */
   track(response: ServerResponse): void {
     this.wasUsed = true;
-    if (this.grant) this.#responses.add(response.on('close', this.#onClose));
+    if (!this.grant) return;
+    const key = this.#responses.add(response);
+    response.on('close', () => this.#responses.take(key));
   }
 
   /** Cuts what is open. With `streamsOnly`, calls finish, and only what would never end is cut. */
   cut(streamsOnly: boolean): void {
-    for (const response of this.#responses) {
+    for (const response of this.#responses.values()) {
       // Its connection is free again, and a balancer may be sending someone else's request on it.
       if (response.writableFinished) continue;
       const { method, headers } = response.req;

@@ -14,6 +14,7 @@ import {
 } from '../../protocol/messages.ts';
 import { failure, refusal } from '../../protocol/replies.ts';
 import { errorText } from '../../system/error-text.ts';
+import { UnderWay } from '../../system/under-way.ts';
 import { deferred } from '../../system/waiting.ts';
 import { Conversation, REPLAY_ID } from './conversation.ts';
 import { LEAVING, LEFT } from './terms.ts';
@@ -67,7 +68,7 @@ const LONG_ABSENCE = 3000;
 export class Link {
   readonly #conversation = new Conversation();
   readonly #editor: LineWriter;
-  readonly #pending = new Map<string, Pending>();
+  readonly #pending = new UnderWay<string, Pending>();
   /** The gateways' questions that the editor has not answered yet. */
   readonly #questions = new Map<string, Line>();
   readonly #ended = deferred();
@@ -127,7 +128,7 @@ export class Link {
       if (request.kind !== 'request') continue;
       const [id, isBatched] = [request.id.text, messages.length > 1];
       if (request.method === 'subscriptions/listen' && !isBatched) this.#conversation.listen(id, text);
-      else if (!this.#pending.has(id))
+      else if (!this.#pending.get(id))
         this.#pending.set(id, { request, text, line, attempts: isBatched ? MOST_ATTEMPTS : 1 });
     }
     if (line) return this.#send(line, text);
@@ -160,8 +161,7 @@ export class Link {
   }
 
   #settle(id: string): Pending | undefined {
-    const pending = this.#pending.get(id);
-    this.#pending.delete(id);
+    const pending = this.#pending.take(id);
     if (this.#pending.size === 0) this.#idle?.();
     return pending;
   }
