@@ -2,6 +2,7 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { warmUp } from './warm-up.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const { build } = await import('esbuild').catch(() => {
@@ -20,27 +21,46 @@ const { bin, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const INLINED = ['commander', 'cross-spawn', 'dotenv', 'jsonc-parser', 'kysely', 'pino', 'stemmer', 'zod'];
 
 rmSync('dist', { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: [
-    'gateway/cli/gateway.ts',
-    'gateway/cli/colony/colony.ts',
-    'gateway/json-schemas.ts',
-    'policy/handler-worker.ts',
-  ],
+const options = {
   entryNames: '[name]',
   outdir: 'dist',
   bundle: true,
-  splitting: true,
-  format: 'esm',
   platform: 'node',
   target: 'node20.19',
   mainFields: ['module', 'main'],
   external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+};
+// gateway/cli/bundle.ts runs this one as a script, in which nothing can be imported, only required.
+const { metafile } = await build({
+  ...options,
+  entryPoints: ['gateway/cli/programs.ts'],
+  format: 'cjs',
+  outExtension: { '.js': '.cjs' },
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': 'bundleUrl' },
+  banner: { js: "(function (require, module, bundleUrl) { 'use strict';" },
+  footer: { js: '})' },
+  // V8 keeps the source in memory. Names stay, for stack traces.
+  minifyWhitespace: true,
+  legalComments: 'none',
+  lineLimit: 200,
+  metafile: true,
+});
+await build({
+  ...options,
+  entryPoints: [
+    'gateway/cli/gateway.ts',
+    'gateway/cli/colony/colony.ts',
+    'gateway/cli/bundle.ts',
+    'gateway/json-schemas.ts',
+    'policy/handler-worker.ts',
+  ],
+  format: 'esm',
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
-  metafile: true,
 });
+warmUp();
 for (const file of Object.values(bin)) chmodSync(file, 0o755);
 
 const { buildConsole } = await import('../gateway/console/build.js');

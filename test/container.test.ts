@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -71,9 +71,7 @@ test('the image has both programs, runs under an init and not as root, and keeps
 test('the build is given every folder of source, and no .env', () => {
   const rules = read('.dockerignore').match(/^[^#\n].*/gm);
   const allowed = rules.filter((rule) => rule.startsWith('!')).map((rule) => rule.slice(1));
-  const bundled = readdirSync(join(ROOT, 'dist'))
-    .filter((name) => name.endsWith('.js'))
-    .flatMap((name) => read(`dist/${name}`).match(/(?<=^\/\/ )[\w-]+(?=\/\S+\.tsx?$)/gm) ?? []);
+  const bundled = read('dist/programs.cjs').match(/(?<=\{")[\w-]+(?=\/\S+\.ts"\(\))/g);
   const sources = [...new Set(bundled)].filter((folder) => folder !== 'node_modules');
   expect(sources).toContain('gateway');
   expect(allowed).toEqual(expect.arrayContaining(sources));
@@ -82,10 +80,8 @@ test('the build is given every folder of source, and no .env', () => {
 });
 
 test('every variable in .env.example is read by Compose or by the program', () => {
-  const program = readdirSync(join(ROOT, 'dist'))
-    .filter((name) => name.endsWith('.js'))
-    .map((name) => read(`dist/${name}`));
-  const isRead = (name) => read('compose.yaml').includes(`\${${name}:`) || program.some((text) => text.includes(name));
+  const program = read('dist/programs.cjs').replaceAll('\\\n', '');
+  const isRead = (name) => read('compose.yaml').includes(`\${${name}:`) || program.includes(name);
   const names = read('.env.example').match(/(?<=^#?)[A-Z_]+(?==)/gm);
   expect(names.filter((name) => !isRead(name))).toEqual(['COMPOSE_PROFILES']);
 });

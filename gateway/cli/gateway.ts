@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import { createProgram } from './program.ts';
-import { runProgram } from './run-program.ts';
+import { loadBundle } from './bundle.ts';
 
-await runProgram(createProgram(), ['stdio', 'serve', 'background']);
+await loadBundle().programs.gateway();

@@ -82,7 +82,7 @@ export class StdioEndpoint implements Outlet {
     const received = typeof line === 'string' ? decodeFromClient(line, this.gateway.limits.nesting) : line;
     if (this.#awaited && 'method' in received && received.method === this.#awaited.method) this.#awaited.resolve();
     const answering = this.#session.receive(received, this).then((answer) => {
-      this.#answering.take(key);
+      void this.#answering.take(key);
       return answer === undefined ? undefined : this.send(answer);
     });
     const key: number = this.#answering.add(answering);

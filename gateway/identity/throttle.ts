@@ -8,7 +8,7 @@ const MOST_ADDRESSES = 10_000;
 /** One subscriber has a whole /64, and could try from each address in it. */
 function networkOf(address: string): string {
   const plain = address.replace(/^::ffff:(?=\d+\.)/i, '').replace(/^(\d[\d.]+):\d+$|^\[(.*)\](?::\d+)?$/, '$1$2');
-  if (!isIPv6(plain)) return plain.slice(0, 64);
+  if (!plain.includes(':') || !isIPv6(plain)) return plain.slice(0, 64);
   const [head = [], tail = []] = plain.split('::').map((half) => half.split(':').filter(Boolean));
   const groups = [...head, ...Array<string>(8 - head.length - tail.length).fill('0'), ...tail];
   return groups

@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import { runProgram } from '../run-program.ts';
-import { createProgram } from './program.ts';
+import { loadBundle } from '../bundle.ts';
 
-await runProgram(createProgram(), ['mcp']);
+await loadBundle().programs.colony();

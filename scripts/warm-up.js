@@ -1,0 +1,35 @@
+// Starts the built gateway in a scratch home, and keeps the bytecode of what a start needs.
+// It opens no port, and reads nothing of the person's.
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const FILES = {
+  'servers.json': { servers: { sample: { command: 'sample', args: ['a'], disabled: true } } },
+  'policy.json': { 'mcp::call': [{ match: { server: '*', tool: 'read_*' }, action: 'approve' }] },
+};
+const REQUESTS = [
+  { id: 1, method: 'initialize', params: { protocolVersion: '2025-11-25', capabilities: {} } },
+  { id: 2, method: 'tools/list' },
+];
+
+/** If the gateway cannot run here, as before its addon is built, less is kept and later starts are a little slower. */
+export function warmUp() {
+  const home = mkdtempSync(join(tmpdir(), 'gateway-build-'));
+  for (const [name, content] of Object.entries(FILES)) writeFileSync(join(home, name), JSON.stringify(content));
+  spawnSync(process.execPath, [fileURLToPath(import.meta.url), 'stdio', '--standalone'], {
+    cwd: home,
+    env: { GATEWAY_HOME: home, GATEWAY_KEY_STORE: 'file', HOME: home, USERPROFILE: home },
+    input: REQUESTS.map((request) => `${JSON.stringify({ jsonrpc: '2.0', ...request })}\n`).join(''),
+    timeout: 60_000,
+  });
+  rmSync(home, { recursive: true, force: true, maxRetries: 3 });
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  const { programs, keepBytecode } = (await import('../dist/bundle.js')).loadBundle();
+  process.on('exit', keepBytecode);
+  await programs.gateway();
+}
