@@ -105,7 +105,7 @@ export class ModernConnection implements Connection {
       resourceSubscriptions: uris.size > 0 ? [...uris] : undefined,
       taskIds: taskIds.size > 0 ? [...taskIds] : undefined,
     });
-    if (notifications.members.size === 0) {
+    if (notifications.keys.length === 0) {
       for (const stream of [this.#next, this.#current]) stream?.cancellation.cancel();
       this.#current = this.#next = undefined;
       return new Map();

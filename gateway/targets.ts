@@ -39,7 +39,7 @@ const JUDGED_KEYS = new Set(['name', 'arguments', 'uri', 'ref', 'requeststate', 
 
 /** Go's JSON parser, among others, would take "Name" for "name", and so run something other than what was judged. */
 export function checkKeys(params: Json): void {
-  for (const key of params.members.keys()) {
+  for (const key of params.keys) {
     if (key === 'name' || key === 'arguments' || key === '_meta' || !JUDGED_KEYS.has(foldKey(key))) continue;
     if (['uri', 'ref', 'requestState', 'inputResponses', 'taskId'].includes(key)) continue;
     throw new RpcError(

@@ -1,4 +1,5 @@
 import { scanChildren } from './json-scan.ts';
+import { Members } from './members.ts';
 
 export type JsonRecord = Record<string, unknown>;
 
@@ -6,7 +7,6 @@ export function isRecord(value: unknown): value is JsonRecord {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-const NO_MEMBERS: ReadonlyMap<string, Json> = new Map();
 const EMPTY_OBJECT = /^\{\s*\}$/;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]{0,100}$/;
 
@@ -20,7 +20,7 @@ export class Json {
   /** Has no line break and no space around it, so it can be framed as a line or an event as it is. */
   readonly text: string;
   #value: unknown;
-  #members: ReadonlyMap<string, Json> | undefined;
+  #members: Members<Json> | undefined;
 
   constructor(text: string, value?: unknown) {
     this.text = text;
@@ -51,13 +51,14 @@ export class Json {
   }
 
   /** Empty unless this is an object. */
+  get keys(): readonly string[] {
+    return this.#scanned().keys;
+  }
+
+  /** Empty unless this is an object. */
   get members(): ReadonlyMap<string, Json> {
-    if (this.#members) return this.#members;
-    if (!this.isObject) return NO_MEMBERS;
-    const parsed = this.#value as JsonRecord | undefined;
-    const members = new Map<string, Json>();
-    scanChildren(this.text, (key, text) => members.set(key, new Json(text, parsed?.[key])));
-    return (this.#members = members);
+    const { keys, values } = this.#scanned();
+    return new Map(keys.map((key, at) => [key, values[at] as Json]));
   }
 
   /** Empty unless this is an array. */
@@ -69,8 +70,12 @@ export class Json {
 
   /** Most members that are asked for are absent, which a parsed value can tell without a scan of the text. */
   get(key: string): Json | undefined {
-    const parsed = this.#value;
-    return parsed && (parsed as JsonRecord)[key] === undefined ? undefined : this.members.get(key);
+    const parsed = this.#value as JsonRecord | null | undefined;
+    const value = parsed?.[key];
+    if (parsed && value === undefined) return undefined;
+    const member = this.#scanned().get(key);
+    if (member && parsed) member.#value = value;
+    return member;
   }
 
   /** The member if it is a string. */
@@ -102,20 +107,32 @@ export class Json {
   withMeta(changes: JsonRecord): Json {
     const before = this.object('_meta') ?? Json.EMPTY;
     const after = before.with(changes);
-    return after === before ? this : this.with({ _meta: after.members.size > 0 ? after : undefined });
+    return after === before ? this : this.with({ _meta: after.keys.length > 0 ? after : undefined });
+  }
+
+  #scanned(): Members<Json> {
+    if (this.#members) return this.#members;
+    const members = new Members<Json>();
+    if (this.isObject) scanChildren(this.text, (key, text) => members.set(key, new Json(text)));
+    return (this.#members = members);
   }
 
   #rebuilt(changes: JsonRecord): Json {
-    const members = new Map<string, Json>();
+    const before = this.#scanned();
+    const keys = before.keys.slice();
+    const values: unknown[] = before.values.slice();
+    for (const key in changes) {
+      const at = before.placeOf(key);
+      values[at < 0 ? keys.push(key) - 1 : at] = changes[key];
+    }
+    const members = new Members<Json>();
     let text = '';
-    const add = (key: string, member: unknown): void => {
-      if (member === undefined) return;
-      const json = Json.of(member);
-      members.set(key, json);
-      text += `${text === '' ? '' : ','}${quoted(key)}:${json.text}`;
-    };
-    this.members.forEach((member, key) => add(key, Object.hasOwn(changes, key) ? changes[key] : member));
-    for (const key in changes) if (!this.members.has(key)) add(key, changes[key]);
+    keys.forEach((key, at) => {
+      if (values[at] === undefined) return;
+      const member = Json.of(values[at]);
+      members.set(key, member);
+      text += `${text === '' ? '' : ','}${quoted(key)}:${member.text}`;
+    });
     const copy = new Json(`{${text}}`);
     copy.#members = members;
     return copy;

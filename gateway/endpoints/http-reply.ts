@@ -1,4 +1,5 @@
 import type { ServerResponse } from 'node:http';
+import { SMALL } from '../../protocol/buffers.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import { encodeResponse, NO_ID } from '../../protocol/messages.ts';
 import { failure } from '../../protocol/replies.ts';
@@ -12,8 +13,10 @@ const STREAM_HEADERS = {
 };
 
 export function sendJson(response: ServerResponse, status: number, text: string): void {
-  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(text))]);
-  response.end(text);
+  // Node joins a string to the head, which saves a short one a write and costs a long one a copy.
+  const body = text.length > SMALL ? Buffer.from(text) : text;
+  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(body))]);
+  response.end(body);
 }
 
 /** An HTTP error whose body a JSON-RPC client can read. */

@@ -103,7 +103,8 @@ export class Relay {
 }
 
 export function withLinks(view: View, server: string, result: Json): Json {
-  if (view.only !== undefined || !result.text.includes('"resource_link"')) return result;
+  // A search stops at each copy of its first character, so it is for the end of "resource_link".
+  if (view.only !== undefined || !result.text.includes('_link"')) return result;
   return view.listing.resources?.withReadableLinks(server, result) ?? result;
 }
 

@@ -15,7 +15,7 @@ const indexes = new WeakMap<Listing, SearchIndex<Offered>>();
 
 function textOf([, { name, server, definition }]: Offered): Searchable {
   const title = definition.string('title') ?? definition.get('annotations')?.string('title') ?? '';
-  const parameters = [...(definition.get('inputSchema')?.get('properties')?.members.keys() ?? [])];
+  const parameters = definition.get('inputSchema')?.get('properties')?.keys ?? [];
   return {
     name,
     server,

@@ -68,3 +68,19 @@ test('a value that came parsed is read and edited as one that did not', () => {
     SEEDED,
   );
 });
+
+test('an object of any width reads and edits as a Map does, where the last of a repeated key counts', () => {
+  const key = fc.nat(60).map((at) => `k${at}`);
+  const pairs = fc.array(fc.tuple(key, fc.nat()), { maxLength: 80, size: 'max' });
+  fc.assert(
+    fc.property(pairs, pairs, key, (written, changed, removed) => {
+      const json = new Json(`{${written.map(([name, value]) => `"${name}":${value}`).join()}}`);
+      const edited = json.with({ ...Object.fromEntries(changed), [removed]: undefined });
+      const model = new Map([...written, ...changed]);
+      model.delete(removed);
+      expect(Object.entries(JSON.parse(edited.text))).toEqual([...model]);
+      expect(edited.keys.map((name) => [name, edited.get(name).value])).toEqual([...model]);
+    }),
+    SEEDED,
+  );
+});
