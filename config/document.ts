@@ -14,6 +14,8 @@ export interface Document {
   locate(path: Path): Place;
 }
 
+type Places = Map<PropertyKey, { offset: number; inside: Places | undefined }>;
+
 const DEEPEST = 64;
 /** Each takes hundreds of bytes to check, and a cloned repository's files are read before they are trusted. */
 const MOST_VALUES = 250_000;
@@ -90,19 +92,19 @@ export function parseDocument(text: string, file: string): Document {
   if (text.trim() === '') throw BrokenFile.at(startOf(file), 'The file is empty. Write {} in it, or delete it.');
   const root = parseSyntax(text, file);
   const position = positions(text);
-  const places = new Map<string, number>();
   const duplicates: Document['duplicates'] = [];
 
-  const index = (node: Node, path: Path): void => {
+  const index = (node: Node, path: Path): Places | undefined => {
     if (node.type === 'string' && PATH_WITH_ESCAPE.test(text.slice(node.offset, node.offset + node.length))) {
       const message = 'A backslash in this path reads as an escape, such as \\t. Write each backslash of a path twice.';
       throw BrokenFile.at({ file, ...position(node.offset) }, message);
     }
-    const seen = new Set<PropertyKey>();
-    for (const [order, child] of (node.children ?? []).entries()) {
+    if (!node.children) return undefined;
+    const places: Places = new Map();
+    node.children.forEach((child, order) => {
       const [key, value] = node.type === 'object' ? (child.children ?? []) : [undefined, child];
       const step = key ? (key.value as string) : order;
-      if (seen.has(step)) {
+      if (places.has(step)) {
         const message = `"${step}" is written twice here. Keep one.`;
         duplicates.push({ file, ...position(child.offset), message, path: [...path, step] });
         if (duplicates.length > MOST_PROBLEMS)
@@ -111,17 +113,19 @@ export function parseDocument(text: string, file: string): Document {
             `More than ${MOST_PROBLEMS} keys are written twice.`,
           );
       }
-      seen.add(step);
-      places.set(JSON.stringify([...path, step]), child.offset);
-      if (value) index(value, [...path, step]);
-    }
+      places.set(step, { offset: child.offset, inside: value && index(value, [...path, step]) });
+    });
+    return places;
   };
-  if (root) index(root, []);
+  const top = root && index(root, []);
 
   const locate = (path: Path): Place => {
-    const offset = places.get(JSON.stringify(path));
-    if (offset !== undefined) return { file, ...position(offset) };
-    return path.length > 0 ? locate(path.slice(0, -1)) : startOf(file);
+    let [places, offset] = [top, -1];
+    for (const step of path) {
+      const found = places?.get(step);
+      [places, offset] = [found?.inside, found?.offset ?? offset];
+    }
+    return offset < 0 ? startOf(file) : { file, ...position(offset) };
   };
   return { file, value: root ? (getNodeValue(root) as Document['value']) : {}, duplicates, locate };
 }

@@ -62,7 +62,9 @@ export class Pins {
 
   /** What needs review. A server's first catalog is pinned as it is, and so is a new tool unless the entry blocks it. */
   async compare(server: Server, tools: Json[]): Promise<ToolChange[]> {
-    const pinned = await this.#read(this.#database, server);
+    const stored = await this.#read(this.#database, server);
+    // Nearly always nothing has changed, and then the pins need not be taken apart.
+    const pinned = stored && byName(stored.text === Json.of(tools).text ? tools : stored.items);
     const all = differences(pinned ?? new Map(), tools);
     const firstSeen = all.filter(({ before }) => !pinned || (!before && server.pin !== 'block'));
     const isComplete = pinned && firstSeen.length === 0;
@@ -85,19 +87,19 @@ export class Pins {
     this.#lastRead.set(keyOf(server), await this.#write(server, changes, true));
   }
 
-  async #read(database: Kysely<Schema>, { name, identity }: Server): Promise<Pinned | undefined> {
+  async #read(database: Kysely<Schema>, { name, identity }: Server): Promise<Json | undefined> {
     const row = await database
       .selectFrom('pins')
       .select('tools')
       .where('server', '=', name)
       .where('identity', '=', identity)
       .executeTakeFirst();
-    return row && byName(new Json(row.tools).items);
+    return row && new Json(row.tools);
   }
 
   #write(server: Server, changes: ToolChange[], replaces: boolean): Promise<Pinned> {
     return this.store.serially<Schema, Pinned>(`pins ${keyOf(server)}`, async (transaction) => {
-      const pinned = (await this.#read(transaction, server)) ?? new Map<string, Json>();
+      const pinned = byName((await this.#read(transaction, server))?.items ?? []);
       for (const { tool, after } of changes) if (replaces || !pinned.has(tool)) pinned.set(tool, after);
       const tools = Json.of([...pinned.values()]).text;
       await transaction
