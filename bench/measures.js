@@ -6,7 +6,7 @@ import { cpuMicroseconds, memory } from './usage.js';
 const LOAD_MILLISECONDS = 500;
 const LATENCY_MILLISECONDS = 150;
 const REPEAT_MILLISECONDS = 150;
-const WARM_UP_MILLISECONDS = 1500;
+const WARM_UP_MILLISECONDS = 3000;
 /** Work that a subject puts off, such as the last batch of audit rows, is its own and not the next subject's. */
 const SETTLE_MILLISECONDS = 60;
 
