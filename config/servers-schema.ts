@@ -35,7 +35,7 @@ const behaviour = {
   upgradeSchemas: z.boolean().optional().describe('Offer draft-07 output schemas as 2020-12. Default true.'),
 };
 
-export const behaviourSchema = z.strictObject(behaviour);
+const behaviourSchema = z.strictObject(behaviour);
 
 const oauth = z
   .strictObject({

@@ -156,7 +156,7 @@ function serverStatus(
 }
 
 /** The connections of the callers whose snapshots are `alongside` count too. */
-export async function serverStatuses(
+async function serverStatuses(
   gateway: Gateway,
   { config, placements }: Snapshot,
   alongside: Snapshot[] = [],
