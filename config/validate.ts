@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { check } from '../system/check.ts';
 import type { Document, Path } from './document.ts';
 import type { Problem } from './problems.ts';
 
@@ -41,7 +42,7 @@ function at(value: unknown, path: Path): unknown {
 /** Checks the part of a document at `base`, and places each fault on its line. */
 export function validate<T>(schema: z.ZodType<T>, document: Document, base: Path = []): Validated<T> {
   const input = structuredClone(at(document.value, base));
-  const first = schema.safeParse(input, { error: wording });
+  const first = check(schema, input, { error: wording });
   const errors: Problem[] = [];
   const unknownKeys: Problem[] = [];
   for (const issue of first.error?.issues ?? []) {
@@ -52,11 +53,12 @@ export function validate<T>(schema: z.ZodType<T>, document: Document, base: Path
       delete (at(input, issue.path) as Record<string, unknown>)[key];
     }
   }
-  const result = unknownKeys.length > 0 ? schema.safeParse(input, { error: wording }) : first;
+  const result = unknownKeys.length > 0 ? check(schema, input, { error: wording }) : first;
   for (const issue of result.error?.issues ?? []) {
     const path = [...base, ...issue.path];
     const reason = issue.code === 'invalid_key' ? issue.issues[0]?.message : issue.message;
-    errors.push({ ...document.locate(path), message: `"${spell(path)}" ${reason}.` });
+    const subject = path.length > 0 ? `"${spell(path)}"` : 'The file';
+    errors.push({ ...document.locate(path), message: `${subject} ${reason}.` });
   }
   return { value: result.data, errors, unknownKeys };
 }

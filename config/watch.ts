@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { BrokenFile, type Problem } from './problems.ts';
+import { BrokenFile, type Problem, startOf } from './problems.ts';
 import { readTextFile } from './text-file.ts';
 
 const POLL_EVERY = 250;
@@ -39,18 +39,24 @@ class WatchedFile<T> implements Watched<T> {
     else if (this.#changedAt === -Infinity) return false;
     const age = now - this.#changedAt;
     if (age > SETTLED_AFTER) this.#changedAt = -Infinity;
+    let text: string | undefined;
     try {
-      const text = readTextFile(this.file)?.text;
+      text = readTextFile(this.file)?.text;
       if (text === undefined ? age < GONE_AFTER || !this.#exists() : text === this.#text) return false;
       this.#text = text;
       this.value = text === undefined ? undefined : this.parse(text, this.file);
       this.faults = [];
       return true;
     } catch (error) {
-      if (!(error instanceof BrokenFile)) throw error;
-      const isNew = JSON.stringify(error.problems) !== JSON.stringify(this.faults);
-      this.#text = undefined;
-      this.faults = error.problems;
+      // A fault of our own must not end the process either. Its text could quote the file, so only its kind is told.
+      const { problems } =
+        error instanceof BrokenFile
+          ? error
+          : BrokenFile.at(startOf(this.file), `The gateway failed to check the file (${(error as Error).name}).`);
+      const isNew = JSON.stringify(problems) !== JSON.stringify(this.faults);
+      // A text that is broken is not checked again, and one that could not be read is.
+      this.#text = text;
+      this.faults = problems;
       return isNew;
     }
   }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { isStoreAway } from '../store/away.ts';
+import { check } from '../system/check.ts';
 import { UserError } from '../system/error-text.ts';
 import { toModern } from './bridge.ts';
 import type { Cancellation } from './cancellation.ts';
@@ -116,7 +117,7 @@ function invalidInput(error: z.ZodError, code: string | undefined): UserError {
 async function callTool({ tools, invalidInputCode }: ToolServer, params: Json, request: Request): Promise<Reply> {
   const found = tools.find(({ name }) => name === params.string('name'));
   if (!found) throw new RpcError(RpcCode.invalidParams, `Unknown tool: ${params.string('name')}`);
-  const input = found.input.safeParse(params.get('arguments')?.value ?? {});
+  const input = check(found.input, params.get('arguments')?.value ?? {});
   if (!input.success) return errorResult(invalidInput(input.error, invalidInputCode));
   try {
     const { text, data } = await found.run(input.data, request);

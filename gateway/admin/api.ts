@@ -4,6 +4,7 @@ import * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
 import { Cancellation } from '../../protocol/cancellation.ts';
 import { isStoreAway } from '../../store/away.ts';
+import { check } from '../../system/check.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Gateway } from '../gateway.ts';
 import { Denied } from '../identity/principal.ts';
@@ -48,12 +49,13 @@ export function adminRoutes(
       },
       async (request, response) => {
         const asker = response.locals.asker as Asker;
-        const input = operation.input.parse(operation.method === 'GET' ? request.query : (request.body ?? {}));
+        const input = check(operation.input, operation.method === 'GET' ? request.query : (request.body ?? {}));
+        if (!input.success) throw input.error;
         const cancellation = new Cancellation();
         response.on('close', () => response.writableEnded || cancellation.cancel());
         // An operator who has just saved a file expects to see it.
         if (asker.isOperator) gateway.watcher.check();
-        response.json((await operation.run({ gateway, host, ...asker, cancellation }, input)) ?? null);
+        response.json((await operation.run({ gateway, host, ...asker, cancellation }, input.data)) ?? null);
       },
     );
   }

@@ -1,10 +1,6 @@
-import { config } from 'zod/v4/core';
 import { runProgram } from './run-program.ts';
 
 /** The root of the bundle. Each command's code is evaluated only when it is imported. */
-
-// Most schemas are used once or twice, which does not repay compiling them.
-config({ jitless: true });
 
 export async function gateway(): Promise<never> {
   const { createProgram } = await import('./program.ts');

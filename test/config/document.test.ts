@@ -17,3 +17,9 @@ test('only the first hundred problems of a file are kept', () => {
   expect(() => parsePolicyFile(`{"mcp::call": [${'0,'.repeat(300)}]}`, 'f', true)).toThrow(/200 more problems/);
   expect(() => parseServersFile(`{"servers": {${'"s": {},'.repeat(300)}}}`, 'f', 'global')).toThrow(/100 keys/);
 });
+
+test('a list with a mistake in each of very many items is a problem like any other', () => {
+  const zeros = `[${'0,'.repeat(200_000)}]`;
+  const text = `{"limits": [{"rate": "1/s", "per": ${zeros}}]}`;
+  expect(() => parsePolicyFile(text, 'f', true)).toThrow('The file has more problems than can be listed.');
+});

@@ -139,3 +139,15 @@ test("a project's entry wins its name, runs only while its content is trusted, a
   await expect.poll(() => project.starts().filter(isRunning)).toEqual([]);
   expect(global.starts()).toEqual([]);
 });
+
+test('a file that trips its parser is broken, keeps its last good content, and is not quoted', async () => {
+  const box = sandbox();
+  const watcher = new Watcher(() => {});
+  box.onClose(() => watcher.close());
+  const file = watcher.file('test', box.write('file', '1'), JSON.parse);
+  box.write('file', 'a secret');
+  await expect
+    .poll(() => file.faults)
+    .toMatchObject([{ message: 'The gateway failed to check the file (SyntaxError).' }]);
+  expect(file.value).toBe(1);
+});

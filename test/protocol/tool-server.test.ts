@@ -13,3 +13,10 @@ test.each(['SQLITE_BUSY', 'SQLITE_FULL', 'SQLITE_IOERR_WRITE'])(
     expect(result.value._meta['gateway/error'].code).toBe('STORE_UNAVAILABLE');
   },
 );
+
+test('very many bad items are refused as bad arguments', async () => {
+  const server = { tools: [{ name: 'write', input: z.object({ rows: z.string().array().array() }) }] };
+  const params = Json.of({ name: 'write', arguments: { rows: [Array(200_000).fill(0)] } });
+  const { result } = await answer(server, 'tools/call', params, {});
+  expect(result.value).toMatchObject({ isError: true, content: [{ text: expect.stringMatching(/more problems/) }] });
+});
