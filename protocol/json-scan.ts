@@ -64,11 +64,21 @@ function skipValue(text: string, start: number): number {
   return at;
 }
 
-/** Calls `visit` with each key and the text of its value, or with each element and an empty key, in order. */
-export function scanChildren(text: string, visit: (key: string, value: string) => void): void {
-  const isObject = text.charCodeAt(0) === OPEN_BRACE;
+type Visit = (key: string, value: string) => void;
+
+/**
+ * Calls `visit` with each key and the text of its value, or with each element and an empty key, in order. In the same
+ * pass, `visitInner` hears of the members of each child that is an object, before `visit` hears of that child.
+ */
+export function scanChildren(text: string, visit: Visit, visitInner?: Visit): void {
+  const end = scanFrom(text, 0, visit, visitInner);
+  if (end !== text.length) throw unexpected(text, end);
+}
+
+function scanFrom(text: string, start: number, visit: Visit, visitInner?: Visit): number {
+  const isObject = text.charCodeAt(start) === OPEN_BRACE;
   const close = isObject ? CLOSE_BRACE : CLOSE_BRACKET;
-  let at = skipSpace(text, 1);
+  let at = skipSpace(text, start + 1);
   let more = text.charCodeAt(at) !== close;
   while (more) {
     let key = '';
@@ -81,14 +91,14 @@ export function scanChildren(text: string, visit: (key: string, value: string) =
       if (text.charCodeAt(at) !== COLON) throw unexpected(text, at);
       at = skipSpace(text, at + 1);
     }
-    const end = skipValue(text, at);
+    const end = visitInner && text.charCodeAt(at) === OPEN_BRACE ? scanFrom(text, at, visitInner) : skipValue(text, at);
     visit(key, text.slice(at, end));
     at = skipSpace(text, end);
     more = text.charCodeAt(at) === COMMA;
     if (more) at = skipSpace(text, at + 1);
   }
   if (text.charCodeAt(at) !== close) throw unexpected(text, at);
-  if (at + 1 !== text.length) throw unexpected(text, at + 1);
+  return at + 1;
 }
 
 /** The deepest nesting in the text, how many keys are written in it, and about how many values. */

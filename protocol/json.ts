@@ -32,6 +32,21 @@ export class Json {
     return value instanceof Json ? value : new Json(stringify(value));
   }
 
+  /** A long message, whose members and theirs are found in one pass rather than in two. */
+  static outlined(text: string): Json {
+    const json = new Json(text);
+    if (!json.isObject) return json;
+    const members = (json.#members = new Members());
+    let inner = new Members<Json>();
+    const add = (key: string, value: string): void => {
+      const member = new Json(value);
+      [member.#members, inner] = [inner, new Members()];
+      members.set(key, member);
+    };
+    scanChildren(text, add, (key, value) => inner.set(key, new Json(value)));
+    return json;
+  }
+
   /** The parsed value, in which large integers are rounded: read it, and forward `text`. */
   get value(): unknown {
     if (this.#value === undefined) this.#value = JSON.parse(this.text);

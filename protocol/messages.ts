@@ -87,7 +87,7 @@ export function decodeFromClient(source: string, maxDepth: number): Message | Me
 export function decodeFromServer(source: string): Message[] {
   const text = onOneLine(source.trim());
   try {
-    const json = new Json(text, text.length <= PARSE_UP_TO ? JSON.parse(text) : undefined);
+    const json = text.length <= PARSE_UP_TO ? new Json(text, JSON.parse(text)) : Json.outlined(text);
     const isCrowded = (): boolean => text.length > MOST_VALUES && measure(text).values > MOST_VALUES;
     if (json.isArray && isCrowded()) return [tooManyValues(text)];
     const messages = json.isArray ? json.items.map(fromServer) : [fromServer(json)];

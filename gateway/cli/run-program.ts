@@ -1,5 +1,6 @@
 import { type Command, CommanderError } from 'commander';
 import { errorCode, UserError } from '../../system/error-text.ts';
+import { keepTicksFast } from '../../system/ticks.ts';
 import { say, UsageError } from './terminal.ts';
 
 function exitCodeFor(error: unknown): number {
@@ -15,6 +16,7 @@ export async function runProgram(program: Command, serving: string[]): Promise<n
   const serves = process.argv.some((word) => serving.includes(word));
   process.stdout.on('error', () => serves || process.exit());
   process.stderr.on('error', () => {});
+  if (serves) keepTicksFast();
 
   await program.parseAsync().catch((error: unknown) => (process.exitCode = exitCodeFor(error)));
 

@@ -16,6 +16,7 @@ test('the scanner finds the same values as JSON.parse', () => {
   fc.assert(
     fc.property(jsonText, (text) => {
       expect(JSON.stringify(rebuild(new Json(text)))).toBe(JSON.stringify(JSON.parse(text)));
+      expect(JSON.stringify(rebuild(Json.outlined(text)))).toBe(JSON.stringify(JSON.parse(text)));
     }),
     SEEDED,
   );
