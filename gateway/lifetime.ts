@@ -1,4 +1,5 @@
 import type { Caller } from '../config/load.ts';
+import { stopPretenuring } from '../system/engine.ts';
 import { BUILD, installed } from '../system/product.ts';
 import { deferred, within } from '../system/waiting.ts';
 import { ControlSocket } from './admin/control-socket.ts';
@@ -43,6 +44,7 @@ export class Lifetime implements Host, LinksHost {
     }
     // One failed request must not take every other client's calls with it.
     process.on('unhandledRejection', (error) => gateway.log.error({ err: error }, 'Unhandled rejection.'));
+    stopPretenuring();
     if (mode === 'background') this.#leaveWhenDue();
   }
 

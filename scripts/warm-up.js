@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 
 const FILES = {
   'servers.json': { servers: { sample: { command: 'sample', args: ['a'], disabled: true } } },
@@ -30,6 +31,10 @@ export function warmUp() {
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const { programs, keepBytecode } = (await import('../dist/bundle.js')).loadBundle();
-  process.on('exit', keepBytecode);
+  process.on('exit', () => {
+    // The gateway turns this off, and bytecode is valid only under the flags that a start begins with.
+    setFlagsFromString('--allocation-site-pretenuring');
+    keepBytecode();
+  });
   await programs.gateway();
 }

@@ -1,6 +1,6 @@
 import { type Command, CommanderError } from 'commander';
 import { errorCode, UserError } from '../../system/error-text.ts';
-import { keepTicksFast } from '../../system/ticks.ts';
+import { keepTicksFast } from '../../system/engine.ts';
 import { say, UsageError } from './terminal.ts';
 
 function exitCodeFor(error: unknown): number {
