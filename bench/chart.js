@@ -18,20 +18,40 @@ const LONGEST_BAR = 220;
 const LINE = 24;
 const WIDTH = 2 * MARGIN + 2 * PANEL_WIDTH + GAP;
 
+const LIGHT = {
+  paper: '#ffffff',
+  edge: '#d1d9e0',
+  ink: '#1f2328',
+  faint: '#59636e',
+  gateway: '#0969da',
+  peer: '#8c959f',
+};
+const DARK = {
+  paper: '#0d1117',
+  edge: '#3d444d',
+  ink: '#f0f6fc',
+  faint: '#9198a1',
+  gateway: '#4493f8',
+  peer: '#656c76',
+};
+
+// Written out for each scheme, since viewers outside a browser draw a CSS variable as black.
+const colours = ({ paper, edge, ink, faint, gateway, peer }) => `
+  text { fill: ${ink} }
+  .paper { fill: ${paper}; stroke: ${edge} }
+  .note { fill: ${faint} }
+  .gateway rect { fill: ${gateway} }
+  .peer rect { fill: ${peer} }
+  .bare rect { fill: none; stroke: ${faint} }`;
+
 // It has its own background, since an image follows the system's colour scheme and the page around it may not.
 const STYLE = `
-  svg { --paper: #ffffff; --edge: #d1d9e0; --ink: #1f2328; --faint: #59636e; --gateway: #0969da; --peer: #8c959f }
-  @media (prefers-color-scheme: dark) {
-    svg { --paper: #0d1117; --edge: #3d444d; --ink: #f0f6fc; --faint: #9198a1; --gateway: #4493f8; --peer: #656c76 }
-  }
-  text { font: 13px system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif; fill: var(--ink) }
-  .paper { fill: var(--paper); stroke: var(--edge) }
+  text { font: 13px system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif }
   .title { font-size: 14px; font-weight: 600 }
-  .note { font-size: 12px; font-weight: 400; fill: var(--faint) }
-  .gateway rect { fill: var(--gateway) }
-  .gateway text { font-weight: 600 }
-  .peer rect { fill: var(--peer) }
-  .bare rect { fill: none; stroke: var(--faint) }
+  .note { font-size: 12px; font-weight: 400 }
+  .gateway text { font-weight: 600 }${colours(LIGHT)}
+  @media (prefers-color-scheme: dark) {${colours(DARK)}
+  }
 `;
 
 /** Best first. A peer appears once, with its better transport. */
