@@ -131,13 +131,13 @@ export class Pool {
   /** Ends a server's connections now, and forgets its failures. */
   async restart(which: Which): Promise<void> {
     await Promise.all(this.#among(which).map((upstream) => upstream.disconnect()));
-    this.reconnect(which);
+    this.#forgive(which);
   }
 
   /** The same, but calls under way finish first. */
   reconnect(which: Which): void {
     for (const upstream of this.#among(which)) upstream.reconnect();
-    for (const { server, history } of this.#groups.values()) if (isAmong(which, server)) history.forgive();
+    this.#forgive(which);
   }
 
   async close(): Promise<void> {
@@ -150,6 +150,10 @@ export class Pool {
 
   #among(which: Which): Upstream[] {
     return [...this.#all.keys()].filter(({ server }) => isAmong(which, server));
+  }
+
+  #forgive(which: Which): void {
+    for (const { server, history } of this.#groups.values()) if (isAmong(which, server)) history.forgive();
   }
 
   #group({ key, server }: Placement): Group {

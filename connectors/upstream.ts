@@ -31,8 +31,8 @@ const PING_TIMEOUT = 5000;
 const RECONNECT_AFTER = 250;
 
 /**
- * One server as one group of callers shares it: connected while it is leased, and for its idle time after. Whoever
- * holds a lease never sees it closed, reconnected or replaced.
+ * One server as one group of callers shares it: connected while it is leased, and for its idle time after. A lease
+ * keeps idleness and a new config from closing it, but not a restart or a change of sign-in.
  */
 export class Upstream implements RootsKeeper {
   connection: Connection | undefined;
@@ -42,6 +42,7 @@ export class Upstream implements RootsKeeper {
   listening: Promise<unknown> = Promise.resolve();
   #dialling: { done: Promise<Connection>; cancellation: Cancellation } | undefined;
   #telling: Promise<Map<string, Reply> | undefined> | undefined;
+  #generation = 0;
   #leases = 0;
   #hasServed = false;
   #retired = false;
@@ -62,6 +63,11 @@ export class Upstream implements RootsKeeper {
 
   get isRetired(): boolean {
     return this.#retired;
+  }
+
+  /** Changes whenever the gateway chooses to start afresh. How earlier work then ends says nothing of the server. */
+  get generation(): number {
+    return this.#generation;
   }
 
   /** When it will close if nothing uses it. */
@@ -148,11 +154,13 @@ export class Upstream implements RootsKeeper {
 
   /** Later calls get a new connection. Those under way finish on this one. */
   reconnect(): void {
+    this.#generation++;
     if (this.connection) this.#drop(this.connection);
   }
 
   /** Aborts: calls under way fail. A later one connects anew. */
   disconnect(): Promise<unknown> {
+    this.#generation++;
     this.#dialling?.cancellation.cancel(unavailable(this.server.name, 'was stopped while it was starting.'));
     if (this.connection) this.host.log.info({ server: this.server.name }, 'Closed.');
     this.connection = undefined;
@@ -190,18 +198,9 @@ export class Upstream implements RootsKeeper {
   }
 
   async #dial(cancellation: Cancellation): Promise<Connection> {
-    const { server, history, host, clientCapabilities } = this;
+    const { server, history, host } = this;
     try {
-      const connection = await host.dialer.dial({
-        server,
-        known: history.verdict,
-        asking: history.asking,
-        clientCapabilities,
-        keeper: this,
-        cancellation,
-        onChange: (method, params) =>
-          isListChange(method) ? host.listsStale(this) : tellWatchers(this.#watchers, method, params),
-      });
+      const connection = await this.#open(cancellation);
       this.#adopt(connection);
       return connection;
     } catch (error) {
@@ -217,6 +216,26 @@ export class Upstream implements RootsKeeper {
       this.#keepWatching();
       this.reviewIdleness();
     }
+  }
+
+  /** A handshake that `reconnect` overtook may have used the old sign-in, so however it ends, another is made. */
+  async #open(cancellation: Cancellation): Promise<Connection> {
+    const { server, history, host, clientCapabilities, generation } = this;
+    const dialling = host.dialer.dial({
+      server,
+      known: history.verdict,
+      asking: history.asking,
+      clientCapabilities,
+      keeper: this,
+      cancellation,
+      onChange: (method, params) =>
+        isListChange(method) ? host.listsStale(this) : tellWatchers(this.#watchers, method, params),
+    });
+    const connection = await dialling.catch(() => undefined);
+    if (generation === this.#generation) return dialling;
+    if (connection) void host.dialer.hangUp(connection.peer);
+    if (cancellation.reason) throw cancellation.reason;
+    return this.#open(cancellation);
   }
 
   #adopt(connection: Connection): void {

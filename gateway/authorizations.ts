@@ -130,7 +130,7 @@ export class Authorizations {
     await this.options.pool.restart(using(account));
     const outcome = await this.options.signIns.logout(server);
     this.#announce(account);
-    await this.options.vaultWatch.check();
+    await this.#reconnect(account);
     return outcome;
   }
 

@@ -82,16 +82,19 @@ export class KeptCatalog {
     const upstream = this.#connected() ?? pool.upstream(this.placement);
     const release = upstream.hold(stayOpen);
     try {
-      const connection = await upstream.connect();
       const read = (): Promise<void> | undefined => {
         if (!this.#refresh) this.listsStale(upstream);
         return this.#refresh;
       };
-      const isOfAnother = this.#refresh !== undefined && this.#reading !== connection;
-      await read();
-      // The failure of an earlier connection, which may have hung, says nothing of this one.
-      if (isOfAnother && !this.#readFrom) await read();
-      return this.#readFrom !== undefined;
+      for (;;) {
+        const connection = await upstream.connect();
+        const { generation } = upstream;
+        const isOfAnother = this.#refresh !== undefined && this.#reading !== connection;
+        await read();
+        // The failure of an earlier connection, which may have hung, says nothing of this one.
+        if (isOfAnother && !this.#readFrom) await read();
+        if (generation === upstream.generation || upstream.isRetired) return this.#readFrom !== undefined;
+      }
     } catch {
       return false;
     } finally {
@@ -190,6 +193,7 @@ export class KeptCatalog {
 
   async #refreshFrom(upstream: Upstream, connection: Connection): Promise<void> {
     const release = upstream.hold();
+    const { generation } = upstream;
     try {
       await upstream.listening;
       if (this.catalog) await sleep(BURST);
@@ -198,6 +202,7 @@ export class KeptCatalog {
       [this.#readAt, this.#readFrom] = [Date.now(), new WeakRef(connection)];
     } catch (error) {
       this.#readFrom = undefined;
+      if (generation !== upstream.generation) return;
       const { server, history } = upstream;
       const fault =
         error instanceof GatewayError

@@ -144,6 +144,32 @@ test('a flow works once, only with its own state and issuer, and until a newer o
   expect(await callsAs(visitor.editor)).toBe('visitor');
 });
 
+test.each(['server/discover', 'tools/list'])(
+  "a sign-in that overtakes the last one's %s serves at once, whatever becomes of that",
+  async (method) => {
+    const user = method.replace('/', '-');
+    const switcher = await member(user);
+    const lastError = textOf(await switcher.editor.call('mcp__notes__read'));
+    let held;
+    onTestFinished(() => void (server.intercept = undefined));
+    server.intercept = ({ headers }, response) => {
+      if (held || !headers.authorization || headers['mcp-method'] !== method) return false;
+      held = response;
+      return true;
+    };
+    const first = switcher.signIn('former');
+    await expect.poll(() => held).toBeDefined();
+    const second = switcher.signIn('latter');
+    const isSignIn = (line) => line.includes('Signed in.') && line.includes(user);
+    await expect.poll(() => gateway.child.output.stderr.split('\n').filter(isSignIn)).toHaveLength(2);
+    held.writeHead(500).end();
+    await Promise.all([first, second]);
+    const { servers } = await (await fetch(`${originOf(gateway)}/api/status`, { headers: switcher.headers })).json();
+    expect(servers.find(({ name }) => name === 'notes')).toMatchObject({ era: 'modern', lastError, tools: 2 });
+    expect(await callsAs(switcher.editor)).toBe('latter');
+  },
+);
+
 test("a member's commands reach only their own sign-in, and leave others' calls running", async () => {
   const [stayer, leaver] = await Promise.all([member('stayer'), member('leaver')]);
   await stayer.signIn();
