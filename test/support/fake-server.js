@@ -6,9 +6,9 @@
 //   extend     a module whose default export is given the server below, to add behaviour or faults
 // Any tool answers with its name, arguments and process id, unless `server.tools` has a function of that name.
 import { appendFileSync, readFileSync } from 'node:fs';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
+import { eachLine } from './lines.js';
 
 const options = JSON.parse(process.argv[2] ?? '{}');
 const isModern = options.era === 'modern';
@@ -85,4 +85,4 @@ async function receive(line) {
 
 server.record({ kind: 'start' });
 if (options.extend) await (await import(pathToFileURL(options.extend).href)).default(server);
-createInterface({ input: process.stdin }).on('line', (line) => void receive(line));
+eachLine(process.stdin, (line) => void receive(line));

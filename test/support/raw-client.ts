@@ -1,4 +1,4 @@
-import { createInterface } from 'node:readline';
+import { eachLine } from './lines.js';
 
 /** Clients that say exactly what a test writes, and keep the text of what they hear. */
 
@@ -27,7 +27,7 @@ export function rawStdio(child) {
   const heard = [];
   const waiting = new Set();
   let lastId = 0;
-  createInterface({ input: child.stdout }).on('line', (line) => {
+  eachLine(child.stdout, (line) => {
     heard.push(read(line));
     for (const look of waiting) look();
   });
