@@ -51,7 +51,7 @@ function skipContainer(text: string, start: number): number {
   throw unexpected(text, at);
 }
 
-function skipValue(text: string, start: number): number {
+export function skipValue(text: string, start: number): number {
   const first = text.charCodeAt(start);
   if (first === QUOTE) return skipString(text, start);
   if (first === OPEN_BRACE || first === OPEN_BRACKET) return skipContainer(text, start);

@@ -1,3 +1,4 @@
+import { parseJson } from './json-parse.ts';
 import { scanChildren } from './json-scan.ts';
 import { Members } from './members.ts';
 
@@ -49,7 +50,7 @@ export class Json {
 
   /** The parsed value, in which large integers are rounded: read it, and forward `text`. */
   get value(): unknown {
-    if (this.#value === undefined) this.#value = JSON.parse(this.text);
+    if (this.#value === undefined) this.#value = parseJson(this.text);
     return this.#value;
   }
 

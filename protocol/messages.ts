@@ -1,4 +1,5 @@
 import { limitExceeded, RpcCode, RpcError } from './errors.ts';
+import { parseJson } from './json-parse.ts';
 import { measure, scanChildren } from './json-scan.ts';
 import { Json, type JsonRecord, quoted } from './json.ts';
 import type { Reply } from './replies.ts';
@@ -69,7 +70,7 @@ export function decodeFromClient(source: string, maxDepth: number): Message | Me
       return unreadable(text, text, limitExceeded('nesting', `The message is nested deeper than ${maxDepth} levels.`));
     }
     if (values > MOST_VALUES) return tooManyValues(text);
-    const value: unknown = JSON.parse(text);
+    const value = parseJson(text);
     if (countKeys(value) !== keys) {
       const reason = 'The message repeats a key within one object, which JSON parsers read differently.';
       return unreadable(text, text, new RpcError(RpcCode.invalidRequest, reason));
@@ -87,7 +88,7 @@ export function decodeFromClient(source: string, maxDepth: number): Message | Me
 export function decodeFromServer(source: string): Message[] {
   const text = onOneLine(source.trim());
   try {
-    const json = text.length <= PARSE_UP_TO ? new Json(text, JSON.parse(text)) : Json.outlined(text);
+    const json = text.length <= PARSE_UP_TO ? new Json(text, parseJson(text)) : Json.outlined(text);
     const isCrowded = (): boolean => text.length > MOST_VALUES && measure(text).values > MOST_VALUES;
     if (json.isArray && isCrowded()) return [tooManyValues(text)];
     const messages = json.isArray ? json.items.map(fromServer) : [fromServer(json)];

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseJson } from '../../protocol/json-parse.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Listing, Route } from '../catalog/listing.ts';
 import { catalogPage, catalogPageSchema, catalogRow, catalogRowSchema, OUTLOOKS } from '../console/catalog.ts';
@@ -17,7 +18,7 @@ function routeNamed(listing: Listing, name: string): Route {
 
 function parseArguments(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     throw new UserError('The arguments are not valid JSON.');
   }

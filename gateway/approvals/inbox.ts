@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import type { Limits } from '../../config/servers-schema.ts';
 import type { Kind } from '../../policy/file.ts';
+import { parseJson } from '../../protocol/json-parse.ts';
 import { UserError } from '../../system/error-text.ts';
 import { Denied } from '../identity/principal.ts';
 import type { ApprovalTable, StoredAnswer, StoredApproval } from './table.ts';
@@ -60,7 +61,7 @@ function toApproval(stored: StoredApproval): Approval {
     kind,
     server,
     tool,
-    arguments: JSON.parse(stored.arguments) as Approval['arguments'],
+    arguments: parseJson(stored.arguments) as Approval['arguments'],
     argumentsText: stored.arguments,
     rule,
     reason,

@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Kysely, sql } from 'kysely';
 import type { Action, Kind } from '../../policy/file.ts';
+import { parseJson } from '../../protocol/json-parse.ts';
 import { type Appender, appender } from '../../store/appender.ts';
 import type { Store, Tables } from '../../store/store.ts';
 
@@ -129,7 +130,7 @@ function toRow({ user_name, duration, ...stored }: Stored): AuditRow {
     user: user_name,
     teams: teams ? teams.split(',') : [],
     ...rest,
-    arguments: JSON.parse(stored.arguments ?? '{}'),
+    arguments: parseJson(stored.arguments ?? '{}'),
     hidden: JSON.parse(hidden ?? '[]'),
     durationMs: duration,
   } as AuditRow;

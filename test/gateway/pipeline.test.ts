@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { judge, layer } from '../policy/support.ts';
 import { connect, ERAS, refusalOf } from '../support/clients.ts';
+import { rawGateway } from '../support/raw-client.ts';
 import { sandbox } from '../support/sandbox.ts';
 import { fake, sdkServer } from '../support/servers.ts';
 
@@ -78,6 +79,28 @@ test('by any entry point, a call reaches its server exactly when policy approves
   expect(server.calls()).toEqual(expected);
   expect(expected.length).toBeGreaterThan(sent / 10);
   expect(expected.length).toBeLessThan(sent * 0.9);
+});
+
+test('a rule sees an argument whose name has escapes, whatever was sent before', async () => {
+  const box = sandbox();
+  const server = fake(box, { tools: ['a'] });
+  box.write('policy.json', {
+    'mcp::call': [
+      { match: { args: { path: '/etc/**' } }, action: 'reject' },
+      { match: { tool: 'a' }, action: 'approve' },
+    ],
+  });
+  box.configure({ s: server.entry });
+  const client = await rawGateway(box);
+  const outcomeOf = async (key) => {
+    const params = `{"name":"mcp__s__a","arguments":{"unusual":1,"${key}":"/etc/hosts"}}`;
+    return refusalOf((await client.request('tools/call', params)).result) ?? 'ran';
+  };
+
+  // After the first key, Node 24's own parser takes the second for the same.
+  expect(await outcomeOf(String.raw`\\u00`)).toBe('ran');
+  expect(await outcomeOf(String.raw`\u0070ath`)).toBe('POLICY_REJECTED');
+  expect(server.calls()).toHaveLength(1);
 });
 
 test('global, team and project files combine, and the strictest wins', async () => {

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parseJson } from '../../protocol/json-parse.ts';
 import { canonical, Json } from '../../protocol/json.ts';
-import { jsonText, objectText } from '../support/json-text.ts';
+import { jsonText, objectText, referenceParse } from '../support/json-text.ts';
 
 const SEEDED = { seed: 20260728, numRuns: 300 };
 
@@ -15,11 +16,38 @@ function rebuild(json) {
 test('the scanner finds the same values as JSON.parse', () => {
   fc.assert(
     fc.property(jsonText, (text) => {
-      expect(JSON.stringify(rebuild(new Json(text)))).toBe(JSON.stringify(JSON.parse(text)));
-      expect(JSON.stringify(rebuild(Json.outlined(text)))).toBe(JSON.stringify(JSON.parse(text)));
+      expect(JSON.stringify(rebuild(new Json(text)))).toBe(JSON.stringify(referenceParse(text)));
+      expect(JSON.stringify(rebuild(Json.outlined(text)))).toBe(JSON.stringify(referenceParse(text)));
     }),
     SEEDED,
   );
+});
+
+test('text with an escaped key parses to the same values as any other', () => {
+  fc.assert(
+    fc.property(jsonText, (text) => {
+      const parsed = parseJson(`{"\\u0061" :\r\n${text}}`);
+      expect(parsed).toEqual({ a: rebuild(new Json(text)) });
+      expect(JSON.stringify(parsed.a)).toBe(JSON.stringify(rebuild(new Json(text))));
+    }),
+    SEEDED,
+  );
+  expect(Object.entries(parseJson('{"\\n":1,"b":2,"\\n":3}'))).toEqual(Object.entries({ '\n': 3, b: 2 }));
+  expect(parseJson(`${'['.repeat(100_000)}{"\\n":1}${']'.repeat(100_000)}`)).toHaveLength(1);
+  expect(() => parseJson('{"\\n":1,}')).toThrow(SyntaxError);
+});
+
+test.each([
+  ['\\u0070ath', 'path'],
+  ['pat\\u0068', 'path'],
+  ['a\\"b', 'a"b'],
+  ['\\n', '\n'],
+  ['\\\\\\"', '\\"'],
+])('the key "%s" is not taken for one that begins as it is written', (written, key) => {
+  const [first, lookalike] = [`before ${written}`, written.slice(0, key.length)];
+  const earlier = parseJson(JSON.stringify({ [first]: 1, [lookalike]: 1 }));
+  const later = new Json(`{${JSON.stringify(first)}:1,"${written}":1}`).value;
+  expect([Object.keys(earlier)[1], Object.keys(later)[1]]).toEqual([lookalike, key]);
 });
 
 test('setting and removing a member leaves the text of every other alone', () => {
@@ -62,7 +90,7 @@ test('a value that came parsed is read and edited as one that did not', () => {
   fc.assert(
     fc.property(fc.oneof(objectText, jsonText), changes, changes, key, (text, first, second, asked) => {
       const start = new Json(text).with(first).text;
-      const [plain, parsed] = [() => new Json(start), () => new Json(start, JSON.parse(start))];
+      const [plain, parsed] = [() => new Json(start), () => new Json(start, referenceParse(start))];
       expect(parsed().get(asked)?.text).toBe(plain().get(asked)?.text);
       expect(canonical(parsed().with(second))).toBe(canonical(new Json(plain().with(second).text)));
     }),
@@ -79,7 +107,7 @@ test('an object of any width reads and edits as a Map does, where the last of a 
       const edited = json.with({ ...Object.fromEntries(changed), [removed]: undefined });
       const model = new Map([...written, ...changed]);
       model.delete(removed);
-      expect(Object.entries(JSON.parse(edited.text))).toEqual([...model]);
+      expect(Object.entries(referenceParse(edited.text))).toEqual([...model]);
       expect(edited.keys.map((name) => [name, edited.get(name).value])).toEqual([...model]);
     }),
     SEEDED,

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { canonical, Json } from '../../protocol/json.ts';
 import { decodeFromClient, decodeFromServer, encodeRequest, encodeResponse } from '../../protocol/messages.ts';
-import { jsonText, objectText } from '../support/json-text.ts';
+import { jsonText, objectText, referenceParse } from '../support/json-text.ts';
 
 /** The relay against `JSON.parse`, on whole and on damaged text. */
 
@@ -54,7 +54,7 @@ const damaged = (whole, edits) =>
 
 function parsed(text) {
   try {
-    return JSON.parse(text);
+    return referenceParse(text);
   } catch {
     return undefined;
   }
@@ -68,8 +68,8 @@ test('a request keeps the text of all but what is edited', () => {
       const sent = encodeRequest(5, message.method, message.params.with({ name: 'other' }).withMeta({ token: 5 }));
       expect(sent).toContain(`"arguments":${input}`);
       expect(sent).toContain(`"extra":${extra}`);
-      const before = JSON.parse(params);
-      expect(JSON.parse(sent).params).toEqual({ ...before, name: 'other', _meta: { ...before._meta, token: 5 } });
+      const before = referenceParse(params);
+      expect(referenceParse(sent).params).toEqual({ ...before, name: 'other', _meta: { ...before._meta, token: 5 } });
     }),
     FEW,
   );
@@ -83,7 +83,7 @@ test.each([
     fc.property(answers(padding), ({ text, given, result }) => {
       const [message] = decodeFromServer(text);
       const relayed = encodeResponse(new Json('5'), message.reply);
-      return message.id.text === given && relayed.includes(`"result":${result}`) && JSON.parse(relayed).id === 5;
+      return message.id.text === given && relayed.includes(`"result":${result}`) && referenceParse(relayed).id === 5;
     }),
     { ...SEEDED, numRuns },
   );
@@ -102,7 +102,10 @@ test('a damaged request is refused, or else policy and the server see what any p
       const sent = encodeRequest(5, message.method, message.params);
       const judged = message.params.get('arguments')?.value;
       expect(sent).not.toMatch(/[\r\n]/);
-      expect([judged, JSON.parse(sent).params.arguments]).toEqual([value.params?.arguments, value.params?.arguments]);
+      expect([judged, referenceParse(sent).params.arguments]).toEqual([
+        value.params?.arguments,
+        value.params?.arguments,
+      ]);
     }),
     SEEDED,
   );
@@ -144,15 +147,15 @@ test('any series of edits agrees with the same on a parsed object', () => {
   fc.assert(
     fc.property(objectText, edits, (text, series) => {
       let json = new Json(text);
-      const model = new Map(Object.entries(JSON.parse(text)));
+      const model = new Map(Object.entries(referenceParse(text)));
       for (const changes of series.map((edit) => Object.entries(edit))) {
         json = json.with(Object.fromEntries(changes.map(([name, to]) => [name, to && new Json(to)])));
         for (const [name, to] of changes) {
-          if (to) model.set(name, JSON.parse(to));
+          if (to) model.set(name, referenceParse(to));
           else model.delete(name);
         }
       }
-      expect(new Map(Object.entries(JSON.parse(json.text)))).toEqual(model);
+      expect(new Map(Object.entries(referenceParse(json.text)))).toEqual(model);
       expect(new Map([...json.members].map(([name, { value }]) => [name, value]))).toEqual(model);
       expect(canonical(json)).toBe(canonical(new Json(json.text)));
     }),

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { parseJson } from '../../protocol/json-parse.ts';
 
 /** Generates JSON as text, with the spellings that parsing and printing would lose. No object repeats a key. */
 
@@ -33,6 +34,9 @@ export const { value: jsonText, object: objectText } = fc.letrec((tie) => ({
         `{${members.map(([key, spell, gap, value]) => `${gap}${spell(key)}${gap}:${gap}${value}${gap}`).join(',')}}`,
     ),
 }));
+
+/** The engine's parser, unless it is one that misreads keys. */
+export const referenceParse = parseInt(process.versions.node) <= 22 ? JSON.parse : parseJson;
 
 export const chunkSizes = fc.array(fc.integer({ min: 1, max: 40 }), { maxLength: 30, size: 'max' });
 

@@ -1,0 +1,46 @@
+import { skipValue } from './json-scan.ts';
+
+/** The last escape of a key, and its end. What else matches is only read more slowly. */
+const ESCAPED_KEY = /\\.[^"\\]*"\s*:/;
+const BETWEEN_VALUES = ',: \t\r\n';
+
+/**
+ * `JSON.parse`, for text whose keys a client or a server chose. From Node 24 on, V8 can take a key that has an escape
+ * for another that it has seen before (https://issues.chromium.org/issues/521080746), which would let a caller hide an
+ * argument from policy. Such text is put together here, on every version of Node.
+ */
+export function parseJson(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  return text.includes('\\') && ESCAPED_KEY.test(text) ? assemble(text) : value;
+}
+
+/** The text is valid. It may be nested deeper than the stack allows, hence no recursion. */
+function assemble(text: string): unknown {
+  const outer: unknown[][] = [];
+  let parts: unknown[] = [];
+  let at = 0;
+  while (at < text.length) {
+    const start = at++;
+    const mark = text.charAt(start);
+    if (mark === '{' || mark === '[') {
+      outer.push(parts);
+      parts = [];
+    } else if (mark === '}' || mark === ']') {
+      const whole = mark === ']' ? parts : objectOf(parts);
+      parts = outer.pop() as unknown[];
+      parts.push(whole);
+    } else if (!BETWEEN_VALUES.includes(mark)) {
+      at = skipValue(text, start);
+      parts.push(JSON.parse(text.slice(start, at)));
+    }
+  }
+  return parts[0];
+}
+
+function objectOf(keysAndValues: unknown[]): unknown {
+  const entries: [string, unknown][] = [];
+  for (let at = 0; at < keysAndValues.length; at += 2) {
+    entries.push([keysAndValues[at] as string, keysAndValues[at + 1]]);
+  }
+  return Object.fromEntries(entries);
+}
