@@ -1,7 +1,5 @@
-import { skipValue } from './json-scan.ts';
+import { hasEscapedKey, skipValue } from './json-scan.ts';
 
-/** The last escape of a key, and its end. What else matches is only read more slowly. */
-const ESCAPED_KEY = /\\.[^"\\]*"\s*:/;
 const BETWEEN_VALUES = ',: \t\r\n';
 
 /**
@@ -11,7 +9,7 @@ const BETWEEN_VALUES = ',: \t\r\n';
  */
 export function parseJson(text: string): unknown {
   const value: unknown = JSON.parse(text);
-  return text.includes('\\') && ESCAPED_KEY.test(text) ? assemble(text) : value;
+  return hasEscapedKey(text) ? assemble(text) : value;
 }
 
 /** The text is valid. It may be nested deeper than the stack allows, hence no recursion. */

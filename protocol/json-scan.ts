@@ -101,6 +101,19 @@ function scanFrom(text: string, start: number, visit: Visit, visitInner?: Visit)
   return at + 1;
 }
 
+/** The text must be valid, so that each backslash is within a string. */
+export function hasEscapedKey(text: string): boolean {
+  let escape = text.indexOf('\\');
+  let end = 0;
+  while (escape >= 0) {
+    end = skipString(text, text.indexOf('"', end));
+    if (end <= escape) continue;
+    if (text.charCodeAt(skipSpace(text, end)) === COLON) return true;
+    escape = text.indexOf('\\', end);
+  }
+  return false;
+}
+
 /** The deepest nesting in the text, how many keys are written in it, and about how many values. */
 export function measure(text: string): { depth: number; keys: number; values: number } {
   let level = 0;

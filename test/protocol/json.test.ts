@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseJson } from '../../protocol/json-parse.ts';
+import { hasEscapedKey } from '../../protocol/json-scan.ts';
 import { canonical, Json } from '../../protocol/json.ts';
 import { jsonText, objectText, referenceParse } from '../support/json-text.ts';
 
@@ -18,6 +19,17 @@ test('the scanner finds the same values as JSON.parse', () => {
     fc.property(jsonText, (text) => {
       expect(JSON.stringify(rebuild(new Json(text)))).toBe(JSON.stringify(referenceParse(text)));
       expect(JSON.stringify(rebuild(Json.outlined(text)))).toBe(JSON.stringify(referenceParse(text)));
+    }),
+    SEEDED,
+  );
+});
+
+test('an escape is noticed in any key, and in no value', () => {
+  const strings = /"(?:[^"\\]|\\.)*"(\s*:)?/g;
+  fc.assert(
+    fc.property(jsonText, (text) => {
+      const expected = [...text.matchAll(strings)].some(([string, colon]) => colon && string.includes('\\'));
+      expect(hasEscapedKey(text)).toBe(expected);
     }),
     SEEDED,
   );
