@@ -7,9 +7,10 @@ import { parseEnvFile } from './env-file.ts';
 import { allProjectsOf, type Locations, type Project } from './locations.ts';
 import { formatProblem, type Problem, startOf } from './problems.ts';
 import { resolveServer, type Server } from './resolve.ts';
+import type { WrittenSandbox } from './sandbox.ts';
 import { registerSecretArguments } from './secret-values.ts';
 import { parseServersFile, type ServersFile, type Source, type WrittenEntry } from './servers-file.ts';
-import { CAUTIOUS_AUDIT, DEFAULT_SETTINGS, type Settings } from './servers-schema.ts';
+import { CAUTIOUS_AUDIT, DEFAULT_SETTINGS, type ServerEntry, type Settings } from './servers-schema.ts';
 import { isTrusted, parseTrust, type Trustable, type TrustRecord } from './trust.ts';
 import type { ReadSecret } from './variables.ts';
 import type { FileWatcher, Watched } from './watch.ts';
@@ -111,6 +112,11 @@ export class ConfigLoader {
       if ('kind' in resolved && resolved.kind !== 'disabled' && written.entry && !refusal) {
         problems.push({ ...written.place, message: `Server "${name}": ${resolved.reason}` });
       }
+      const withheld = 'target' in resolved && resolved.target.kind === 'local' && resolved.target.sandbox?.withheld;
+      if (withheld) {
+        const message = `Server "${name}" may not reach ${withheld.join(', ')}: the global sandbox does not allow it.`;
+        problems.push({ ...written.place, message, isWarning: true });
+      }
     }
     return { configuredServers, projects, problems, faults, outdatedBy };
   }
@@ -150,6 +156,8 @@ export class ConfigLoader {
         workspace,
         base: project?.root ?? dirname(this.locations.servers),
         isProject: project !== undefined,
+        isMember,
+        globalSandbox: project && !project.isPrivate ? this.#globalSandbox(name) : undefined,
         file: file === join(this.locations.home, 'servers.json') ? undefined : file,
         readEnvFile: (path) => this.#readEnvFile(path),
         secret: this.secret,
@@ -159,6 +167,15 @@ export class ConfigLoader {
       if (error instanceof UserError) return { kind: 'invalid', reason: error.message };
       throw error;
     }
+  }
+
+  /** The sandbox of the global entry with this name, or else the global default. */
+  #globalSandbox(name: string): WrittenSandbox {
+    const { entries, defaults } = this.#serversFile(this.locations.servers, 'global').value ?? {};
+    const global = entries?.get(name);
+    if (global && !global.entry && (global.written as ServerEntry).sandbox)
+      throw new UserError('The global entry of this name has a sandbox, but is not valid. Correct that entry first.');
+    return { setting: global?.entry?.sandbox ?? defaults?.sandbox, base: dirname(this.locations.servers) };
   }
 
   #readEnvFile(path: string): Record<string, string> {

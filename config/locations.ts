@@ -40,6 +40,16 @@ export function locate(config?: string, homeSetting = process.env.GATEWAY_HOME):
   };
 }
 
+/** A name for a folder that is valid on every system, and differs for each `key`. `label` helps a person to find it. */
+export function folderName(label: string, key: unknown = label): string {
+  return `${label.replace(/[^\w-]/g, '_').slice(0, 40)}-${digest(key).slice(0, 12)}`;
+}
+
+/** Holds everything that one member's local servers keep. */
+export function userFolder({ home }: Locations, member: string): string {
+  return join(home, 'users', folderName(member));
+}
+
 export function ensureHome({ home }: Locations): void {
   try {
     mkdirSync(home, { recursive: true, mode: 0o700 });
@@ -82,10 +92,7 @@ export interface Project {
 }
 
 export function privateProject(root: string, { home }: Locations): Project {
-  const name = basename(root)
-    .replace(/[^\w-]/g, '_')
-    .slice(0, 40);
-  const folder = join(home, 'projects', `${name}-${digest(root).slice(0, 12)}`);
+  const folder = join(home, 'projects', folderName(basename(root), root));
   return { root, servers: join(folder, 'servers.json'), policy: join(folder, 'policy.json'), isPrivate: true };
 }
 

@@ -4,10 +4,12 @@ import { digest } from '../system/digest.ts';
 import type { Environment } from '../system/environment.ts';
 import { UserError } from '../system/error-text.ts';
 import { BUILD } from '../system/product.ts';
+import type { PathGrants } from '../system/sandbox/grants.ts';
 import { isSecretName, type Secrets, type SecretSink } from '../system/secrets.ts';
 import type { Builtin, BuiltinOptions } from './builtin-options.ts';
 import { withHome } from './locations.ts';
 import { remoteTarget, type RemoteTarget } from './remote-target.ts';
+import { limitSandbox, MEMBER_SANDBOX, resolveSandbox, type Sandbox, type WrittenSandbox } from './sandbox.ts';
 import { registerIfSecret, registerSecretArguments } from './secret-values.ts';
 import type { Behaviour, RESERVED_NAME, ServerEntry } from './servers-schema.ts';
 import { expand, isOmitted, type ReadSecret, type Variables } from './variables.ts';
@@ -21,6 +23,14 @@ export interface LocalTarget {
   cwd: string;
   /** The caller's environment, from which the child gets only a safe base. */
   inherited: Environment;
+  /** Undefined if the server is not confined. */
+  sandbox: Sandbox | undefined;
+  /** Folders that the gateway keeps for this server. A sandbox leaves them open, even inside the gateway's home. */
+  ownFolders: PathGrants;
+  /** The root of the project whose entry this is. */
+  project: string | undefined;
+  /** The member whose process this is. `bindServer` sets it, unless all users share the server. */
+  member?: string;
 }
 
 export interface BuiltinTarget {
@@ -35,7 +45,7 @@ export interface BuiltinTarget {
 }
 
 /** With no `scope`, the pool gives each client its own connection wherever a connection can hold state. */
-type ResolvedBehaviour = Required<Omit<Behaviour, 'scope'>> & { scope: Behaviour['scope'] };
+type ResolvedBehaviour = Required<Omit<Behaviour, 'scope' | 'sandbox'>> & { scope: Behaviour['scope'] };
 
 /** An entry as it applies to one caller, with its variables expanded. It holds secrets. */
 export interface Server extends ResolvedBehaviour {
@@ -58,6 +68,10 @@ export interface ResolveContext {
   /** Relative paths start here: the project's root, or the folder of the global file. */
   base: string;
   isProject: boolean;
+  /** All members share one resolved config (see `CallerContexts`), so the member's name is not known here. */
+  isMember?: boolean | undefined;
+  /** For an entry in a repository: the global sandbox, which that entry may only narrow. */
+  globalSandbox?: WrittenSandbox | undefined;
   /** The file that has the entry, unless that is the home's own servers.json. */
   file: string | undefined;
   readEnvFile(path: string): Record<string, string>;
@@ -122,6 +136,8 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
   for (const [key, value] of Object.entries(env)) onRead(key, value);
 
   if (entry.url !== undefined) {
+    if (entry.headersCommand && context.globalSandbox?.setting)
+      throw new UserError('Its "headersCommand" would run outside the sandbox that the global servers.json sets.');
     const process = { cwd: context.base, env, inherited: context.env };
     const target = remoteTarget(entry.url, entry, { entry: { name, file: context.file }, variables, secrets, process });
     if (target.oauth?.perUser && behaviour.scope === 'shared')
@@ -158,6 +174,19 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
   // The folder is part of the identity, because the same command can be a different program in another folder. The home
   // folder is written as `~`, because its path may differ between replicas.
   const identity = digest([command, args, folder ?? '~']);
-  const target: LocalTarget = { kind: 'local', command, args, env, cwd, inherited: context.env };
+  const setting = entry.sandbox ?? defaults.sandbox ?? (context.isMember ? MEMBER_SANDBOX : undefined);
+  const wanted = resolveSandbox({ setting, base: context.base }, variables);
+  const limit = context.globalSandbox && resolveSandbox(context.globalSandbox, outer);
+  const target: LocalTarget = {
+    kind: 'local',
+    command,
+    args,
+    env,
+    cwd,
+    inherited: context.env,
+    sandbox: limit ? limitSandbox(wanted, limit) : wanted,
+    ownFolders: { read: [], write: [] },
+    project: context.isProject ? context.base : undefined,
+  };
   return { name, ...behaviour, target, identity, fingerprint: digest([identity, env]) };
 }

@@ -38,6 +38,7 @@ export interface WrittenEntry {
 export interface ServersFile {
   entries: Map<string, WrittenEntry>;
   settings: Settings;
+  defaults: Behaviour;
   problems: Problem[];
   /** An unknown setting that might be meant to restrict any server. While it is present, no server may be used. */
   refusal: Problem | undefined;
@@ -140,7 +141,8 @@ export function parseServersFile(text: string, file: string, source: Source): Se
   // log needs the cautious settings in that case too.
   if (refusals.has('audit') || refusals.has('everything')) settings.audit = CAUTIOUS_AUDIT;
   if (refusals.has('oidc')) settings.oidc = undefined;
-  return { entries, settings, problems: abridged(problems), refusal: refusals.get('everything') };
+  const { defaults } = top.value;
+  return { entries, settings, defaults, problems: abridged(problems), refusal: refusals.get('everything') };
 }
 
 function faultsOfName(document: Document, key: string, name: string, isRepeat: boolean): Problem[] {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { builtinOptionsSchema, BUILTINS, checkBuiltinOptions } from './builtin-options.ts';
 import { oidcSchema, secretReference } from './identities.ts';
+import { sandboxSchema } from './sandbox.ts';
 import { anySize, duration, durationOrNever, period, size } from './units.ts';
 
 export const RESERVED_NAME = 'gateway';
@@ -42,6 +43,9 @@ const behaviour = {
     .enum(['auto', 'legacy', 'modern'])
     .optional()
     .describe("The era of MCP to speak to the server. By default it is the client's own, if the server speaks that."),
+  sandbox: sandboxSchema
+    .optional()
+    .describe("Confines a local server to the paths and hosts that it lists. By default only members' servers are."),
 };
 
 const behaviourSchema = z.strictObject(behaviour);
@@ -156,6 +160,7 @@ export const entrySchema = z
       const owner = KIND_KEYS.find((one) => KEYS_BY_KIND[one].some((listed) => listed === key));
       if (isSet && !allowed.has(key)) fail(`applies only to a server with a "${owner}"`, key);
     }
+    if (entry.sandbox && kind !== 'command') fail('applies only to a server with a "command"', 'sandbox');
     checkBuiltinOptions(entry, fail);
     if (entry.type && kind !== (entry.type === 'stdio' ? 'command' : 'url')) fail(`does not fit a ${kind}`, 'type');
   });

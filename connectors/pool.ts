@@ -28,9 +28,11 @@ export function bindServer(server: Server, { user: given, workspace, isMember }:
   // No operating system allows a colon in a user name, so a member is never confused with the local user.
   const user = isMember ? MEMBER_PREFIX + given : given;
   const era = protocol === 'auto' ? [] : [protocol];
-  const key = JSON.stringify([name, fingerprint, scope, isShared ? [] : [user, workspace], ...era]);
-  const isOwnSignIn = isMember && target.kind === 'remote' && target.oauth?.perUser;
-  const reached = isOwnSignIn ? { ...server, target: { ...target, member: given } } : server;
+  // A change of grants needs a new process, and a member must never share one that runs unconfined for the owner.
+  const grants = target.kind === 'local' && target.sandbox ? [target.sandbox] : [];
+  const key = JSON.stringify([name, fingerprint, scope, isShared ? [] : [user, workspace], ...era, ...grants]);
+  const isOwn = target.kind === 'local' ? !isShared : target.kind === 'remote' && target.oauth?.perUser;
+  const reached = isMember && isOwn ? { ...server, target: { ...target, member: given } } : server;
   return { server: reached, key, user: isShared ? undefined : user };
 }
 
