@@ -84,6 +84,8 @@ export function withOwnKeys(written: unknown): { entry: unknown; origins: Map<st
   const origins = new Map<string, string>();
   if (!isTable(written)) return { entry: written, origins };
   const entry = structuredClone(written);
+  // Copilot writes this for "every tool". Our own `tools` is an object.
+  if (JSON.stringify(entry.tools) === '["*"]') delete entry.tools;
   for (const [theirs, ours, convert] of SYNONYMS) {
     const [source, name] = holderOf(entry, theirs);
     const converted = isTable(source) && Object.hasOwn(source, name) ? convert(source[name]) : undefined;
@@ -130,7 +132,6 @@ const HARMLESS_IN_ENTRY = new Set([
 
 /** These keys can restrict a server, but not with these values, which are given as JSON. */
 const HARMLESS_VALUES = new Map([
-  ['tools', ['["*"]']],
   ['sandboxEnabled', ['false']],
   ['isActive', ['true']],
   ['default_tools_approval_mode', ['"auto"', '"approve"']],

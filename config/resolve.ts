@@ -12,6 +12,7 @@ import { remoteTarget, type RemoteTarget } from './remote-target.ts';
 import { limitSandbox, MEMBER_SANDBOX, resolveSandbox, type Sandbox, type WrittenSandbox } from './sandbox.ts';
 import { registerIfSecret, registerSecretArguments } from './secret-values.ts';
 import type { Behaviour, RESERVED_NAME, ServerEntry } from './servers-schema.ts';
+import { resolveOverrides, type ToolOverrides } from './tool-overrides.ts';
 import { expand, isOmitted, type ReadSecret, type Variables } from './variables.ts';
 
 export interface LocalTarget {
@@ -60,6 +61,8 @@ export interface Server extends ResolvedBehaviour {
   fingerprint: string;
   /** Its tools and prompts are listed under their own names. */
   keepsNames?: boolean;
+  /** The entry's `tools`. */
+  overrides?: ToolOverrides | undefined;
 }
 
 export interface ResolveContext {
@@ -115,6 +118,7 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
     ...DEFAULT_BEHAVIOUR,
     ...defaults,
     keepsNames: entry.namespace === false,
+    overrides: undefined as Server['overrides'],
   };
   for (const key of Object.keys(DEFAULT_BEHAVIOUR) as (keyof Behaviour)[]) {
     if (entry[key] !== undefined) Object.assign(behaviour, { [key]: entry[key] });
@@ -134,6 +138,7 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
     if (value !== null && !isOmitted(String(value), variables)) env[key] = expand(String(value), variables);
   }
   for (const [key, value] of Object.entries(env)) onRead(key, value);
+  behaviour.overrides = entry.tools && resolveOverrides(entry.tools, variables);
 
   if (entry.url !== undefined) {
     if (entry.headersCommand && context.globalSandbox?.setting)

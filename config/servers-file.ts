@@ -13,7 +13,7 @@ import {
   projectFileSchema,
   type Settings,
 } from './servers-schema.ts';
-import { type ToolSwitch, toolSwitchesOf } from './tool-switches.ts';
+import { NO_SWITCHES, type ToolSwitches, toolSwitchesOf } from './tool-switches.ts';
 import { type UnknownKey, validate, type Validated } from './validate.ts';
 
 export type Source = 'global' | 'project';
@@ -32,7 +32,7 @@ export interface WrittenEntry {
   entry: ServerEntry | undefined;
   errors: Problem[];
   defaults: Behaviour;
-  toolSwitches: ToolSwitch[];
+  toolSwitches: ToolSwitches;
 }
 
 export interface ServersFile {
@@ -131,7 +131,7 @@ export function parseServersFile(text: string, file: string, source: Source): Se
         entry,
         errors,
         defaults: top.value.defaults,
-        toolSwitches: entry ? toolSwitchesOf(entry, (list) => document.locate([key, name, list])) : [],
+        toolSwitches: entry ? toolSwitchesOf(entry, (...path) => document.locate([key, name, ...path])) : NO_SWITCHES,
       });
       problems.push(...ownErrors, ...abridged(unknown.filter(({ isWarning }) => isWarning)));
     }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { builtinOptionsSchema, BUILTINS, checkBuiltinOptions } from './builtin-options.ts';
 import { oidcSchema, secretReference } from './identities.ts';
 import { sandboxSchema } from './sandbox.ts';
+import { toolOverridesSchema } from './tool-overrides.ts';
 import { anySize, duration, durationOrNever, period, size } from './units.ts';
 
 export const RESERVED_NAME = 'gateway';
@@ -139,6 +140,11 @@ export const entrySchema = z
       .describe("With false, its tools and prompts keep their names, as a team's gateway should."),
     disabled: z.boolean().optional().describe('Keeps the entry without offering the server.'),
     enabled: z.boolean().optional().describe('With false, the same as "disabled": true.'),
+    tools: toolOverridesSchema
+      .optional()
+      .describe(
+        "Switches off, renames or redescribes tools, or fixes their arguments, by the server's name or a glob.",
+      ),
     disabledTools: toolsOff,
     excludeTools: toolsOff,
     disabled_tools: toolsOff,

@@ -164,7 +164,11 @@ export async function diagnose(services: DoctorServices, callerContext: CallerCo
     }),
   );
   const health = await services.health.check(true);
-  const listed = findTools(callerContext.view().routing, undefined).length;
+  const { routing } = callerContext.view();
+  const overrides = [...bindings.keys()].flatMap((subject) =>
+    routing.overrideWarnings(subject).map((message): DoctorFinding => ({ subject, level: 'warning', message })),
+  );
+  const listed = findTools(routing, undefined).length;
   const editors: DoctorFinding[] =
     listed > 0
       ? [{ subject: 'editors', level: 'ok', message: `Editors are offered ${listed} tools.`, advice: RELIST }]
@@ -174,6 +178,7 @@ export async function diagnose(services: DoctorServices, callerContext: CallerCo
     ...storeFindings(health.store),
     ...vaultFindings(health.vault),
     ...servers,
+    ...overrides,
     ...editors,
   ]);
 }

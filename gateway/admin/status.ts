@@ -16,6 +16,7 @@ import type { CallerContext, CallerContexts } from '../catalog/caller-contexts.t
 import type { Catalogs } from '../catalog/catalogs.ts';
 import type { EndpointView, ViewOwner } from '../catalog/endpoint-view.ts';
 import { autoExposeNote } from '../catalog/routing-table.ts';
+import { listTokens } from '../catalog/token-cost.ts';
 import { mayUse, offeredBy } from '../catalog/visibility.ts';
 import type { Health, StoreStatus } from './health.ts';
 import type { AdminContext, ServingMode } from './operations/operation.ts';
@@ -53,6 +54,8 @@ export interface ServerStatus {
   state: ServerState;
   auth: 'none' | 'headers' | 'oauth';
   tools: number;
+  /** Roughly how many tokens the definitions of its offered tools take in a model's context. */
+  tokens: number;
   lastError: string | null;
   lastErrorAt: string | null;
   lastUsed: string | null;
@@ -183,6 +186,7 @@ function serverStatus(
     state: unusable?.kind === 'invalid' ? 'invalid' : 'disabled',
     auth: 'none',
     tools: 0,
+    tokens: 0,
     lastError: unusable && unusable.kind !== 'disabled' ? unusable.reason : null,
     lastErrorAt: null,
     lastUsed: null,
@@ -247,7 +251,11 @@ export async function usableServers(services: ServerStatusServices, view: Endpoi
   await view.stored();
   return (await serverStatuses(services, view))
     .filter(({ name }) => mayUse(view, name))
-    .map((status) => ({ ...status, tools: offeredBy(view.routing, status.name) }));
+    .map((status) => ({
+      ...status,
+      tools: offeredBy(view.routing, status.name),
+      tokens: listTokens(view.routing, status.name),
+    }));
 }
 
 /** Reads the store and starts no server. A member learns nothing about the gateway's machine or about other users. */
@@ -302,7 +310,8 @@ export async function readStatus(
     ...secrets.redactAll(health),
     servers: (await serverStatuses(services, callerContext, others)).map((server) => ({
       ...server,
-      warnings: [...server.warnings, ...routing.renameWarnings(server.name), ...routing.schemaWarnings(server.name)],
+      warnings: [...server.warnings, ...routing.warnings(server.name)],
+      tokens: listTokens(routing, server.name),
     })),
     problems: [...new Map(problems.map((problem) => [formatProblem(problem), problem])).values()].map((problem) => ({
       ...problem,

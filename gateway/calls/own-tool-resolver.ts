@@ -11,6 +11,7 @@ import type { EndpointView } from '../catalog/endpoint-view.ts';
 import { CALL_TOOL, CONFIG_TOOLS } from '../catalog/own-server.ts';
 import type { Route } from '../catalog/routing-table.ts';
 import { checkKeys, type Target, type Targets, wrapped } from '../catalog/targets.ts';
+import { withParsedArguments } from '../catalog/wrapped-arguments.ts';
 import type { EditorRulesGuard } from './editor-rules-guard.ts';
 import { addInput, planAdd, planRemove, removeInput } from './server-change.ts';
 
@@ -42,8 +43,9 @@ export class OwnToolResolver {
 
   /** Replaces the call with the one that it names, unless policy rejects `call_tool` itself. */
   async #unwrap(view: EndpointView, call: Call, outer: Target): Promise<Target> {
-    if ((await outer.evaluator.decide(outer.args)).action === 'reject') return outer;
-    const given = call.params.object('arguments') ?? Json.EMPTY;
+    const { nesting } = view.snapshot.settings.limits;
+    const given = withParsedArguments(call.params.object('arguments') ?? Json.EMPTY, nesting);
+    if ((await outer.evaluator.decide(given.value)).action === 'reject') return { ...outer, args: given.value };
     checkKeys(given);
     const inner = {
       ...call,

@@ -8,6 +8,7 @@ import type { Kind } from '../../policy/file.ts';
 import { compileGlobs } from '../../policy/glob.ts';
 import type { Policy, Subject } from '../../policy/policy.ts';
 import type { Annotations } from '../../policy/schema.ts';
+import { switchedOff } from '../../policy/switched-off.ts';
 import { toolForLegacy } from '../../protocol/bridge.ts';
 import type { Client } from '../../protocol/call.ts';
 import { APPS_EXTENSION } from '../../protocol/eras.ts';
@@ -15,6 +16,7 @@ import { type MirroredArgument, mirroredArguments } from '../../protocol/headers
 import { Json } from '../../protocol/json.ts';
 import { type Catalog, type ListName, LISTS } from './catalog.ts';
 import { assignNames, isInNamespace, type Naming } from './names.ts';
+import { type AppliedOverride, overriddenDefinition, overrideFor, renamesOf, unmatchedOverrides } from './overrides.ts';
 import { presetFor } from './own-server.ts';
 import { portableTool } from './portable-schema.ts';
 import type { ProfileFilter } from './profiles.ts';
@@ -33,17 +35,33 @@ export class Route {
   readonly server: string;
   /** The original name, which is what the server and the policy see. */
   readonly name: string;
+  /** The name that clients see, before it gets a prefix. It differs from `name` if the entry renames the tool. */
+  readonly alias: string;
+  /** What the entry's `tools` says about this tool. Undefined if the entry has no such key. */
+  readonly override: AppliedOverride | undefined;
+  #offeredDefinition: Json | undefined;
   #evaluator: PolicyEvaluator | undefined;
   #mirrored: MirroredArgument[] | undefined;
 
   constructor(
     readonly kind: 'call' | 'prompt',
     readonly binding: ServerBinding,
+    /** As the server gave it. Pins and approvals are about this one. */
     readonly definition: Json,
     private readonly policy: Policy,
+    alias?: string,
   ) {
     this.server = binding.server.name;
     this.name = definition.string('name') as string;
+    this.alias = alias ?? this.name;
+    const { overrides } = binding.server;
+    this.override = overrides && kind === 'call' ? overrideFor(overrides, this.name, definition) : undefined;
+  }
+
+  /** The definition with the entry's description, and without the fixed arguments. */
+  get offeredDefinition(): Json {
+    if (!this.override) return this.definition;
+    return (this.#offeredDefinition ??= overriddenDefinition(this.definition, this.override));
   }
 
   get keepsName(): boolean {
@@ -140,19 +158,47 @@ export class RoutingTable {
   routes(list: 'tools' | 'prompts'): Map<string, Route> {
     let routes = this.#routes.get(list);
     if (routes) return routes;
-    const { bindings, configuredServers = new Map(), catalogs, policy, names, profile } = this.source;
-    const all = [...catalogs].flatMap(([server, catalog]) =>
-      catalog[list].map(
-        (item) => new Route(list === 'tools' ? 'call' : 'prompt', bindings.get(server) as ServerBinding, item, policy),
-      ),
-    );
-    routes = names
-      ? assignNames(all, names, prefixedServers(configuredServers))
-      : new Map(all.map((route) => [route.name, route]));
+    const { configuredServers = new Map(), catalogs, names, profile } = this.source;
+    const all = [...catalogs].flatMap(([server, catalog]) => this.#routesOf(server, catalog, list));
+    if (names) {
+      const items = all.map((route) => ({
+        server: route.server,
+        name: route.alias,
+        keepsName: route.keepsName,
+        route,
+      }));
+      const named = assignNames(items, names, prefixedServers(configuredServers));
+      routes = new Map([...named].map(([name, { route }]) => [name, route]));
+    } else {
+      routes = new Map(all.map((route) => [route.alias, route]));
+    }
     if (profile && list === 'tools')
       routes = new Map([...routes].filter(([, { server, name }]) => profile.hasTool(server, name)));
     this.#routes.set(list, routes);
     return routes;
+  }
+
+  #routesOf(server: string, catalog: Catalog, list: 'tools' | 'prompts'): Route[] {
+    const { bindings, policy } = this.source;
+    const binding = bindings.get(server) as ServerBinding;
+    if (list === 'prompts') return catalog.prompts.map((prompt) => new Route('prompt', binding, prompt, policy));
+    const { renames } = this.#renamesOf(server);
+    const aliases = new Set(renames.values());
+    return (
+      catalog.tools
+        .map((tool) => new Route('call', binding, tool, policy, renames.get(tool.string('name') as string)))
+        // A tool that is switched off gives up its name to one that is renamed to it.
+        .filter(({ name }) => renames.has(name) || !aliases.has(name))
+    );
+  }
+
+  #renamesOf(server: string): ReturnType<typeof renamesOf> {
+    const { bindings, catalogs, configuredServers } = this.source;
+    const overrides = bindings.get(server)?.server.overrides;
+    if (!overrides) return renamesOf({}, []);
+    const switches = configuredServers?.get(server)?.written.toolSwitches;
+    const tools = (catalogs.get(server)?.tools ?? []).map((tool) => tool.string('name') as string);
+    return renamesOf(overrides, switches ? tools.filter((tool) => !switchedOff(switches, tool)) : tools);
   }
 
   /** The routes that a model may see. */
@@ -167,6 +213,22 @@ export class RoutingTable {
     return [...this.routes(list)].filter(([, route]) => !route.evaluator.isAlwaysRejected && !isWithheld(route));
   }
 
+  /** Says where a server's tools are not offered as the server or its entry has them. */
+  warnings(server: string): string[] {
+    return [...this.overrideWarnings(server), ...this.renameWarnings(server), ...this.schemaWarnings(server)];
+  }
+
+  overrideWarnings(server: string): string[] {
+    const overrides = this.source.bindings.get(server)?.server.overrides;
+    const catalog = this.source.catalogs.get(server);
+    if (!overrides || !catalog) return [];
+    const collisions = this.#renamesOf(server).collisions.map(
+      ([tool, wanted]) =>
+        `Under "tools", the name "${wanted}" collides with another tool's, so ${JSON.stringify(tool)} keeps its own.`,
+    );
+    return [...unmatchedOverrides(overrides, catalog.tools), ...collisions];
+  }
+
   /**
    * Warns about names that a server should have kept but could not. A nested gateway's own tools never can, so they are
    * left out.
@@ -175,7 +237,7 @@ export class RoutingTable {
     const { names } = this.source;
     this.#renamed ??= [...this.offered('tools'), ...this.offered('prompts')].filter(
       ([listed, route]) =>
-        route.keepsName && listed !== route.name && names && !isInNamespace(RESERVED_NAME, route.name, names),
+        route.keepsName && listed !== route.alias && names && !isInNamespace(RESERVED_NAME, route.name, names),
     );
     const renamed = this.#renamed.filter(([, route]) => route.server === server);
     if (renamed.length === 0) return [];
@@ -280,7 +342,8 @@ export class RoutingTable {
       isAppOnly ? hostsApps(reader) : !isHiding || exposed.get(server)?.(name),
     );
     return listed.map(([name, route]) => {
-      const definition = this.#isRewritten(route) ? portableTool(route.definition).tool : route.definition;
+      const { offeredDefinition } = route;
+      const definition = this.#isRewritten(route) ? portableTool(offeredDefinition).tool : offeredDefinition;
       const item = name === route.name ? definition : definition.with({ name });
       if (list === 'prompts') return item;
       const tool = route.binding.server.upgradeSchemas ? withCurrentDialect(item) : item;

@@ -12,10 +12,12 @@ import { Json } from '../../protocol/json.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { EndpointView } from './endpoint-view.ts';
 import { isInNamespace } from './names.ts';
+import { overrideFor, withFixedArguments } from './overrides.ts';
 import { CALL_TOOL } from './own-server.ts';
 import { qualified } from './resource-routes.ts';
 import { prefixedServers, type Route, type RoutingTable, subjectOf } from './routing-table.ts';
 import { mayUse } from './visibility.ts';
+import { withParsedArguments } from './wrapped-arguments.ts';
 
 /** The tool, prompt or resource that a request is for, as its server names it. */
 export interface Target {
@@ -77,14 +79,16 @@ function isKnownTo(view: EndpointView, server: string): boolean {
 }
 
 function targetOf(route: Route, params: Json, args: unknown): Target {
+  const fixed = route.override?.fixed;
+  const final = fixed?.length ? withFixedArguments(params.get('arguments'), fixed) : undefined;
   return {
     kind: route.kind,
     binding: route.binding,
     name: route.name,
     route,
     evaluator: route.evaluator,
-    args,
-    params,
+    args: final ? final.value : args,
+    params: final ? params.with({ arguments: final }) : params,
   };
 }
 
@@ -108,25 +112,30 @@ function isNestedCallTool({ keepsName, kind, name }: Route): boolean {
  * A nested gateway's `call_tool` must not bypass the rules here. A call of a tool that it lists becomes a direct call.
  * For a tool that it hides behind search, the stricter of the decisions for the two names applies.
  */
-async function throughCallTool(view: EndpointView, outer: Target): Promise<Target> {
+async function throughCallTool(view: EndpointView, received: Target): Promise<Target> {
+  const { nesting } = view.snapshot.settings.limits;
+  const given = withParsedArguments(received.params.object('arguments') ?? Json.EMPTY, nesting);
+  const outer = { ...received, args: given.value, params: received.params.with({ arguments: given }) };
   const { binding, params } = outer;
   const decision = await outer.evaluator.decide(outer.args);
   if (decision.action === 'reject') return outer;
-  const given = params.object('arguments') ?? Json.EMPTY;
   checkKeys(given);
   const [name, args] = [required(given, 'name'), given.get('arguments') ?? Json.EMPTY];
   if (!args.isObject) throw new RpcError(RpcCode.invalidParams, '"arguments" must be an object.');
-  const route = [...view.routing.routes('tools').values()].find(
-    (one) => one.server === binding.server.name && one.name === name,
-  );
+  const routes = [...view.routing.routes('tools').values()].filter(({ server }) => server === binding.server.name);
+  const route = routes.find((one) => one.name === name) ?? routes.find(({ alias }) => alias === name);
   if (route) {
-    const inner = wrapped(targetOf(route, params.with({ name, arguments: args }), args.value));
+    const inner = wrapped(targetOf(route, params.with({ name: route.name, arguments: args }), args.value));
     return isNestedCallTool(route) ? throughCallTool(view, inner) : inner;
   }
   const evaluator = view.snapshot.policy.evaluatorFor(subjectOf('call', binding, name));
-  const innerDecision = await evaluator.decide(args.value);
+  const { fixed } = overrideFor(binding.server.overrides ?? {}, name, undefined);
+  const final = fixed.length > 0 ? withFixedArguments(args, fixed) : args;
+  const wrapper = given.with({ arguments: final });
+  const sent = final === args ? outer : { ...outer, params: params.with({ arguments: wrapper }), args: wrapper.value };
+  const innerDecision = await evaluator.decide(final.value);
   const isInnerStricter = innerDecision.basis === 'rule' && stricter(innerDecision, decision) === innerDecision;
-  return isInnerStricter ? { ...outer, evaluator, args: args.value } : outer;
+  return isInnerStricter ? { ...sent, evaluator, args: final.value } : sent;
 }
 
 /**

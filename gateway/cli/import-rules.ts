@@ -100,7 +100,7 @@ function existingRules(project: Project | undefined, locations: Locations): Writ
 function missingList({ name, isNew, project, file, entry }: PlannedServer, locations: Locations): PlannedRule[] {
   const wanted = entry.includeTools as string[] | undefined;
   if (isNew || !wanted || rejectsAll(name, existingRules(project, locations))) return [];
-  const lists = entriesIn(locations, project).get(name)?.toolSwitches ?? [];
+  const lists = entriesIn(locations, project).get(name)?.toolSwitches.lists ?? [];
   const present = lists
     .flatMap(({ isAllowList, names }) => (isAllowList ? [names] : []))
     .reduce<string[] | undefined>(commonTools, undefined);

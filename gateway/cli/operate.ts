@@ -10,6 +10,19 @@ import { ago, indent, print, printJson, printTable, say, UsageError } from './te
 
 /** The commands that ask the running gateway, or do the same work in this process if none is running. */
 
+/** A gateway of an earlier release may still be running, and it reports no tokens. */
+function roughly(tokens: number | undefined): string | undefined {
+  return tokens ? `~${Number(tokens.toPrecision(2)).toLocaleString('en-US')}` : undefined;
+}
+
+function printTokenCosts(servers: ServerStatus[]): void {
+  const costly = servers.filter(({ tokens }) => tokens > 0).toSorted((a, b) => b.tokens - a.tokens);
+  if (costly.length === 0) return;
+  const total = costly.reduce((sum, { tokens }) => sum + tokens, 0);
+  const each = costly.map(({ name, tokens }) => `${name} ${roughly(tokens)}`);
+  say(`\nListing these takes ${roughly(total)} tokens of a model's context: ${each.join(', ')}.`);
+}
+
 function describeInstance({ pid, client, user, workspace }: ServerInstance): string {
   const parts = [
     pid ? `Process ${pid}` : 'A connection',
@@ -45,13 +58,14 @@ function printStatus({
   if (servers.length === 0) print('No servers. Add one with `gateway add`.');
   else {
     printTable(
-      ['SERVER', 'SOURCE', 'STATE', 'AUTH', 'TOOLS', 'PID', 'LAST USED'],
+      ['SERVER', 'SOURCE', 'STATE', 'AUTH', 'TOOLS', 'TOKENS', 'PID', 'LAST USED'],
       servers.map((server) => [
         server.name,
         server.source,
         server.trusted ? server.state : 'untrusted',
         server.auth,
         server.tools,
+        roughly(server.tokens),
         server.instances?.flatMap((instance) => instance.pid ?? []).join(',') || server.pid,
         ago(server.lastUsed),
       ]),
@@ -124,6 +138,7 @@ export function tools(words: string[], options: CommonOptions & { limit?: number
         ['TOOL', 'DESCRIPTION'],
         rows.map(({ name, description }) => [name, description.slice(0, 200)]),
       );
+    if (!options.json && words.length === 0 && options.limit === undefined) printTokenCosts(servers);
     const missing = servers.filter((server) => !hasTools(server) && (server.lastError ?? isStarting(server)));
     for (const { name, lastError } of missing)
       say(`No tools yet from ${name}. ${lastError ?? 'It is still starting, and `gateway doctor` waits for it.'}`);

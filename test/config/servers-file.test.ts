@@ -48,7 +48,7 @@ test.each([
   [{ command: 'x', allowedTools: ['a'] }, /allowedTools/],
   [{ command: 'x', sandbox: { write: [] } }, /sandbox/],
   [{ command: 'x', sandboxEnabled: true }, /sandboxEnabled/],
-  [{ command: 'x', tools: { '*': { disabled: true } } }, /tools/],
+  [{ command: 'x', tools: { '*': { disable: true } } }, /nearest is "disabled"/],
   [{ command: 'x', tools: ['read'] }, /tools/],
   [{ command: 'x', default_tools_approval_mode: 'prompt' }, /approval_mode/],
   [{ command: 'x', enabled: 'false' }, /true or false/],
@@ -75,7 +75,7 @@ test("harmless keys from editors' files are only warned of", () => {
     mcpServers: { a: { command: 'x', ...harmless } },
   });
   expect([entries.get('a').entry, refusal]).toEqual([{ command: 'x' }, undefined]);
-  expect(problems.map(({ isWarning }) => isWarning)).toEqual(Array(8).fill(true));
+  expect(problems.map(({ isWarning }) => isWarning)).toEqual(Array(7).fill(true));
 });
 
 test.each([

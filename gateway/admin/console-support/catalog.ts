@@ -54,7 +54,7 @@ function namesFor(routing: RoutingTable, query: string): string[] {
   const routes = [...routing.routes('tools')].filter(([, { server }]) => server !== RESERVED_NAME);
   const named = routes
     .filter(([name, route]) => {
-      const text = `${route.server} ${route.name}`.toLowerCase();
+      const text = `${route.server} ${route.name} ${route.alias}`.toLowerCase();
       return name === query || words.every((word) => text.includes(word));
     })
     .map(([name]) => name);
@@ -69,7 +69,7 @@ export function catalogRow(routing: RoutingTable, name: string, route: Route): C
     name,
     server: route.server,
     tool: route.name,
-    summary: (route.definition.string('description') ?? '').slice(0, MAX_SUMMARY_LENGTH),
+    summary: (route.offeredDefinition.string('description') ?? '').slice(0, MAX_SUMMARY_LENGTH),
     outlook: previewOf(route),
     isWithheld: routing.source.withheld.get(route.server)?.has(route.name) ?? false,
   };

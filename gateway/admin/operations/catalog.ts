@@ -66,7 +66,10 @@ export const CATALOG_OPERATIONS = {
       withObservedContext(context, async (callerContext) => {
         const routing = await callerContext.view().stored();
         const route = routeNamed(routing, name);
-        return { ...catalogRow(routing, name, route), definition: route.definition.value as Record<string, unknown> };
+        return {
+          ...catalogRow(routing, name, route),
+          definition: route.offeredDefinition.value as Record<string, unknown>,
+        };
       }),
   }),
   catalogCheck: operation({

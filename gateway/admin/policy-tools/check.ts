@@ -4,10 +4,11 @@ import { citation, type Decision } from '../../../policy/decision.ts';
 import type { PolicyAction, Kind } from '../../../policy/file.ts';
 import type { Layer } from '../../../policy/layer.ts';
 import type { Subject } from '../../../policy/policy.ts';
-import type { Json } from '../../../protocol/json.ts';
+import { Json } from '../../../protocol/json.ts';
 import type { Approvals } from '../../approvals/approvals.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
+import { overrideFor, withFixedArguments } from '../../catalog/overrides.ts';
 import { presetFor } from '../../catalog/own-server.ts';
 import { fingerprintOf } from '../../catalog/pins/fingerprint.ts';
 import { subjectOf } from '../../catalog/routing-table.ts';
@@ -92,7 +93,10 @@ export async function explain(
   await (readsAnnotations ? view.ready() : view.stored());
   const { subject, binding, definition } = findSubject(services, callerContext, query);
   const evaluator = policy.evaluatorFor(subject);
-  const { decision, layers } = await evaluator.explain(query.kind === 'read' ? { uri: query.name } : args);
+  const overrides = query.kind === 'call' ? binding?.server.overrides : undefined;
+  const fixed = overrides ? overrideFor(overrides, query.name, definition).fixed : [];
+  const final = fixed.length > 0 ? withFixedArguments(Json.of(args), fixed).value : args;
+  const { decision, layers } = await evaluator.explain(query.kind === 'read' ? { uri: query.name } : final);
   const remembered =
     decision.action === 'ask' && decision.basis === 'default' && binding && definition
       ? await services.approvals.isRemembered(

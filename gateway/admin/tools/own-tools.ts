@@ -70,7 +70,7 @@ const describeTool = tool({
   async run({ name }, request) {
     const route = (await viewOf(request).ready()).offered('tools').find(([listed]) => listed === name)?.[1];
     if (!route) throw new UserError(`There is no tool ${name.slice(0, 200)}. Use search_tools to find its name.`);
-    const definition = route.definition.with({ name, server: route.server, tool: route.name, icons: undefined });
+    const definition = route.offeredDefinition.with({ name, server: route.server, tool: route.name, icons: undefined });
     return { text: `${THIRD_PARTY}\n\n${definition.text}`, data: definition.with({ notice: THIRD_PARTY }) };
   },
 });

@@ -13,7 +13,7 @@ type Offered = [name: string, route: Route];
 
 const indexes = new WeakMap<RoutingTable, SearchIndex<Offered>>();
 
-function textOf([, { name, server, definition }]: Offered): Searchable {
+function textOf([, { alias: name, server, offeredDefinition: definition }]: Offered): Searchable {
   const title = definition.string('title') ?? definition.get('annotations')?.string('title') ?? '';
   const parameters = definition.get('inputSchema')?.get('properties')?.keys ?? [];
   return {
@@ -25,7 +25,12 @@ function textOf([, { name, server, definition }]: Offered): Searchable {
 }
 
 function rowOf([name, route]: Offered): ToolRow {
-  return { name, server: route.server, tool: route.name, description: route.definition.string('description') ?? '' };
+  return {
+    name,
+    server: route.server,
+    tool: route.name,
+    description: route.offeredDefinition.string('description') ?? '',
+  };
 }
 
 /**
@@ -42,7 +47,7 @@ export function findTools(routing: RoutingTable, query: string | undefined, limi
   }
   // For a listed name, search for the tool's original name, so that the prefix that all names share does not match.
   const route = routing.routes('tools').get(query.trim());
-  const found = index.search(route ? route.name : query, route ? Infinity : limit);
+  const found = index.search(route ? route.alias : query, route ? Infinity : limit);
   return found
     .toSorted(([, a], [, b]) => Number(b === route) - Number(a === route))
     .slice(0, limit)

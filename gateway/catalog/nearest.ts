@@ -1,0 +1,15 @@
+import { distance } from 'fastest-levenshtein';
+
+const MAX_COMPARED_LENGTH = 128;
+
+/** The names that a person may have meant, best first: those a few edits away, and those that contain what was typed. */
+export function nearestNames(typed: string, names: readonly string[]): string[] {
+  const folded = (name: string): string => name.slice(0, MAX_COMPARED_LENGTH).toLowerCase();
+  const wanted = folded(typed);
+  const maxEdits = Math.max(2, Math.floor(wanted.length / 4));
+  return [...new Set(names)]
+    .map((name) => ({ name, edits: distance(wanted, folded(name)) }))
+    .filter(({ name, edits }) => edits <= maxEdits || (wanted.length >= 3 && folded(name).includes(wanted)))
+    .toSorted((a, b) => a.edits - b.edits)
+    .map(({ name }) => name);
+}
