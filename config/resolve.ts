@@ -46,7 +46,8 @@ export interface BuiltinTarget {
 }
 
 /** With no `scope`, the pool gives each client its own connection wherever a connection can hold state. */
-type ResolvedBehaviour = Required<Omit<Behaviour, 'scope' | 'sandbox'>> & { scope: Behaviour['scope'] };
+type ResolvedBehaviour = Required<Omit<Behaviour, 'scope' | 'sandbox' | 'maxResult'>> &
+  Pick<Behaviour, 'scope' | 'maxResult'>;
 
 /** An entry as it applies to one caller, with its variables expanded. It holds secrets. */
 export interface Server extends ResolvedBehaviour {
@@ -84,6 +85,7 @@ export interface ResolveContext {
 
 const DEFAULT_BEHAVIOUR: ResolvedBehaviour = {
   scope: undefined,
+  maxResult: undefined,
   idleTimeout: 600_000,
   startTimeout: 120_000,
   callTimeout: 600_000,

@@ -36,6 +36,13 @@ const behaviour = {
     .array(z.string().regex(/^[^[\]{}]+$/, 'must be a name, with * for any characters'))
     .optional()
     .describe('Tools, by name or with *, that stay listed when "expose" hides the rest behind search.'),
+  maxResult: z
+    .union(
+      [size, z.literal(false).transform(() => Infinity)],
+      'must be a size from 1KB to 256MiB, such as "40KiB", or false',
+    )
+    .optional()
+    .describe('A larger tool result is stored, and the model gets its beginning and reads on with read_result.'),
   upgradeSchemas: z
     .boolean()
     .optional()

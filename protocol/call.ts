@@ -24,6 +24,8 @@ export interface Channel {
   readonly session?: ClientSession;
   /** Whether the channel serves many servers, so that a question or a log message must name its server. */
   readonly isAggregate: boolean;
+  /** Set for `gateway call` and the console, whose results go to a person or a script and not to a model. */
+  readonly isCommand?: boolean;
   /** `notify` and `ask` reach the client outside any request. Only a legacy session has them. */
   readonly notify?: Notify;
   readonly ask?: Ask;

@@ -18,6 +18,15 @@ export interface ToolRequest {
   progress: (progress: number, total?: number, message?: string) => void;
 }
 
+export interface ToolAnswer<Data = unknown> {
+  text: string;
+  /** The structured content. */
+  data: Data;
+  /** More content blocks, which follow the text. */
+  blocks?: unknown[];
+  _meta?: JsonRecord;
+}
+
 export interface Tool<Input extends z.ZodType = z.ZodType, Output extends z.ZodType = z.ZodType> {
   name: string;
   title: string;
@@ -26,7 +35,7 @@ export interface Tool<Input extends z.ZodType = z.ZodType, Output extends z.ZodT
   input: Input;
   output?: Output;
   /** A `UserError` becomes an error result that the model can read. */
-  run(input: z.output<Input>, request: ToolRequest): Promise<{ text: string; data: z.input<Output> }>;
+  run(input: z.output<Input>, request: ToolRequest): Promise<ToolAnswer<z.input<Output>>>;
 }
 
 /**
@@ -122,8 +131,8 @@ async function callTool({ tools, invalidInputCode }: ToolServer, params: Json, r
   const input = check(found.input, params.get('arguments')?.value ?? {});
   if (!input.success) return errorResult(invalidInput(input.error, invalidInputCode));
   try {
-    const { text, data } = await found.run(input.data, request);
-    return success({ content: [{ type: 'text', text }], structuredContent: data });
+    const { text, data, blocks = [], _meta } = await found.run(input.data, request);
+    return success({ content: [{ type: 'text', text }, ...blocks], structuredContent: data, _meta });
   } catch (error) {
     // The original message may contain the database's address.
     if (isStoreUnavailable(error)) return errorResult(new ToolError('STORE_UNAVAILABLE', STORE_UNAVAILABLE));

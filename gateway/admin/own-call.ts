@@ -38,7 +38,7 @@ export async function callTool(
   if (Array.isArray(message) || message.kind !== 'request')
     throw new UserError((message as { error: Error }).error.message);
   const key = JSON.stringify([view.caller.user, 'cli']);
-  const client = modernClient(message, { key, isAggregate: view.only === undefined });
+  const client = modernClient(message, { key, isAggregate: view.only === undefined, isCommand: true });
   const call: Call = { method: message.method, params: message.params, client, cancellation, notify: () => {} };
   const { result, error } = await services.dispatcher.handle(view, call);
   return { result: result?.with({ resultType: undefined }).text, error: error?.text };

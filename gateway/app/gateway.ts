@@ -77,6 +77,7 @@ export class Gateway {
     const { audit, telemetry } = this.parts.admin;
     await this.drain(0);
     this.parts.lifecycle.handlers.close();
+    this.parts.lifecycle.storedResults.close();
     await Promise.all([audit.close(), telemetry.close(), this.#encrypting]);
     await this.store.close();
   }
@@ -84,7 +85,7 @@ export class Gateway {
   async #start(): Promise<void> {
     const { log } = this;
     const { telemetry, replicas, audit, vaultWatch } = this.parts.admin;
-    const { children, signingKeys } = this.parts.lifecycle;
+    const { children, storedResults, signingKeys } = this.parts.lifecycle;
     this.#reaping = children.reapLeftovers().then((groups) => {
       if (groups.length > 0) log.warn({ groups }, 'Ended servers that a killed gateway left running.');
     });
@@ -93,6 +94,7 @@ export class Gateway {
     if (replicas.id) await Promise.all([replicas.ready(), ...signingKeys.map((key) => key())]);
     this.#encrypting = this.#encryptBackups();
     audit.start();
+    storedResults.start();
     await waitAtMost(VAULT_TIMEOUT_MS, vaultWatch.check());
   }
 

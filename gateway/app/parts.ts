@@ -32,6 +32,8 @@ import { Usage } from '../audit/usage.ts';
 import { ClientNotifications } from '../calls/client-notifications.ts';
 import { Dispatcher } from '../calls/dispatcher.ts';
 import { EditorRulesGuard } from '../calls/editor-rules-guard.ts';
+import { ResultLimiter } from '../calls/large-results/limiter.ts';
+import { StoredResults } from '../calls/large-results/table.ts';
 import { OwnToolResolver } from '../calls/own-tool-resolver.ts';
 import { Pipeline } from '../calls/pipeline.ts';
 import { ParkedCalls } from '../calls/relay/parked-calls.ts';
@@ -117,6 +119,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const outbound = new OutboundFetch(env);
   const children = new ChildProcesses(join(locations.run, 'children'));
   const resultHook = new ResultHook(RESULT_FILTERS);
+  const storedResults = new StoredResults(store);
   const signIns = new SignIns({
     records: new OAuthRecords(store, vault),
     env,
@@ -158,6 +161,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
         catalogs,
         signIns,
         authorizations,
+        storedResults,
       }),
   });
   const pool: Pool = new Pool(dialer, log, () => limits().serverProcesses);
@@ -216,14 +220,16 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
     ? new SharedTasks(pool, taskKey, replicas.id, replicaRpc, new TaskTable(store))
     : new Tasks(pool, taskKey);
   const targets = new Targets(catalogs, pool);
+  const resultLimiter = new ResultLimiter(storedResults, log);
   const guard = new EditorRulesGuard();
   const dispatcher: Dispatcher = new Dispatcher({
-    pipeline: new Pipeline({ states, catalogs, approvals, resultHook, audit, telemetry }),
+    pipeline: new Pipeline({ states, catalogs, approvals, resultHook, resultLimiter, audit, telemetry }),
     relay: new Relay(pool, catalogs, parked, tasks),
     subscriptions: new Subscriptions(pool, targets, tasks),
     notifications: new ClientNotifications(pool),
     ownToolResolver: new OwnToolResolver(targets, guard, locations, secrets),
     resultHook,
+    resultLimiter,
     guard,
     targets,
     parked,
@@ -272,6 +278,6 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       replicas,
     },
     /** What only starting and stopping need. */
-    lifecycle: { children, handlers, signingKeys: [states.sharedKey, taskKey] },
+    lifecycle: { children, handlers, storedResults, signingKeys: [states.sharedKey, taskKey] },
   };
 }

@@ -6,6 +6,7 @@ import { SIGNING_KEY_TABLES } from '../../store/signing-keys.ts';
 import type { Tables } from '../../store/tables.ts';
 import { APPROVAL_TABLES } from '../approvals/schema.ts';
 import { AUDIT_TABLES } from '../audit/table.ts';
+import { STORED_RESULT_TABLES } from '../calls/large-results/table.ts';
 import { REQUEST_STATE_TABLES } from '../calls/relay/request-states.ts';
 import { LAST_ERROR_TABLES } from '../catalog/last-errors.ts';
 import { PIN_TABLES } from '../catalog/pins/pins.ts';
@@ -26,6 +27,7 @@ export const TABLES: Tables[] = [
   OAUTH_TABLES,
   IDENTITY_TABLES,
   LAST_ERROR_TABLES,
+  STORED_RESULT_TABLES,
 ];
 
 /**

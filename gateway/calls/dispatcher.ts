@@ -20,6 +20,7 @@ import { checkKeys, type Target, type Targets } from '../catalog/targets.ts';
 import { storeUnavailableError } from '../replicas/replicas.ts';
 import type { ClientNotifications } from './client-notifications.ts';
 import type { EditorRulesGuard } from './editor-rules-guard.ts';
+import type { ResultLimiter } from './large-results/limiter.ts';
 import type { OwnToolResolver } from './own-tool-resolver.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { ParkedCalls } from './relay/parked-calls.ts';
@@ -36,6 +37,7 @@ export interface DispatcherParts {
   relay: Relay;
   guard: EditorRulesGuard;
   resultHook: ResultHook;
+  resultLimiter: ResultLimiter;
   parked: ParkedCalls;
   tasks: Tasks;
   subscriptions: Subscriptions;
@@ -234,7 +236,9 @@ export class Dispatcher {
     checkKeys(call.params);
     const task = await this.parts.tasks.find(view, call.params.string('taskId') ?? '');
     const reply = await this.parts.tasks.request(task, call);
-    return this.parts.resultHook.reply(reply, task.binding.server.name, call.method, view);
+    const { binding } = task;
+    const filtered = this.parts.resultHook.reply(reply, binding.server.name, call.method, view);
+    return this.parts.resultLimiter.limit(filtered, { view, call, binding, target: undefined }) ?? filtered;
   }
 
   /** A server's own list would include every caller's tasks, so this fetches each of this caller's tasks instead. */

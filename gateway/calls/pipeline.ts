@@ -6,6 +6,7 @@ import type { Audit } from '../audit/audit.ts';
 import type { Catalogs } from '../catalog/catalogs.ts';
 import type { EndpointView } from '../catalog/endpoint-view.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
+import type { ResultLimiter } from './large-results/limiter.ts';
 import type { RequestStates } from './relay/request-states.ts';
 import type { ResultHook } from './result-hook.ts';
 import { admitStage } from './stages/admit.ts';
@@ -26,6 +27,7 @@ export interface PipelineServices {
   catalogs: Catalogs;
   approvals: Approvals;
   resultHook: ResultHook;
+  resultLimiter: ResultLimiter;
   audit: Audit;
   telemetry: Telemetry;
 }
@@ -37,7 +39,7 @@ export class Pipeline {
   /** Back to the client. All of them run, whatever happened before. */
   readonly #outbound: Stage<PipelineCall>[];
 
-  constructor({ states, catalogs, approvals, resultHook, audit, telemetry }: PipelineServices) {
+  constructor({ states, catalogs, approvals, resultHook, resultLimiter, audit, telemetry }: PipelineServices) {
     const rates = new RateCounters();
     this.#inbound = [
       admitStage(audit, telemetry),
@@ -49,7 +51,7 @@ export class Pipeline {
       rateStage(rates),
       forwardStage(telemetry),
     ];
-    this.#outbound = [resultsStage(resultHook), nextRoundStage(states), auditStage(audit)];
+    this.#outbound = [resultsStage(resultHook, resultLimiter), nextRoundStage(states), auditStage(audit)];
   }
 
   async run(view: EndpointView, call: Call, kind: RequestKind): Promise<Reply> {

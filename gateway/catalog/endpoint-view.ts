@@ -1,5 +1,5 @@
 import type { Caller, Config } from '../../config/load.ts';
-import type { Settings } from '../../config/servers-schema.ts';
+import { RESERVED_NAME, type Settings } from '../../config/servers-schema.ts';
 import type { ViewOptions } from '../../config/view-options.ts';
 import type { ServerBinding } from '../../connectors/pool.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
@@ -8,7 +8,7 @@ import type { Catalogs } from './catalogs.ts';
 import type { Naming } from './names.ts';
 import { findProfile, type ProfileFilter, profileFilter } from './profiles.ts';
 import { ResourceLinks } from './resource-routes.ts';
-import { RoutingTable } from './routing-table.ts';
+import { limitsResults, RoutingTable } from './routing-table.ts';
 
 /** The config and policy of one caller at one moment. A call keeps the snapshot that it started with. */
 export interface Snapshot extends LoadedPolicy {
@@ -73,6 +73,16 @@ export class EndpointView {
     return this.only === undefined ? all : all.filter(({ server }) => server.name === this.only);
   }
 
+  /** The servers whose catalogs it needs. A per-server endpoint needs the gateway's own for `read_result`. */
+  get #sources(): ServerBinding[] {
+    const { bindings } = this;
+    return this.only !== undefined && bindings.some(limitsResults) ? [...bindings, this.#ownServer] : bindings;
+  }
+
+  get #ownServer(): ServerBinding {
+    return this.snapshot.bindings.get(RESERVED_NAME) as ServerBinding;
+  }
+
   get routing(): RoutingTable {
     if (this.#routing) return this.#routing;
     const { bindings, policy, settings } = this.snapshot;
@@ -91,6 +101,7 @@ export class EndpointView {
       configuredServers: this.owner.snapshot.config.configuredServers,
       profile: this.#narrowed?.filter,
       catalogs,
+      ownTools: this.catalogs.get(this.#ownServer)?.tools,
       withheld,
       policy,
       names,
@@ -102,13 +113,18 @@ export class EndpointView {
   /** From now on, servers that have no catalog are discovered in the background. */
   serve(): this {
     this.isServing = true;
-    void this.catalogs.discover(this.bindings);
+    void this.catalogs.discover(this.#sources);
     return this;
+  }
+
+  /** For a client that calls a tool before it has asked for any list. */
+  discoverOwnTools(): Promise<void> {
+    return this.catalogs.discovered([this.#ownServer], this.snapshot.settings.limits.discoveryWait);
   }
 
   /** The routing table from stored catalogs alone. It never waits for a server. */
   async stored(): Promise<RoutingTable> {
-    await this.catalogs.loaded(this.bindings);
+    await this.catalogs.loaded(this.#sources);
     return this.routing;
   }
 
@@ -122,8 +138,8 @@ export class EndpointView {
 
   /** The routing table, after giving new servers a few seconds to be discovered. */
   async ready(): Promise<RoutingTable> {
-    await this.catalogs.discover(this.bindings);
-    await this.catalogs.ready(this.bindings, this.snapshot.settings.limits.discoveryWait);
+    await this.catalogs.discover(this.#sources);
+    await this.catalogs.ready(this.#sources, this.snapshot.settings.limits.discoveryWait);
     return this.routing;
   }
 
@@ -135,7 +151,7 @@ export class EndpointView {
 
   invalidate(configChanged: boolean): void {
     this.#routing = undefined;
-    if (configChanged && this.isServing) void this.catalogs.discover(this.bindings);
+    if (configChanged && this.isServing) void this.catalogs.discover(this.#sources);
     if (this.#isAnnouncing || this.#listeners.size === 0) return;
     this.#isAnnouncing = true;
     setTimeout(() => void this.#announce(), DEBOUNCE_MS).unref();
@@ -145,7 +161,7 @@ export class EndpointView {
    * Waits for an edited server to be discovered again, so that clients do not see its tools disappear and come back.
    */
   async #announce(): Promise<void> {
-    await this.catalogs.ready(this.bindings, this.snapshot.settings.limits.discoveryWait);
+    await this.catalogs.ready(this.#sources, this.snapshot.settings.limits.discoveryWait);
     this.#isAnnouncing = false;
     for (const listener of this.#listeners) listener();
   }

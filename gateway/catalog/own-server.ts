@@ -7,6 +7,7 @@ import { BUILD } from '../../system/product.ts';
 /** What the rest of the gateway needs to know about its own tools, without loading them. */
 
 export const CALL_TOOL = 'call_tool';
+export const READ_RESULT = 'read_result';
 
 /** These tools change what can run on this machine. */
 export const CONFIG_TOOLS: readonly string[] = ['add_server', 'remove_server'];

@@ -45,7 +45,7 @@ function withNote(schema: JsonRecord, note: string, about: unknown): JsonRecord 
 }
 
 /** Follows a reference within the schema, such as `#/$defs/Item`. */
-function resolve(root: JsonRecord, reference: unknown): unknown {
+export function resolveReference(root: JsonRecord, reference: unknown): unknown {
   if (typeof reference !== 'string' || !/^#(?:\/|$)/.test(reference)) return undefined;
   let found: unknown = root;
   for (const step of reference.split('/').slice(1)) {
@@ -63,7 +63,7 @@ function flatten(root: JsonRecord): JsonRecord {
     if (!isRecord(schema) || branches++ > MAX_BRANCHES) return { properties: new Map(), required: [] };
     const properties = new Map(entriesIn(schema.properties).map(([name, one]) => [name, [one]]));
     const required = [...listIn(schema.required)];
-    const all = [...(schema.$ref ? [resolve(root, schema.$ref)] : []), ...listIn(schema.allOf)].map(shapeOf);
+    const all = [...(schema.$ref ? [resolveReference(root, schema.$ref)] : []), ...listIn(schema.allOf)].map(shapeOf);
     for (const part of all) {
       for (const [name, ones] of part.properties) if (!properties.has(name)) properties.set(name, ones);
       required.push(...part.required);
@@ -119,7 +119,7 @@ function correct(schema: unknown, root: JsonRecord, reasons: Set<string>): unkno
   if ('required' in own && !Array.isArray(own.required)) drop('required', '"required" that is not a list');
   for (const bound of ['exclusiveMinimum', 'exclusiveMaximum'])
     if (typeof own[bound] === 'boolean') drop(bound, `"${bound}" that is not a number`);
-  if (typeof own.$ref === 'string' && own.$ref.startsWith('#/') && resolve(root, own.$ref) === undefined)
+  if (typeof own.$ref === 'string' && own.$ref.startsWith('#/') && resolveReference(root, own.$ref) === undefined)
     drop('$ref', 'a reference to nothing');
   if (Array.isArray(own.items)) {
     own.prefixItems = own.items;

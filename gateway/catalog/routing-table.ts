@@ -17,7 +17,7 @@ import { Json } from '../../protocol/json.ts';
 import { type Catalog, type ListName, LISTS } from './catalog.ts';
 import { assignNames, isInNamespace, type Naming } from './names.ts';
 import { type AppliedOverride, overriddenDefinition, overrideFor, renamesOf, unmatchedOverrides } from './overrides.ts';
-import { presetFor } from './own-server.ts';
+import { presetFor, READ_RESULT } from './own-server.ts';
 import { portableTool } from './portable-schema.ts';
 import type { ProfileFilter } from './profiles.ts';
 import { type ResourceLinks, ResourceRoutes } from './resource-routes.ts';
@@ -96,6 +96,8 @@ export interface RoutingSource {
   /** Includes the entries that cannot be used. */
   configuredServers?: ReadonlyMap<string, ConfiguredServer>;
   catalogs: ReadonlyMap<string, Catalog>;
+  /** The gateway's own tools, which `catalogs` lacks on a per-server endpoint. */
+  ownTools?: Json[] | undefined;
   /** By server, the tools that wait for review. */
   withheld: ReadonlyMap<string, ReadonlySet<string>>;
   policy: Policy;
@@ -115,6 +117,14 @@ export function prefixedServers(configuredServers: ReadonlyMap<string, Configure
     ([, { written, unusable }]) => written.entry?.namespace !== false && unusable?.kind !== 'disabled',
   );
   return [...prefixed.map(([name]) => name), RESERVED_NAME];
+}
+
+export function limitsResults({ server }: ServerBinding): boolean {
+  return (server.maxResult ?? Infinity) < Infinity;
+}
+
+function isReadResult({ server, name }: Route): boolean {
+  return server === RESERVED_NAME && name === READ_RESULT;
 }
 
 /** The properties of a client that affect the lists that it gets. */
@@ -171,6 +181,7 @@ export class RoutingTable {
       routes = new Map([...named].map(([name, { route }]) => [name, route]));
     } else {
       routes = new Map(all.map((route) => [route.alias, route]));
+      if (list === 'tools') this.#addReadResult(routes);
     }
     if (profile && list === 'tools')
       routes = new Map([...routes].filter(([, { server, name }]) => profile.hasTool(server, name)));
@@ -190,6 +201,28 @@ export class RoutingTable {
         // A tool that is switched off gives up its name to one that is renamed to it.
         .filter(({ name }) => renames.has(name) || !aliases.has(name))
     );
+  }
+
+  /** An editor may have no entry but this server's, and must still be able to read a result that was cut. */
+  #addReadResult(routes: Map<string, Route>): void {
+    const { bindings, ownTools, policy } = this.source;
+    const definition = ownTools?.find((tool) => tool.string('name') === READ_RESULT);
+    if (!definition || !this.#limitsResults) return;
+    const name = routes.has(READ_RESULT) ? `${RESERVED_NAME}_${READ_RESULT}` : READ_RESULT;
+    if (!routes.has(name))
+      routes.set(name, new Route('call', bindings.get(RESERVED_NAME) as ServerBinding, definition, policy, name));
+  }
+
+  get #limitsResults(): boolean {
+    const { bindings, catalogs, names } = this.source;
+    return [...bindings].some(
+      ([server, binding]) => (names !== undefined || catalogs.has(server)) && limitsResults(binding),
+    );
+  }
+
+  /** The name under which this caller can use `read_result`, unless policy rejects it. */
+  get readResultName(): string | undefined {
+    return [...this.routes('tools')].find(([, route]) => isReadResult(route) && !route.evaluator.isAlwaysRejected)?.[0];
   }
 
   #renamesOf(server: string): ReturnType<typeof renamesOf> {
@@ -323,6 +356,7 @@ export class RoutingTable {
   /** Whether a model finds this tool in its list, rather than only by search. */
   isListed(name: string): boolean {
     const route = this.routes('tools').get(name);
+    if (route && isReadResult(route)) return this.#limitsResults;
     return route !== undefined && (!this.isSearchOnly || compileGlobs(route.binding.server.alwaysExpose)(route.name));
   }
 
@@ -341,7 +375,9 @@ export class RoutingTable {
     const listed = this.usable(list).filter(([, { server, name, isAppOnly }]) =>
       isAppOnly ? hostsApps(reader) : !isHiding || exposed.get(server)?.(name),
     );
-    return listed.map(([name, route]) => {
+    // While no result can be cut, `read_result` would only cost tokens.
+    const useful = this.#limitsResults ? listed : listed.filter(([, route]) => !isReadResult(route));
+    return useful.map(([name, route]) => {
       const { offeredDefinition } = route;
       const definition = this.#isRewritten(route) ? portableTool(offeredDefinition).tool : offeredDefinition;
       const item = name === route.name ? definition : definition.with({ name });

@@ -20,11 +20,12 @@ export async function inProcessGateway(box) {
    * With `elicit`, the client can show forms. `options` are those of `gateway stdio`. The client gains `call`, `toolNames`
    * and `notices`, as in clients.ts, and `leave`, which ends its session.
    */
-  async function connect({ elicit, name: clientName = 'in-process', options, ...caller } = {}) {
+  async function connect({ elicit, name: clientName = 'in-process', options, only, ...caller } = {}) {
     const [toGateway, toClient] = [new PassThrough(), new PassThrough()];
     const access = {
       caller: { user: 'person', teams: [], env: box.env, workspace: box.workspace, ...caller },
       options,
+      only,
     };
     const endpoint = new StdioEndpoint(endpoints, access, toGateway, toClient);
     const client = new Client(
@@ -43,5 +44,5 @@ export async function inProcessGateway(box) {
     return Object.assign(client, { call, toolNames, notices, leave });
   }
 
-  return { admin, connect, save: (path, content) => (box.write(path, content), admin.watcher.check()) };
+  return { admin, endpoints, connect, save: (path, content) => (box.write(path, content), admin.watcher.check()) };
 }

@@ -6,6 +6,7 @@ import type { FileWatcher } from '../../../config/watch.ts';
 import { type ToolRequest, tool, type ToolServer } from '../../../protocol/tool-server.ts';
 import { UserError } from '../../../system/error-text.ts';
 import { PRODUCT } from '../../../system/product.ts';
+import type { StoredResults } from '../../calls/large-results/table.ts';
 import { addInput, planAdd, planRemove, removeInput } from '../../calls/server-change.ts';
 import type { EndpointView } from '../../catalog/endpoint-view.ts';
 import { CALL_TOOL } from '../../catalog/own-server.ts';
@@ -13,11 +14,13 @@ import { findTools } from '../../catalog/search/tool-search.ts';
 import { mayUse } from '../../catalog/visibility.ts';
 import type { Authorizations } from '../../sign-ins/authorizations.ts';
 import { type ServerStatusServices, usableServers } from '../status.ts';
+import { readResultTool } from './read-result.ts';
 
 export interface OwnToolServices extends ServerStatusServices {
   authorizations: Authorizations;
   locations: Locations;
   watcher: FileWatcher;
+  storedResults: StoredResults;
 }
 
 const THIRD_PARTY =
@@ -199,6 +202,15 @@ export function ownTools(services: OwnToolServices): ToolServer {
 
   return {
     info: PRODUCT,
-    tools: [searchTools, describeTool, callTool, listServers, authorizeServer, addServer, removeServer],
+    tools: [
+      searchTools,
+      describeTool,
+      callTool,
+      readResultTool(services.storedResults),
+      listServers,
+      authorizeServer,
+      addServer,
+      removeServer,
+    ],
   };
 }
