@@ -109,25 +109,33 @@ export function removeKey(text: string, file: string, path: readonly string[]): 
   return parent && property ? removeKey(removeChild(text, parent, property), file, path) : text;
 }
 
-/** Adds an item, on one line, to the list at a path. The list is created if there is none. */
+/** JSON on one line, with the spaces that a person would write. */
+export function oneLine(value: unknown): string {
+  return JSON.stringify(value, null, 1)
+    .replace(/(?<=\[)\n *|\n *(?=\])/g, '')
+    .replace(/\n */g, ' ');
+}
+
+/** Adds an item, on one line, to the list at a path, at either end or at an index. The list is created if there is none. */
 export function addItem(
   text: string,
   file: string,
   path: readonly string[],
   value: unknown,
-  end: 'first' | 'last',
+  where: 'first' | 'last' | number,
 ): string {
   const list = nodeAt(parseSyntax(text, file), path);
-  if (list?.type !== 'array') return addItem(setKey(text, file, path, []), file, path, value, end);
-  const line = JSON.stringify(value, null, 1)
-    .replace(/(?<=\[)\n *|\n *(?=\])/g, '')
-    .replace(/\n */g, ' ');
-  const first = list.children?.[0];
-  if (end === 'last' || !first) return append(text, list, () => line);
-  // Insert right after the bracket, so that a comment above the first item stays with that item.
-  const isMultiline = lineStart(text, first.offset) > list.offset;
-  const added = isMultiline ? `${newlineOf(text)}${indentAt(text, first.offset)}${line},` : `${line}, `;
-  return splice(text, list.offset + 1, list.offset + 1, added);
+  if (list?.type !== 'array') return addItem(setKey(text, file, path, []), file, path, value, where);
+  const line = oneLine(value);
+  const items = list.children ?? [];
+  const index = typeof where === 'number' ? where : { first: 0, last: items.length }[where];
+  const [previous, next] = [items[index - 1], items[index]];
+  if (!next) return append(text, list, () => line);
+  // Insert right after the bracket or the previous item's line, so that each comment stays with its own item.
+  const start = (previous ? (commaAfter(text, previous) as number) : list.offset) + 1;
+  if (lineStart(text, next.offset) <= start) return splice(text, start, start, previous ? ` ${line},` : `${line}, `);
+  const at = start + ((previous && /^[ \t]*\/\/.*/.exec(text.slice(start))?.[0].length) ?? 0);
+  return splice(text, at, at, `${newlineOf(text)}${indentAt(text, next.offset)}${line},`);
 }
 
 export function removeItem(text: string, file: string, path: readonly string[], index: number): string {

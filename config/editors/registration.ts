@@ -5,6 +5,7 @@ import { UserError } from '../../system/error-text.ts';
 import { entriesIn } from '../entries.ts';
 import { type Locations, projectsOf, realFolder } from '../locations.ts';
 import { RESERVED_NAME } from '../servers-schema.ts';
+import { readTextFile } from '../text-file.ts';
 import type { Edit } from './edit.ts';
 import type { Editor, Launch } from './editor.ts';
 import { readContent } from './formats.ts';
@@ -12,8 +13,8 @@ import { isTable, mapTexts, type Table, textsAt, valueAt } from './values.ts';
 
 /** The edits that put the gateway into an editor. */
 
-/** With these commands, an agent could answer the questions that are meant for a person. */
-export const DENIED_COMMANDS = ['approve', 'trust', 'review'];
+/** With these commands, an agent could answer the questions that are meant for a person, or widen what it may do. */
+export const DENIED_COMMANDS = ['approve', 'trust', 'review', 'allow', 'enable'];
 
 /** The keys with which any editor says how to start or reach a server. */
 export const LAUNCH_KEYS = [
@@ -153,10 +154,22 @@ export function remoteRegistrationEdits({ file, path, current }: RegistrationSlo
     : [{ kind: 'set', file, path, value: merged }];
 }
 
+/** A file of rules from an earlier install is never overwritten. The commands that it lacks get a file beside it. */
+function denialsFor(editor: Editor, { file, content }: RegistrationSlot): Edit[] {
+  const denials = (commands: string[]): Edit[] => editor.denials?.(commands, file, content) ?? [];
+  return denials(DENIED_COMMANDS).flatMap((edit) => {
+    const text = edit.kind === 'create' ? readTextFile(edit.file)?.text : undefined;
+    if (text === undefined) return edit;
+    const missing = DENIED_COMMANDS.filter((command) => !text.includes(`${command}"`));
+    const beside = edit.file.replace(/(?=\.\w+$)/, `-${missing.join('-')}`);
+    return missing.length > 0 ? denials(missing).map((added) => ({ ...added, file: beside })) : [];
+  });
+}
+
 /** Returns edits for the missing deny rules, and a note wherever an existing setting of another type blocks them. */
-export function denyRuleEdits(editor: Editor, { file, content }: RegistrationSlot): { edits: Edit[]; notes: string[] } {
+export function denyRuleEdits(editor: Editor, slot: RegistrationSlot): { edits: Edit[]; notes: string[] } {
   const notes = new Set<string>();
-  const edits = (editor.denials?.(DENIED_COMMANDS, file, content) ?? []).filter((edit) => {
+  const edits = denialsFor(editor, slot).filter((edit) => {
     if (edit.kind === 'create') return !existsSync(edit.file);
     const settings = readContent(edit.file);
     const current = valueAt(settings, edit.path);

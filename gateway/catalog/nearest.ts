@@ -13,3 +13,9 @@ export function nearestNames(typed: string, names: readonly string[]): string[] 
     .toSorted((a, b) => a.edits - b.edits)
     .map(({ name }) => name);
 }
+
+/** A sentence to add to an error, with a space before it. It is empty if no name is near. */
+export function didYouMean(typed: string, names: readonly string[]): string {
+  const [nearest] = nearestNames(typed, names);
+  return nearest === undefined ? '' : ` The nearest is ${JSON.stringify(nearest.slice(0, 200))}.`;
+}

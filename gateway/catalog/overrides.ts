@@ -2,7 +2,7 @@ import { inOrderOfPrecedence, isToolGlob, type ToolOverrides } from '../../confi
 import { foldKey } from '../../policy/arguments.ts';
 import { compileGlob } from '../../policy/glob.ts';
 import { Json, type JsonRecord } from '../../protocol/json.ts';
-import { nearestNames } from './nearest.ts';
+import { didYouMean } from './nearest.ts';
 import { portableTool } from './portable-schema.ts';
 
 /** Applies an entry's `tools` to the definitions that clients see and to the arguments that they send. */
@@ -103,11 +103,6 @@ export function renamesOf(
   return { renames, collisions };
 }
 
-function withNearest(wanted: string, known: readonly string[]): string {
-  const [nearest] = nearestNames(wanted, known);
-  return nearest === undefined ? '' : ` The nearest is ${JSON.stringify(nearest.slice(0, 200))}.`;
-}
-
 /** Says which keys of `tools` match no tool, and which fixed arguments no matching tool takes. */
 export function unmatchedOverrides(overrides: ToolOverrides, definitions: Json[]): string[] {
   const names = definitions.map((definition) => definition.string('name') as string);
@@ -115,14 +110,14 @@ export function unmatchedOverrides(overrides: ToolOverrides, definitions: Json[]
     const matches = compileGlob(pattern);
     const matching = definitions.filter((_definition, at) => matches(names[at] as string));
     const key = `Under "tools", ${JSON.stringify(pattern)}`;
-    if (matching.length === 0) return `${key} matches none of the server's tools.${withNearest(pattern, names)}`;
+    if (matching.length === 0) return `${key} matches none of the server's tools.${didYouMean(pattern, names)}`;
     const lists = override.arguments ? matching.map(argumentNames) : [];
     if (lists.includes(undefined)) return [];
     const taken = lists.flatMap((list) => list ?? []);
     return Object.keys(override.arguments ?? {})
       .filter((name) => !taken.includes(name))
       .map(
-        (name) => `${key} fixes ${JSON.stringify(name)}, which is not among its arguments.${withNearest(name, taken)}`,
+        (name) => `${key} fixes ${JSON.stringify(name)}, which is not among its arguments.${didYouMean(name, taken)}`,
       );
   });
 }

@@ -74,6 +74,17 @@ async function decide(admin: Admin, approval: Approval, gone: AbortSignal): Prom
   );
 }
 
+/** Asks about the person's own call, on their terminal. Resolves with whether it is now approved. */
+export async function askAbout(admin: Admin, approval: Approval): Promise<boolean> {
+  const { id } = approval;
+  say(show(approval));
+  const choice = await choose(approval, new AbortController().signal);
+  if (choice) await admin.run('settle', { id, action: choice === 'n' ? 'reject' : 'approve', always: choice === 'a' });
+  if (!choice || choice === 'n')
+    say(choice ? 'It did not run.' : `It did not run. \`gateway approve ${id}\` still works.`);
+  return choice !== undefined && choice !== 'n';
+}
+
 /** Polls for approvals. Each poll also tells waiting calls that someone is watching. */
 async function watch(admin: Admin, json: boolean): Promise<void> {
   const watcher = randomUUID();

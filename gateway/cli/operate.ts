@@ -1,26 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatProblem } from '../../config/problems.ts';
-import { Json } from '../../protocol/json.ts';
-import { UserError } from '../../system/error-text.ts';
 import { type Admin, runningGateway } from '../admin/client.ts';
 import type { ServerInstance, ServerStatus, Status } from '../admin/status.ts';
 import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
-import { ago, indent, print, printJson, printTable, say, UsageError } from './terminal.ts';
+import { ago, indent, print, printJson, printTable, say } from './terminal.ts';
 
 /** The commands that ask the running gateway, or do the same work in this process if none is running. */
 
-/** A gateway of an earlier release may still be running, and it reports no tokens. */
-function roughly(tokens: number | undefined): string | undefined {
-  return tokens ? `~${Number(tokens.toPrecision(2)).toLocaleString('en-US')}` : undefined;
+function roughly(tokens: number): string {
+  return `~${Number(tokens.toPrecision(2)).toLocaleString('en-US')}`;
 }
 
-function printTokenCosts(servers: ServerStatus[]): void {
+function showTokenCosts(servers: ServerStatus[], show: (text: string) => void): void {
   const costly = servers.filter(({ tokens }) => tokens > 0).toSorted((a, b) => b.tokens - a.tokens);
   if (costly.length === 0) return;
   const total = costly.reduce((sum, { tokens }) => sum + tokens, 0);
   const each = costly.map(({ name, tokens }) => `${name} ${roughly(tokens)}`);
-  say(`\nListing these takes ${roughly(total)} tokens of a model's context: ${each.join(', ')}.`);
+  show(`\nListing the tools takes ${roughly(total)} tokens of a model's context: ${each.join(', ')}.`);
 }
 
 function describeInstance({ pid, client, user, workspace }: ServerInstance): string {
@@ -58,19 +55,19 @@ function printStatus({
   if (servers.length === 0) print('No servers. Add one with `gateway add`.');
   else {
     printTable(
-      ['SERVER', 'SOURCE', 'STATE', 'AUTH', 'TOOLS', 'TOKENS', 'PID', 'LAST USED'],
+      ['SERVER', 'SOURCE', 'STATE', 'AUTH', 'TOOLS', 'PID', 'LAST USED'],
       servers.map((server) => [
         server.name,
         server.source,
         server.trusted ? server.state : 'untrusted',
         server.auth,
         server.tools,
-        roughly(server.tokens),
         server.instances?.flatMap((instance) => instance.pid ?? []).join(',') || server.pid,
         ago(server.lastUsed),
       ]),
     );
   }
+  showTokenCosts(servers, print);
   for (const { name, state, trusted, lastError, lastErrorAt, warnings, instances = [] } of servers) {
     const notes = [
       ...(lastError && state !== 'invalid' && trusted
@@ -138,44 +135,11 @@ export function tools(words: string[], options: CommonOptions & { limit?: number
         ['TOOL', 'DESCRIPTION'],
         rows.map(({ name, description }) => [name, description.slice(0, 200)]),
       );
-    if (!options.json && words.length === 0 && options.limit === undefined) printTokenCosts(servers);
+    if (!options.json && words.length === 0 && options.limit === undefined) showTokenCosts(servers, say);
     const missing = servers.filter((server) => !hasTools(server) && (server.lastError ?? isStarting(server)));
     for (const { name, lastError } of missing)
       say(`No tools yet from ${name}. ${lastError ?? 'It is still starting, and `gateway doctor` waits for it.'}`);
   });
-}
-
-function contentText(block: Json): string {
-  const text = block.string('text') ?? block.get('resource')?.string('text');
-  return text ?? `[${[block.string('type'), block.string('mimeType'), block.string('uri')].filter(Boolean).join(' ')}]`;
-}
-
-export async function call(name: string, given: string | undefined, options: CommonOptions): Promise<number> {
-  const args =
-    given === '-'
-      ? Buffer.concat(await process.stdin.toArray())
-          .toString()
-          .trim()
-      : (given ?? '{}');
-  try {
-    if (!new Json(args.trim(), JSON.parse(args)).isObject) throw new Error('not an object');
-  } catch {
-    throw new UsageError(
-      `The arguments must be one JSON object, such as '{"path": "notes.txt"}'. Use - to read them from stdin.`,
-    );
-  }
-  const answer = await withAdmin(options, (admin) => admin.run('call', { name, arguments: args }));
-  if (answer.result === undefined) {
-    if (options.json) print(`{"error":${answer.error}}`);
-    throw new UserError(new Json(answer.error as string).string('message'));
-  }
-  const result = new Json(answer.result);
-  const failed = result.get('isError')?.value === true;
-  const text =
-    result.get('content')?.items.map(contentText).join('\n') || (result.get('structuredContent')?.text ?? '');
-  if (options.json) print(result.text);
-  else (failed ? say : print)(text);
-  return failed ? 1 : 0;
 }
 
 export async function restart(server: string, options: CommonOptions): Promise<number> {

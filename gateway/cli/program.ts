@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { PRODUCT } from '../../system/product.ts';
 import type { CommonOptions } from './context.ts';
 import { addEditorCommands } from './editor-commands.ts';
@@ -140,11 +140,28 @@ export function createProgram(): Command {
     'remove a server from the project, or with --global for all',
     async () => (await configure()).remove,
   ).option('--global', 'edit the global servers.json');
+  for (const [name, description] of [
+    ['enable', 'switch a server, or its tools by name or glob, back on'],
+    ['disable', 'switch off a server, or its tools by name or glob'],
+    ['allow', "write a rule that approves a server's tools, or those of a name or glob"],
+  ] as const) {
+    remoteCommand(`${name} <server> [tool]`, description, async () => (await import('./switches.ts'))[name]).option(
+      '--global',
+      'change the global file, even if the project has a server of that name',
+    );
+  }
   jsonCommand('list', 'list the configured servers, and where each comes from', async () => (await configure()).list);
   jsonCommand('trust', "review and trust what is new in this project's files", async () => (await configure()).trust)
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'only show what is new');
   addEditorCommands(jsonCommand);
+  const completion = () => import('./completion.ts');
+  command(
+    'completion',
+    'print a script that completes commands, servers and tools',
+    async () => (await completion()).completion,
+  ).addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish', 'powershell']));
+  program.command('__complete', { hidden: true }).action(async () => (await completion()).complete(program));
 
   program.commandsGroup('Sign in:');
   remoteCommand(
@@ -217,9 +234,14 @@ export function createProgram(): Command {
     async () => (await operate()).tools,
   ).option('--limit <count>', 'show at most this many', wholeNumber(1));
   remoteCommand(
-    'call <tool> [json]',
-    'call a tool, under the same policy as an editor',
-    async () => (await operate()).call,
+    'call <tool> [arguments...]',
+    'call a tool with key=value or JSON arguments, under the same policy as an editor',
+    async () => (await import('./call.ts')).call,
+  );
+  remoteCommand(
+    'describe <tool>',
+    "show a tool's description and arguments",
+    async () => (await import('./call.ts')).describe,
   );
   remoteCommand(
     'restart <server>',

@@ -40,7 +40,7 @@ const MAX_SUMMARY_LENGTH = 200;
 const ANY_ARGUMENTS = Symbol('any arguments');
 
 /** This never runs a handler: if one could be reached, the result is already `depends`. */
-function previewOf({ evaluator }: Route): PolicyPreview {
+export function previewOf({ evaluator }: Route): PolicyPreview {
   if (evaluator.isAlwaysRejected) return 'reject';
   return evaluator.dependsOn(ANY_ARGUMENTS, [[]]) ? 'depends' : (evaluator.decide({}) as Decision).action;
 }

@@ -5,6 +5,7 @@ import { IDENTITY_OPERATIONS, type IdentityOperationServices } from './identity.
 import { POLICY_OPERATIONS, type PolicyOperationServices } from './policy.ts';
 import { SERVER_OPERATIONS, type ServerOperationServices } from './servers.ts';
 import { SIGN_IN_OPERATIONS, type SignInOperationServices } from './sign-ins.ts';
+import { TOOL_OPERATIONS, type ToolOperationServices } from './tools.ts';
 
 /** Everything that the admin API does, by name. The CLI, the HTTP routes and the console are all made from this. */
 export const OPERATIONS = {
@@ -12,6 +13,7 @@ export const OPERATIONS = {
   ...SIGN_IN_OPERATIONS,
   ...IDENTITY_OPERATIONS,
   ...CATALOG_OPERATIONS,
+  ...TOOL_OPERATIONS,
   ...COLONY_OPERATIONS,
   ...CONSOLE_OPERATIONS,
   ...SERVER_OPERATIONS,
@@ -23,6 +25,7 @@ export type OperationServices = PolicyOperationServices &
   SignInOperationServices &
   IdentityOperationServices &
   CatalogOperationServices &
+  ToolOperationServices &
   ColonyOperationServices &
   ConsoleOperationServices &
   ServerOperationServices;

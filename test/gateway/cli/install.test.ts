@@ -56,7 +56,8 @@ test.each([
       join(box.root, 'restored'),
     ]);
     expect(box.read(join(box.root, 'restored'))).toBe(sampleOf(editor));
-    if (denials) expect(box.read(box.fileOf(denials))).toMatch(/gateway.*approve[^]*trust[^]*review/);
+    if (denials)
+      expect(box.read(box.fileOf(denials))).toMatch(/gateway.*approve[^]*trust[^]*review[^]*allow[^]*enable/);
 
     const installed = box.snapshot(box.userHome);
     expect(await box.json(['install', editor, '--yes'], { env })).toMatchObject({ applied: false });
@@ -123,6 +124,20 @@ test("uninstall leaves the person's own deny rules, and an entry that took a ret
   expect(box.parsed(file).mcpServers).toEqual({ a: { command: 'newer' }, b: { command: 'b' } });
   expect(box.parsed(settings).permissions.deny).toEqual(['Bash(gateway trust:*)', 'Read(.env)']);
   expect(await box.json(['uninstall', 'claude-code', '--yes'])).toMatchObject({ applied: false, changes: [] });
+});
+
+test('a file of deny rules from an earlier install stays, and the newer commands get a file beside it', async () => {
+  const earlier = 'prefix_rule(pattern = ["gateway", ["approve","trust","review"]], decision = "forbidden")\n';
+  const box = editorSandbox({ '.codex/rules/colony-gateway.rules': earlier });
+  const rules = (name) => box.read(box.fileOf(`.codex/rules/${name}.rules`));
+  await box.run(['install', 'codex', '--yes']);
+  expect([rules('colony-gateway'), rules('colony-gateway-allow-enable')]).toEqual([
+    earlier,
+    expect.stringContaining('["allow","enable"]'),
+  ]);
+  expect(await box.json(['install', 'codex', '--yes'])).toMatchObject({ applied: false });
+  await box.run(['uninstall', 'codex', '--yes']);
+  expect(rules('colony-gateway-allow-enable')).toBe('');
 });
 
 test('without a yes nothing changes, and each offer can be declined', async () => {
