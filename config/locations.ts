@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { digest } from '../system/digest.ts';
 import { errorText, UserError } from '../system/error-text.ts';
+import type { ProtectedPaths } from '../system/sandbox/file-view.ts';
 
 export const PROJECT_FOLDER = '.gateway';
 
@@ -48,6 +49,11 @@ export function folderName(label: string, key: unknown = label): string {
 /** Holds everything that one member's local servers keep. */
 export function userFolder({ home }: Locations, member: string): string {
   return join(home, 'users', folderName(member));
+}
+
+/** What no sandbox opens: whoever can read the home or change the config controls the gateway. */
+export function protectedPaths({ home, servers }: Locations): ProtectedPaths {
+  return { hidden: [home, join(homedir(), PROJECT_FOLDER), servers], readOnly: [dirname(servers)] };
 }
 
 export function ensureHome({ home }: Locations): void {

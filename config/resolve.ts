@@ -183,6 +183,7 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
   const identity = digest([command, args, folder ?? '~']);
   const setting = entry.sandbox ?? defaults.sandbox ?? (context.isMember ? MEMBER_SANDBOX : undefined);
   const wanted = resolveSandbox({ setting, base: context.base }, variables);
+  if (wanted && context.isMember) wanted.isForMember = true;
   const limit = context.globalSandbox && resolveSandbox(context.globalSandbox, outer);
   const target: LocalTarget = {
     kind: 'local',

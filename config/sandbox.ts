@@ -32,6 +32,8 @@ export type SandboxSetting = z.output<typeof sandboxSchema>;
 export interface Sandbox extends Grants {
   /** What a project asked for and did not get, because the global sandbox does not allow it. */
   withheld?: string[];
+  /** The server is started for a team's members, who cannot change its grants. */
+  isForMember?: boolean;
 }
 
 /** A `sandbox` key, with the folder that its relative paths start from. */

@@ -30,6 +30,8 @@ export interface Transport {
   abandon?(id: number): void;
   /** Opens the standalone stream, on which a legacy server sends messages that belong to no request. */
   listen?(headers: Outgoing['headers']): void;
+  /** See `ServerProcess`. */
+  explainBlocks?(failure: string, since: number): string | undefined;
   close(): Promise<void>;
 }
 

@@ -15,6 +15,8 @@ export interface ServerProcess {
   explain(error: unknown): Error;
   /** What is wrong with the command, if anything. It is asked when the server fails before its first answer. */
   diagnose?(): string | undefined;
+  /** For a confined server: what its sandbox has blocked since that time, given the text of a failure. */
+  explainBlocks?(failure: string, since: number): string | undefined;
   /** Ends the server and everything that it has started. */
   stop(): Promise<void>;
 }
@@ -33,21 +35,38 @@ export class CommandLauncher implements Launcher {
   constructor(private readonly children: ChildProcesses) {}
 
   async launch({ name }: Server, target: LocalTarget): Promise<ServerProcess> {
-    const problem = folderProblem(target.cwd);
-    if (problem) throw new Unreachable(name, `cannot start: its working folder ${target.cwd} ${problem}. Check "cwd".`);
+    checkFolder(name, target);
     const env = childEnvironment(target.inherited, target.env);
-    const diagnose = (code?: string): string | undefined =>
-      diagnoseCommand(target.command, { cwd: target.cwd, path: readVariable(env, 'PATH') ?? '' }, code);
-    const explain = (error: unknown): Error =>
-      new Unreachable(name, `cannot start: ${diagnose(errorCode(error)) ?? describeSpawnError(error, target, env)}`);
+    const explain = (error: unknown): Error => cannotStart(name, target, error);
     try {
       const child = this.children.start({ ...target, env });
       await once(child, 'spawn');
-      return { child, explain, diagnose, stop: () => this.children.end(child) };
+      return { child, explain, diagnose: () => diagnose(target), stop: () => this.children.end(child) };
     } catch (error) {
       throw explain(error);
     }
   }
+}
+
+function searchPath({ inherited, env }: LocalTarget): string {
+  return readVariable(childEnvironment(inherited, env), 'PATH') ?? '';
+}
+
+function diagnose(target: LocalTarget, code?: string): string | undefined {
+  return diagnoseCommand(target.command, { cwd: target.cwd, path: searchPath(target) }, code);
+}
+
+/** Puts the system's reason for not running a command into words. */
+export function cannotStart(name: string, target: LocalTarget, error: unknown): Error {
+  return new Unreachable(
+    name,
+    `cannot start: ${diagnose(target, errorCode(error)) ?? describeSpawnError(error, target)}`,
+  );
+}
+
+export function checkFolder(name: string, { cwd }: LocalTarget): void {
+  const problem = folderProblem(cwd);
+  if (problem) throw new Unreachable(name, `cannot start: its working folder ${cwd} ${problem}. Check "cwd".`);
 }
 
 function folderProblem(folder: string): string | undefined {
@@ -60,12 +79,13 @@ function folderProblem(folder: string): string | undefined {
   }
 }
 
-function describeSpawnError(error: unknown, { command, args }: LocalTarget, env: Record<string, string>): string {
+function describeSpawnError(error: unknown, target: LocalTarget): string {
+  const { command, args } = target;
   // A command with a space may include arguments, which may be secret.
   const hasArguments = args.length === 0 && /\s/.test(command);
   const shown = hasArguments ? command.replace(/\s-.*/s, ' …') : command;
   if (errorCode(error) === 'EACCES') return `the command "${shown}" is not executable.`;
   if (errorCode(error) !== 'ENOENT') return `${errorText(error)}.`;
   const fix = hasArguments ? 'Put its arguments in "args".' : 'Install it, or give its full path.';
-  return `the command "${shown}" was not found. ${fix} PATH is ${readVariable(env, 'PATH')}`;
+  return `the command "${shown}" was not found. ${fix} PATH is ${searchPath(target)}`;
 }

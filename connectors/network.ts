@@ -4,7 +4,7 @@ import { rootCertificates } from 'node:tls';
 import { Agent, Client, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
 import type { Environment } from '../system/environment.ts';
 import { errorCode, errorText, UserError } from '../system/error-text.ts';
-import { NoProxy } from './no-proxy.ts';
+import { NoProxy, proxyAddress, proxyVariable } from '../system/proxy-settings.ts';
 
 const CONNECT_TIMEOUT_MS = 15_000;
 /**
@@ -33,18 +33,6 @@ export function trustAdvice(error: unknown): string {
   return /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(errorCode(error) ?? '')
     ? ' For a private CA, set NODE_EXTRA_CA_CERTS.'
     : '';
-}
-
-function variableName(env: Environment, name: string): string {
-  return env[name] ? name : name.toUpperCase();
-}
-
-/** The address may hold a password, so an error names only the variable. */
-function proxyAddress(env: Environment, lowerCase: string): string {
-  const name = variableName(env, lowerCase);
-  const address = (env[name] ?? '').trim().replace(/^(?![a-z0-9]+:\/\/|$)/i, 'http://');
-  if (address === '' || /^(?:https?|socks5?):$/.test(URL.parse(address)?.protocol ?? '')) return address;
-  throw new UserError(`${name} must be the address of a proxy, such as http://proxy.example.com:3128.`);
 }
 
 /** A pool uses its first free connection, so the later ones are the first to become idle. */
@@ -97,5 +85,5 @@ export function createDispatcher(env: Environment, lookup?: LookupFunction): Dis
   if (!httpProxy && !httpsProxy) return direct;
   // Most proxies open tunnels only to port 443, so plain HTTP is sent to the proxy without a tunnel.
   const options = { ...common, httpProxy, httpsProxy, proxyTunnel: false, requestTls: tls, proxyTls: tls };
-  return new ProxyRouter(options, new NoProxy(env[variableName(env, 'no_proxy')] ?? ''), direct);
+  return new ProxyRouter(options, new NoProxy(proxyVariable(env, 'no_proxy')), direct);
 }

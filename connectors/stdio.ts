@@ -18,6 +18,9 @@ export interface StdioTransportOptions {
 /** A grandchild can hold the pipes open after the server has exited, so the wait for them to close is limited. */
 const DRAIN_TIMEOUT_MS = 200;
 
+/** A block that is older than this is unlikely to be why a running server exited. */
+const RECENT_MS = 5000;
+
 export function withStderr(text: string, tail: string): string {
   return tail ? `${text} Its stderr ended with:\n${tail}` : text;
 }
@@ -66,14 +69,18 @@ export class StdioTransport implements Transport {
       await waitAtMost(DRAIN_TIMEOUT_MS, drained);
       reader.end();
       const cause = child.exitCode && !this.#hasAnswered ? server.diagnose?.() : undefined;
-      events.closed(
-        unavailable(name, withStderr(cause ? `cannot start: ${cause}` : describeExit(child), output.tail())),
-      );
+      const blocks = this.explainBlocks('', this.#hasAnswered ? Date.now() - RECENT_MS : 0);
+      const ending = [cause ? `cannot start: ${cause}` : describeExit(child), ...(blocks ? [blocks] : [])];
+      events.closed(unavailable(name, withStderr(ending.join(' '), output.tail())));
     });
   }
 
   get pid(): number | undefined {
     return this.#child.pid;
+  }
+
+  explainBlocks(failure: string, since: number): string | undefined {
+    return this.options.process.explainBlocks?.(failure, since);
   }
 
   send({ id, text }: Outgoing): undefined {

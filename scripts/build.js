@@ -82,6 +82,15 @@ const entries = await build({
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
 });
+// These run inside each sandbox. Node starts CommonJS sooner, and can preload nothing else with --require.
+await build({
+  ...options,
+  entryPoints: ['system/sandbox/enter.ts', 'system/sandbox/fetch-through-proxy.ts'],
+  format: 'cjs',
+  outExtension: { '.js': '.cjs' },
+  supported: { 'dynamic-import': false },
+  sourcemap: false,
+});
 warmUp();
 for (const file of Object.values(bin)) chmodSync(file, 0o755);
 

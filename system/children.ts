@@ -29,6 +29,8 @@ export interface SpawnCommand {
   cwd: string;
   env: Record<string, string>;
   isVerbatim?: boolean | undefined;
+  /** Adds Node's IPC channel, over which the child can pass sockets. */
+  hasChannel?: boolean;
 }
 
 /**
@@ -42,12 +44,12 @@ export class ChildProcesses {
 
   constructor(private readonly folder: string) {}
 
-  start({ command, args, cwd, env, isVerbatim }: SpawnCommand): ChildProcess {
+  start({ command, args, cwd, env, isVerbatim, hasChannel }: SpawnCommand): ChildProcess {
     const grouped = process.platform !== 'win32';
     const child = spawn(command, args, {
       cwd,
       env,
-      stdio: 'pipe',
+      stdio: hasChannel ? ['pipe', 'pipe', 'pipe', 'ipc'] : 'pipe',
       detached: grouped,
       windowsHide: true,
       windowsVerbatimArguments: isVerbatim,

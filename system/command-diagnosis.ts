@@ -1,5 +1,6 @@
-import { accessSync, closeSync, constants, existsSync, openSync, readlinkSync, readSync, statSync } from 'node:fs';
+import { accessSync, closeSync, constants, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
+import { linkTarget } from './real-path.ts';
 
 const HEAD_BYTES = 512;
 
@@ -18,19 +19,31 @@ function isExecutable(file: string): boolean {
   }
 }
 
-function linkTarget(file: string): string | undefined {
-  try {
-    return readlinkSync(file);
-  } catch {
-    return undefined;
-  }
-}
-
 /** The file that would run, or else the first that has the name. */
 function findCommand(command: string, { cwd, path }: SearchPlaces): string | undefined {
   const folders = command.includes('/') ? [''] : path.split(delimiter);
   const files = folders.map((folder) => resolve(cwd, folder, command));
   return files.find(isExecutable) ?? files.find((file) => existsSync(file) || linkTarget(file) !== undefined);
+}
+
+/** The executable file that a command names. Not for Windows. */
+export function findProgram(command: string, places: SearchPlaces): string | undefined {
+  const file = findCommand(command, places);
+  return file && isExecutable(file) ? file : undefined;
+}
+
+/** The interpreter that a "#!" line names, and whether it is looked up in PATH. */
+function parseShebang(line: string): { interpreter: string | undefined; viaEnv: boolean } {
+  const [program = '', ...words] = line.slice(2).trim().split(/\s+/);
+  const viaEnv = program.endsWith('/env') && isExecutable(program);
+  return { interpreter: viaEnv ? words.find((word) => /^[^-=][^=]*$/.test(word)) : program, viaEnv };
+}
+
+/** The program that would run this file, if it is a script. */
+export function findInterpreter(file: string, places: SearchPlaces): string | undefined {
+  const line = firstLine(file);
+  const { interpreter } = line.startsWith('#!') ? parseShebang(line) : {};
+  return interpreter ? findProgram(interpreter, places) : undefined;
 }
 
 function firstLine(file: string): string {
@@ -57,9 +70,7 @@ function diagnoseScript(file: string, line: string, places: SearchPlaces): strin
       ? `the script ${file} has no "#!" line. Make its interpreter the "command", and put the script in "args".`
       : undefined;
   }
-  const [program = '', ...words] = line.slice(2).trim().split(/\s+/);
-  const viaEnv = program.endsWith('/env') && isExecutable(program);
-  const interpreter = viaEnv ? words.find((word) => /^[^-=][^=]*$/.test(word)) : program;
+  const { interpreter, viaEnv } = parseShebang(line);
   if (!interpreter) return undefined;
   const needs = `the script ${file} needs the interpreter "${interpreter}"`;
   if (line.endsWith(`${interpreter}\r`))

@@ -2,7 +2,7 @@ import { listProcesses, type ProcessInfo } from './process-table.ts';
 
 /** Programs that only start another program. Their children are the server itself, and not its helpers. */
 const LAUNCHER =
-  /^(?:"[^"]*[\\/]|\S*[\\/]|")?(?:(?:ba|da|z)?sh|cmd|env|npm|npx|pnpm|yarn|bunx|uvx?|pipx|poetry)(?:\.exe|\.cmd)?(?:["\s]|$)|[\\/]np[mx](?:-cli\.js)?(?:["\s]|$)/i;
+  /^(?:"[^"]*[\\/]|\S*[\\/]|")?(?:(?:ba|da|z)?sh|bwrap|cmd|env|npm|npx|pnpm|yarn|bunx|uvx?|pipx|poetry)(?:\.exe|\.cmd)?(?:["\s]|$)|[\\/]np[mx](?:-cli\.js)?(?:["\s]|$)/i;
 
 /** Windows gives each console program one of these. */
 const CONSOLE_HOST = /conhost\.exe/i;

@@ -28,14 +28,19 @@ export async function terminateGroup(id: number): Promise<void> {
   if (!(await waitUntil(() => !signalGroup(id, 0), WAIT_AFTER_TERM_MS))) signalGroup(id, 'SIGKILL');
 }
 
+/** Closes a child's stdin, which asks it to end. Resolves with whether it soon did. */
+export function closeInput(child: ChildProcess): Promise<boolean> {
+  child.stdin?.end();
+  return waitUntil(() => child.exitCode !== null || child.signalCode !== null, WAIT_AFTER_EOF_MS);
+}
+
 /**
  * Ends a child that leads its own process group, and all its descendants. It closes stdin first, then sends signals.
  */
 export async function endProcessTree(child: ChildProcess, platform = process.platform): Promise<void> {
   const { pid } = child;
   if (pid === undefined) return;
-  child.stdin?.end();
-  const exited = await waitUntil(() => child.exitCode !== null || child.signalCode !== null, WAIT_AFTER_EOF_MS);
+  const exited = await closeInput(child);
   if (platform !== 'win32') return terminateGroup(pid);
   // Windows has no process groups, and can find a process tree only while its root is alive.
   if (exited) return;

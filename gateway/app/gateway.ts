@@ -79,6 +79,7 @@ export class Gateway {
     this.parts.lifecycle.handlers.close();
     this.parts.lifecycle.storedResults.close();
     await Promise.all([audit.close(), telemetry.close(), this.#encrypting]);
+    await this.parts.admin.sandboxBlocks.flush();
     await this.store.close();
   }
 

@@ -10,6 +10,8 @@ import { OAuthRecords } from '../../connectors/oauth/records.ts';
 import { SignIns } from '../../connectors/oauth/sign-ins.ts';
 import { OutboundFetch } from '../../connectors/outbound-fetch.ts';
 import { Pool } from '../../connectors/pool.ts';
+import { BlockTable } from '../../connectors/sandbox/block-table.ts';
+import { SandboxLauncher } from '../../connectors/sandbox/launcher.ts';
 import { StoredSecrets } from '../../connectors/vault/stored-secrets.ts';
 import { Vault } from '../../connectors/vault/vault.ts';
 import { Handlers } from '../../policy/handlers.ts';
@@ -118,6 +120,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const bufferBudget = new BufferBudget(() => Math.max(limits().bufferSize, 2 * limits().messageSize));
   const outbound = new OutboundFetch(env);
   const children = new ChildProcesses(join(locations.run, 'children'));
+  const sandboxBlocks = new BlockTable(store, secrets);
   const resultHook = new ResultHook(RESULT_FILTERS);
   const storedResults = new StoredResults(store);
   const signIns = new SignIns({
@@ -133,7 +136,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
     publicUrl,
   });
   const dialer = new Dialer({
-    launcher: new CommandLauncher(children),
+    launcher: new SandboxLauncher(new CommandLauncher(children), locations, sandboxBlocks),
     children,
     env,
     log,
@@ -268,6 +271,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       hasTeam,
       consoleUrl,
       policies,
+      sandboxBlocks,
       approvals,
       inbox: new Inbox(approvalTable, vault, limits),
       audit,

@@ -1,6 +1,7 @@
 import { COMMUNITY_TABLES } from '../../colony/community/tables.ts';
 import { COLONY_TABLES } from '../../colony/pipeline/store/migrations.ts';
 import { OAUTH_TABLES } from '../../connectors/oauth/records.ts';
+import { BLOCK_TABLES } from '../../connectors/sandbox/block-table.ts';
 import { VAULT_TABLES } from '../../connectors/vault/vault.ts';
 import { SIGNING_KEY_TABLES } from '../../store/signing-keys.ts';
 import type { Tables } from '../../store/tables.ts';
@@ -28,6 +29,7 @@ export const TABLES: Tables[] = [
   IDENTITY_TABLES,
   LAST_ERROR_TABLES,
   STORED_RESULT_TABLES,
+  BLOCK_TABLES,
 ];
 
 /**

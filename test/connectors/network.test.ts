@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { Agent } from 'undici';
 import { describe, expect, test } from 'vitest';
 import { createDispatcher } from '../../connectors/network.ts';
-import { NoProxy } from '../../connectors/no-proxy.ts';
+import { NoProxy } from '../../system/proxy-settings.ts';
 import { sandbox } from '../support/sandbox.ts';
 import { listen, scriptedRemote } from '../support/scripted-remote.ts';
 

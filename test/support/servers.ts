@@ -50,3 +50,10 @@ export function fake(box, options = {}) {
 export function faulty(box, options = {}) {
   return fake(box, { extend: join(ROOT, 'test/support/faults/process.js'), ...options });
 }
+
+export const INTRUDER = join(ROOT, 'test/support/intruder-server.js');
+
+/** The entry of a server that tries what a sandbox must stop. */
+export function intruder(more = {}) {
+  return { command: process.execPath, args: [INTRUDER], ...more };
+}

@@ -20,6 +20,7 @@ import { copyWith } from '../../../system/copy-with.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
 import type { EndpointView } from '../../catalog/endpoint-view.ts';
 import type { Target } from '../../catalog/targets.ts';
+import { withBlockNotice } from './block-notices.ts';
 import { needsLegacyTask, needsModernTask, throughLegacyTask, throughModernTask } from './bridged-tasks.ts';
 import type { ParkedCalls, RoundResult } from './parked-calls.ts';
 import type { RequestState } from './request-states.ts';
@@ -67,10 +68,13 @@ export class Relay {
     try {
       const toolsReady = this.catalogs.toolsReady(binding, upstream);
       if (toolsReady) await call.cancellation.race(toolsReady);
+      const { target: serverTarget } = binding.server;
+      const confinedSince = serverTarget.kind === 'local' && serverTarget.sandbox ? Date.now() : undefined;
       let reply = await (needsLegacyTask(call, target) ? throughLegacyTask(upstream, call) : upstream.forward(call));
       if (errorCodeOf(reply) === RpcCode.headerMismatch)
         reply = (await this.#withCurrentHeaders(view, call, target, upstream)) ?? reply;
       if (needsModernTask(call, reply)) reply = await throughModernTask(upstream, call);
+      if (confinedSince) reply = withBlockNotice(reply, call, upstream, confinedSince);
       if (!reply.result)
         return call.client.era === 'modern'
           ? urlsAsQuestions(call, target, reply)

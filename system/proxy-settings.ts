@@ -1,4 +1,6 @@
 import { BlockList, isIP } from 'node:net';
+import type { Environment } from './environment.ts';
+import { UserError } from './error-text.ts';
 
 /**
  * A proxy would reach its own machine at a loopback address, so loopback bypasses the proxy unless NO_PROXY has this
@@ -6,6 +8,22 @@ import { BlockList, isIP } from 'node:net';
  */
 const PROXIES_LOOPBACK = '<-loopback>';
 const LOOPBACK = ['localhost', '127.0.0.0/8', '::1'];
+
+function variableName(env: Environment, lowerCase: string): string {
+  return env[lowerCase] ? lowerCase : lowerCase.toUpperCase();
+}
+
+export function proxyVariable(env: Environment, lowerCase: string): string {
+  return env[variableName(env, lowerCase)] ?? '';
+}
+
+/** The address may hold a password, so an error names only the variable. */
+export function proxyAddress(env: Environment, lowerCase: string): string {
+  const name = variableName(env, lowerCase);
+  const address = (env[name] ?? '').trim().replace(/^(?![a-z0-9]+:\/\/|$)/i, 'http://');
+  if (address === '' || /^(?:https?|socks5?):$/.test(URL.parse(address)?.protocol ?? '')) return address;
+  throw new UserError(`${name} must be the address of a proxy, such as http://proxy.example.com:3128.`);
+}
 
 function familyOf(address: string): 'ipv4' | 'ipv6' {
   return isIP(address) === 6 ? 'ipv6' : 'ipv4';
@@ -28,6 +46,13 @@ export class NoProxy {
   hasAddress(hostname: string): boolean {
     const address = hostname.replace(/^\[|\]$/g, '');
     return isIP(address) !== 0 && this.#ranges.check(address, familyOf(address));
+  }
+
+  /** For connections that the HTTP library does not make. A name covers its subdomains. */
+  hasHost(host: string): boolean {
+    const names = this.names.toLowerCase().split(',');
+    const isListed = (name: string): boolean => name !== '' && `.${host}`.endsWith(`.${name.replace(/^\*?\./, '')}`);
+    return this.names === '*' || this.hasAddress(host) || names.some(isListed);
   }
 
   #addRange(entry: string): boolean {
