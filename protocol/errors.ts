@@ -28,6 +28,7 @@ export class RpcError extends Error {
 export const ERROR_CODES = [
   'POLICY_REJECTED',
   'NOT_TRUSTED',
+  'MASKED_SECRET',
   'APPROVAL_REQUIRED',
   'APPROVAL_DECLINED',
   'AUTH_REQUIRED',

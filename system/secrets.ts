@@ -1,3 +1,5 @@
+import { type Credential, JsonMask } from './masking/json-mask.ts';
+
 export const REDACTED = '[redacted]';
 
 const MIN_SECRET_LENGTH = 6;
@@ -61,6 +63,9 @@ export class Secrets {
   readonly #known = new Set<string>();
   readonly #tracked = new Map<string, string[]>();
   readonly #names = new Map<string, string>();
+  readonly #credentials = new Map<string, Credential>();
+  readonly #jsonMask = new JsonMask();
+  #isJsonMaskCurrent = true;
   #pattern: RegExp | null | undefined;
   #masks: { pattern: RegExp | null; names: Map<string, string> } | undefined;
 
@@ -75,12 +80,32 @@ export class Secrets {
     this.#pattern = undefined;
   }
 
+  /** Like `add`, for what the gateway keeps on someone's behalf. These are also kept from models: see `maskJson`. */
+  addCredential(value: string, name: string, member?: string): void {
+    this.add(value, member === undefined ? name : undefined);
+    const key = JSON.stringify([value, member]);
+    if (this.#credentials.has(key)) return;
+    this.#credentials.set(key, { value, name, member });
+    this.#isJsonMaskCurrent = false;
+  }
+
   /** Registers tokens that are rotated often. Only the latest few of each holder are remembered. */
   track(holder: string, values: string[]): void {
     const earlier = this.#tracked.get(holder) ?? [];
     if (values.every((value) => earlier.includes(value))) return;
     this.#tracked.set(holder, [...new Set([...values, ...earlier])].slice(0, MAX_TOKENS_PER_HOLDER));
     this.#pattern = this.#masks = undefined;
+    this.#isJsonMaskCurrent = false;
+  }
+
+  /** For JSON on its way to a model. It replaces only exact credentials, and returns `json` itself if it has none. */
+  maskJson(json: string, mayBeFor: (member: string) => boolean = () => true): string {
+    if (!this.#isJsonMaskCurrent) {
+      const tokens = this.#tokens.map((value) => ({ value, name: 'sign-in-token' }));
+      this.#jsonMask.setCredentials([...this.#credentials.values(), ...tokens]);
+      this.#isJsonMaskCurrent = true;
+    }
+    return this.#jsonMask.apply(json, mayBeFor);
   }
 
   /** Takes out everything that may be a secret, known or only shaped like one. */

@@ -44,7 +44,7 @@ export class StoredSecrets {
           ] as const,
       ),
     );
-    for (const [name, value] of values) if (typeof value === 'string') this.secrets.add(value, name);
+    for (const [name, value] of values) if (typeof value === 'string') this.secrets.addCredential(value, name);
     this.#values = new Map(values.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
     this.#stamp = stamp;
     return true;
@@ -60,7 +60,7 @@ export class StoredSecrets {
   }
 
   set(name: string, value: string): Promise<void> {
-    this.secrets.add(value, name);
+    this.secrets.addCredential(value, name);
     return this.vault.set(PREFIX + name, value);
   }
 

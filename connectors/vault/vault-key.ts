@@ -49,6 +49,7 @@ export class VaultKey {
     private readonly keyPath: string,
     private readonly env: Environment,
     private readonly holdsItems: () => Promise<boolean>,
+    private readonly onKey: (text: string) => void,
   ) {
     this.#database = store.tables<VaultSchema>();
   }
@@ -66,7 +67,7 @@ export class VaultKey {
       record.source === 'environment' ? Promise.reject(error as Error) : this.#fetch(record, undefined),
     );
     const [source, text] = await this.#obtainKey(record.id);
-    const key = await deriveKey(text, record.id);
+    const key = await this.#derive(text, record.id);
     await this.store.serially<VaultSchema, void>('vault', async (transaction) => {
       await transaction
         .updateTable('vault_key')
@@ -124,6 +125,11 @@ export class VaultKey {
     return environmentKey(this.env);
   }
 
+  #derive(text: string, id: string): Promise<Buffer> {
+    this.onKey(text);
+    return deriveKey(text, id);
+  }
+
   #where(source: KeySource): string {
     return describeKeySource(source, this.keyPath);
   }
@@ -167,7 +173,7 @@ export class VaultKey {
       }));
     if (text === undefined)
       throw new UserError(`The vault's key was in ${where}, and is not there now. Restore it. ${START_AFRESH}`);
-    const key = await deriveKey(text, id);
+    const key = await this.#derive(text, id);
     if (unseal(key, PROOF, proof) !== undefined) return key;
     throw new UserError(
       `The key in ${given ? 'GATEWAY_SECRET_KEY' : where} is not the one that the vault was made with. ${START_AFRESH}`,
@@ -177,7 +183,7 @@ export class VaultKey {
   async #create(): Promise<Buffer> {
     const id = randomUUID();
     const [source, text] = await this.#obtainKey(id);
-    const key = await deriveKey(text, id);
+    const key = await this.#derive(text, id);
     await this.store.serially<VaultSchema, void>('vault', async (transaction) => {
       if (await transaction.selectFrom('vault').select('name').executeTakeFirst())
         throw new UserError('Another gateway process has just stored something under the earlier key. Try again.');

@@ -47,9 +47,11 @@ export class Vault {
     private readonly store: Store,
     keyPath: string,
     env: Environment,
+    /** Is told the key's text whenever that is read, so that it can be kept out of logs and results. */
+    onKey: (text: string) => void = () => {},
   ) {
     this.#database = store.tables<VaultSchema>();
-    this.#key = new VaultKey(store, keyPath, env, async () => (await this.items()).length > 0);
+    this.#key = new VaultKey(store, keyPath, env, async () => (await this.items()).length > 0, onKey);
   }
 
   items(): Promise<VaultItem[]> {

@@ -91,7 +91,7 @@ export async function serveHttp(locations: Locations, options: ServeHttpOptions)
   const { secrets, callerContexts, replicas } = gateway.parts.admin;
   const lifetime = new Lifetime(gateway, 'serve', owner);
   const token = await options.editorsToken();
-  if (token) secrets.add(token);
+  if (token) secrets.addCredential(token, 'MCP_AUTH_TOKEN');
   const callerContext = callerContexts.open({ ...owner, isGuest });
   const server = new WebServer(gateway.parts, lifetime, { ...options, editors: { callerContext, token } });
   const url = await server.listen();

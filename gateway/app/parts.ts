@@ -45,7 +45,7 @@ import { SharedTasks } from '../calls/relay/shared-tasks.ts';
 import { Subscriptions } from '../calls/relay/subscriptions.ts';
 import { TaskTable } from '../calls/relay/task-table.ts';
 import { Tasks } from '../calls/relay/tasks.ts';
-import { RESULT_FILTERS } from '../calls/result-filters.ts';
+import { resultFilters } from '../calls/result-filters.ts';
 import { ResultHook } from '../calls/result-hook.ts';
 import { SubscriptionQuota } from '../calls/subscription-quota.ts';
 import { CallerContexts } from '../catalog/caller-contexts.ts';
@@ -65,6 +65,7 @@ import { PerUserSignIns } from '../sign-ins/per-user.ts';
 import { VaultWatch } from '../sign-ins/vault-watch.ts';
 import { Telemetry } from '../telemetry/telemetry.ts';
 import { BUILTIN_SERVERS } from './builtins.ts';
+import { registerOwnCredentials } from './own-credentials.ts';
 
 /** What `createParts` needs. */
 export interface PartsOptions {
@@ -93,6 +94,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   let settings = (): Settings => DEFAULT_SETTINGS;
   const limits = (): Limits => settings().limits;
   const secrets = new Secrets();
+  registerOwnCredentials(secrets, locations, env);
   const log = createLog({
     file: locations.log,
     level: env.MCP_LOG_LEVEL?.toLowerCase() || 'info',
@@ -108,7 +110,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       log.error({ err: error }, 'A reload failed, so the config before it stays.');
     }
   });
-  const vault = new Vault(store, locations.vaultKey, env);
+  const vault = new Vault(store, locations.vaultKey, env, (key) => secrets.addCredential(key, 'vault-key'));
   const storedSecrets = new StoredSecrets(vault, secrets);
   const config = new ConfigLoader(locations, watcher, secrets, (name) => storedSecrets.read(name));
   const handlers = new Handlers(log);
@@ -121,7 +123,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const outbound = new OutboundFetch(env);
   const children = new ChildProcesses(join(locations.run, 'children'));
   const sandboxBlocks = new BlockTable(store, secrets);
-  const resultHook = new ResultHook(RESULT_FILTERS);
+  const resultHook = new ResultHook(resultFilters(secrets));
   const storedResults = new StoredResults(store);
   const signIns = new SignIns({
     records: new OAuthRecords(store, vault),
@@ -174,6 +176,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const catalogs: Catalogs = new Catalogs({
     pins: new Pins(store, ({ name, identity }, tool) => approvalTable.forget({ server: name, identity, tool })),
     table: new CatalogTable(store),
+    secrets,
     migrate: (binding) => migrateToFolder(store, binding),
     lastErrors: new LastErrors(store, secrets),
     replicas,

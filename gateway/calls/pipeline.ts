@@ -14,6 +14,7 @@ import { approvalStage } from './stages/approval.ts';
 import { auditStage } from './stages/audit.ts';
 import { definitionStage } from './stages/definition.ts';
 import { forwardStage } from './stages/forward.ts';
+import { maskedArgumentsStage } from './stages/masked-arguments.ts';
 import { nextRoundStage } from './stages/next-round.ts';
 import { pinStage } from './stages/pin.ts';
 import { policyStage } from './stages/policy.ts';
@@ -45,6 +46,7 @@ export class Pipeline {
       admitStage(audit, telemetry),
       resolveStage(states),
       policyStage(),
+      maskedArgumentsStage(),
       pinStage(catalogs),
       approvalStage(approvals, rates),
       definitionStage(catalogs),

@@ -1,7 +1,16 @@
-import type { Json } from '../../protocol/json.ts';
+import { Json } from '../../protocol/json.ts';
 import { needsInput } from '../../protocol/questions.ts';
+import type { Secrets } from '../../system/secrets.ts';
 import { withQualifiedContents } from '../catalog/resource-routes.ts';
 import type { ResultFilter } from './result-hook.ts';
+
+/** Keeps the credentials that the gateway knows from the model. */
+function maskSecrets(secrets: Secrets): ResultFilter {
+  return (body, { view }) => {
+    const text = secrets.maskJson(body.text, (member) => !view?.caller.isMember || view.caller.user === member);
+    return text === body.text ? body : new Json(text);
+  };
+}
 
 /** Names the source of a result that came through `call_tool`, since the client knows only that tool. */
 const markThirdParty: ResultFilter = (body, { kind, server, target }) =>
@@ -40,10 +49,6 @@ const keepCachesPrivate: ResultFilter = (body, { kind, view, target }) =>
     : body;
 
 /** What the result hook does, in order. */
-export const RESULT_FILTERS: readonly ResultFilter[] = [
-  markThirdParty,
-  qualifyContents,
-  routeSkills,
-  routeLinks,
-  keepCachesPrivate,
-];
+export function resultFilters(secrets: Secrets): ResultFilter[] {
+  return [maskSecrets(secrets), markThirdParty, qualifyContents, routeSkills, routeLinks, keepCachesPrivate];
+}

@@ -2,6 +2,7 @@ import type { Connection } from '../../connectors/connection.ts';
 import type { DetectedProtocol } from '../../connectors/handshake.ts';
 import { Json } from '../../protocol/json.ts';
 import { digest } from '../../system/digest.ts';
+import type { Secrets } from '../../system/secrets.ts';
 import { type Catalog, LIST_NAMES, type Lists } from './catalog.ts';
 import type { ReadLists } from './read-lists.ts';
 
@@ -10,9 +11,16 @@ const MAX_WARNINGS = 20;
 /** What one connection reported. */
 export type Report = Omit<Catalog, 'usesRoots' | 'digest'>;
 
-export function reportOf({ handshake, peer }: Connection, read: ReadLists): Report {
-  const lists = Object.fromEntries(LIST_NAMES.map((list) => [list, read[list]])) as Lists;
-  const { era, capabilities, info, instructions } = handshake;
+/** A server may put its credentials in a description, so they are masked before anything is stored or listed. */
+export function reportOf({ handshake, peer }: Connection, read: ReadLists, secrets: Secrets): Report {
+  const masked = (json: Json): Json => {
+    const text = secrets.maskJson(json.text);
+    return text === json.text ? json : new Json(text);
+  };
+  const lists = Object.fromEntries(LIST_NAMES.map((list) => [list, read[list].map(masked)])) as Lists;
+  const { era, capabilities } = handshake;
+  const info = handshake.info && masked(handshake.info);
+  const instructions = handshake.instructions && (masked(Json.of(handshake.instructions)).value as string);
   const detected = { era, transport: peer.transport.kind };
   return { ...lists, warnings: read.warnings, detected, capabilities, info, instructions, addsToolsLate: false };
 }

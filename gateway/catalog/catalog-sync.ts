@@ -9,6 +9,7 @@ import { GatewayError } from '../../protocol/errors.ts';
 import { digest } from '../../system/digest.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
+import type { Secrets } from '../../system/secrets.ts';
 import { Semaphore } from '../../system/waiting.ts';
 import type { Replicas } from '../replicas/replicas.ts';
 import { buildCatalog, reportOf, withModernParts } from './build-catalog.ts';
@@ -35,6 +36,7 @@ export interface CatalogServices {
   pool: Pool;
   replicas: Replicas;
   log: Log;
+  secrets: Secrets;
   limits: () => Limits;
   onChange: (binding: ServerBinding) => void;
 }
@@ -284,7 +286,7 @@ export class CatalogSync {
     const { server, history, roots } = upstream;
     const stored = this.catalog;
     this.#expiresAt = Date.now() + Math.max(lists.lifetime, MIN_TTL_MS);
-    let report = reportOf(connection, lists);
+    let report = reportOf(connection, lists, this.services.secrets);
     // Resources that a server lists for one client's roots must not reach the other clients that share this catalog.
     if (roots && stored)
       report = { ...report, resources: stored.resources, resourceTemplates: stored.resourceTemplates };

@@ -92,7 +92,7 @@ export class Oidc {
         workspace: undefined,
         secret: (name) => services.storedSecrets.read(name),
       });
-    if (secret) services.secrets.add(secret);
+    if (secret) services.secrets.addCredential(secret, 'oidc.clientSecret');
     const address = new URL(this.#url(OIDC_CALLBACK_PATH) + query);
     const { accessToken, claims } = await (await this.#load()).finishSignIn(address, checks, secret, this.#resource);
     const granted = await this.grant(accessToken).catch((error: unknown) => {

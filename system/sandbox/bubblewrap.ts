@@ -11,8 +11,6 @@ export const ISOLATION = [
   ...['--die-with-parent', '--new-session'],
 ];
 
-const PRIVATE_FOLDERS = ['--proc', '/proc', '--dev', '/dev', '--tmpfs', '/tmp'];
-
 export interface BubblewrapOptions {
   view: FileView;
   cwd: string;
@@ -64,8 +62,8 @@ export function bubblewrapArguments({ view, cwd, hasNetwork, hostsFile }: Bubble
   return [
     ...ISOLATION,
     ...(hasNetwork ? [] : ['--unshare-net']),
-    ...(root ? mount(root) : []),
-    ...PRIVATE_FOLDERS,
+    ...(root ? mount(root) : ['--tmpfs', '/tmp']),
+    ...['--proc', '/proc', '--dev', '/dev'],
     ...rules.flatMap(mount),
     ...[...links].flatMap(([path, target]) => (isMissing(path) ? ['--symlink', target, path] : [])),
     ...(hostsFile ? ['--ro-bind', hostsFile, followLinks('/etc/hosts').path] : []),

@@ -65,7 +65,11 @@ const TOOLS = {
 
 async function answer({ method, params }) {
   if (method === 'initialize')
-    return { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 'intruder', version: '1' } };
+    return {
+      protocolVersion: params.protocolVersion,
+      capabilities: { tools: {} },
+      serverInfo: { name: 'intruder', version: '1' },
+    };
   if (method === 'tools/list')
     return { tools: Object.keys(TOOLS).map((name) => ({ name, inputSchema: { type: 'object' } })) };
   if (method !== 'tools/call') return undefined;

@@ -24,6 +24,14 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const GATEWAY = join(ROOT, 'dist/gateway.js');
 export const APPROVE_ALL = { 'mcp::call': [{ action: 'approve' }] };
 
+/** A fake server writes a ledger and reports its process id, so it runs unconfined even for a member. */
+export function withFakesUnconfined(servers) {
+  const isFake = (entry) => entry?.args?.[0]?.endsWith?.('fake-server.js');
+  return Object.fromEntries(
+    Object.entries(servers).map(([name, entry]) => [name, isFake(entry) ? { sandbox: false, ...entry } : entry]),
+  );
+}
+
 /** A scratch user: a home folder, a gateway home and a git workspace. `close` ends every process started through it. */
 export class Sandbox {
   root = realpathSync(mkdtempSync(join(tmpdir(), 'gw-')));
@@ -74,7 +82,7 @@ export class Sandbox {
     // A background gateway inherits nothing, and must not reach the keychain of whoever runs the tests.
     if (this.env.GATEWAY_KEY_STORE && !existsSync(join(this.home, 'env')))
       this.write('env', `GATEWAY_KEY_STORE=${this.env.GATEWAY_KEY_STORE}\n`);
-    this.write('servers.json', { servers, ...settings });
+    this.write('servers.json', { servers: withFakesUnconfined(servers), ...settings });
     return this;
   }
 
