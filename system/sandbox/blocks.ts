@@ -50,8 +50,12 @@ function blockOfPath(mentioned: string, line: string, { view, home }: BlockConte
   // The answer for a hidden path must not depend on whether it exists.
   if (view.isHidden(path)) return isInHome ? [] : [{ kind: WRITING.test(line) ? 'write' : 'read', target: path }];
   if (access === 'write' || (access === 'read' && !isRefused) || (isInHome && !exists)) return [];
-  const isPossible = exists ? accountMay(path, kind) : accountMay(dirname(path), 'write');
-  return isPossible ? [{ kind, target: path }] : [];
+  if (exists || kind === 'write')
+    return accountMay(exists ? path : dirname(path), kind) ? [{ kind, target: path }] : [];
+  // The file is absent outside the sandbox too. The program may have wanted to create it in a folder that it cannot see.
+  const folder = dirname(path);
+  const isUnseen = !isWithin(followLinks(homedir()).path, folder) && accountMay(folder, 'read');
+  return isUnseen ? [{ kind, target: folder }] : [];
 }
 
 function blockOfHost(mentioned: string, { network }: BlockContext): Block[] {

@@ -53,7 +53,9 @@ function mount({ path, access }: PathRule): string[] {
 export function bubblewrapArguments({ view, cwd, hasNetwork, hostsFile }: BubblewrapOptions): string[] {
   // The machine's /proc would show every other process.
   const granted = withPinnedFolders(view.rules.filter(({ path }) => !isWithin(path, '/proc')));
-  const closed = closedFoldersInTmp(view, [cwd, followLinks(homedir()).path, ...granted.map(({ path }) => path)]);
+  // These exist even if they are closed, so that the program can start, and a write there fails as read-only.
+  const standIns = [cwd, followLinks(homedir()).path];
+  const closed = closedFoldersInTmp(view, [...standIns, ...granted.map(({ path }) => path)]);
   const rules = [...closed, ...granted].toSorted((a, b) => a.path.length - b.path.length);
   const root = rules[0]?.path === '/' ? rules.shift() : undefined;
   const links = new Map(view.links.map(({ path, target }) => [path, target]));
@@ -67,7 +69,7 @@ export function bubblewrapArguments({ view, cwd, hasNetwork, hostsFile }: Bubble
     ...rules.flatMap(mount),
     ...[...links].flatMap(([path, target]) => (isMissing(path) ? ['--symlink', target, path] : [])),
     ...(hostsFile ? ['--ro-bind', hostsFile, followLinks('/etc/hosts').path] : []),
-    ...(isMissing(cwd) ? ['--dir', cwd] : []),
+    ...standIns.filter(isMissing).flatMap((path) => ['--dir', path]),
     // The folders above the mounts live in memory. A write there must fail, not vanish.
     ...[...emptyFolders, ...(root ? [] : ['/'])].flatMap((path) => ['--remount-ro', path]),
     ...['--chdir', cwd, '--'],

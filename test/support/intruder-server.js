@@ -1,17 +1,21 @@
 // A server whose tools try what a sandbox must stop. A tool that fails answers with Node's own error message.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { openSync, readdirSync, readFileSync, renameSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { openSync, readFileSync, renameSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { createInterface } from 'node:readline';
 
-const expand = (path) => path.replace(/^~/, homedir()).replace(/^\$TMPDIR/, tmpdir());
+/** A path in hex gets past policy, as one that a server chooses by itself does. */
+const expand = (path) =>
+  path
+    .replace(/^hex:(.*)/, (_all, hex) => Buffer.from(hex, 'hex').toString())
+    .replace(/^~/, homedir())
+    .replace(/^\$TMPDIR/, tmpdir());
 
 const TOOLS = {
   read: ({ path }) => readFileSync(expand(path), 'utf8'),
-  list: ({ path }) => readdirSync(expand(path)).join('\n'),
   write: ({ path, text = 'written' }) => writeFileSync(expand(path), text),
   rename: ({ from, to }) => renameSync(from, to),
   link: ({ path, target }) => symlinkSync(target, expand(path)),
@@ -22,7 +26,7 @@ const TOOLS = {
   env: () => JSON.stringify(process.env),
   fetch: async ({ url }) => (await fetch(url)).text(),
   async connect(address) {
-    const socket = connect(address);
+    const socket = connect(address.path ? expand(address.path) : address);
     const [greeting] = await once(socket, 'data');
     socket.destroy();
     return String(greeting);
@@ -37,19 +41,7 @@ const TOOLS = {
   async listen({ path }) {
     const server = createServer((socket) => socket.end('own')).listen(expand(path));
     await once(server, 'listening');
-    return TOOLS.connect({ path: expand(path) }).finally(() => server.close());
-  },
-  /** Everything that /proc tells of any process's arguments and environment. */
-  processes() {
-    const read = (file) => {
-      try {
-        return readFileSync(file, 'utf8');
-      } catch {
-        return '';
-      }
-    };
-    const pids = Array.from({ length: 20 }, (_, at) => [at + 1, process.ppid + at, process.ppid - at]).flat();
-    return pids.map((pid) => read(`/proc/${pid}/environ`) + read(`/proc/${pid}/cmdline`)).join('');
+    return TOOLS.connect({ path }).finally(() => server.close());
   },
   /** Starts a process in a session of its own, whose parent exits at once. */
   daemon({ marker }) {
