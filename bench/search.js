@@ -44,14 +44,27 @@ function byServer(rows) {
   return servers;
 }
 
+const mean = (values) => (values.reduce((sum, value) => sum + value, 0) / values.length).toFixed(3);
+
+/** Ranking is tuned on the first, third and other odd queries of a file. The even ones are held out. */
 function recall({ tools, queries }) {
   return withGateway(byServer(tools), 'search', async (_client, search) => {
-    let sum = 0;
+    const topFive = async (query) =>
+      (await search(query, 5)).structuredContent.tools.map(({ server, tool }) => `${server}:${tool}`);
+    const recalls = [];
     for (const { query, relevant } of queries) {
-      const found = (await search(query, 5)).structuredContent.tools.map(({ server, tool }) => `${server}:${tool}`);
-      sum += relevant.filter((wanted) => found.includes(wanted)).length / relevant.length;
+      const found = await topFive(query);
+      recalls.push(relevant.filter((wanted) => found.includes(wanted)).length / relevant.length);
     }
-    return sum / queries.length;
+    const half = (list, start) => list.filter((_item, at) => at % 2 === start);
+    // Three held-out queries are joined into one. A step counts if any of its tools is found.
+    const [heldOut, stepRecalls] = [half(queries, 1), []];
+    for (let at = 0; at < Math.min(heldOut.length, 300); at++) {
+      const steps = [0, 7, 15].map((ahead) => heldOut[(at + ahead) % heldOut.length]);
+      const found = await topFive(steps.map(({ query }) => query).join(', then '));
+      stepRecalls.push(...steps.map(({ relevant }) => Number(relevant.some((wanted) => found.includes(wanted)))));
+    }
+    return `held out ${mean(half(recalls, 1))}, tuning half ${mean(half(recalls, 0))}, all ${mean(recalls)}, three steps ${mean(stepRecalls)}`;
   });
 }
 
@@ -112,7 +125,7 @@ if (files.length === 0) throw new Error('Give the path of at least one file of l
 const sets = files.map((file) => JSON.parse(readFileSync(file, 'utf8')));
 for (const [at, set] of sets.entries()) {
   console.log(
-    `Recall@5 on ${basename(files[at])} (${set.tools.length} tools, ${set.queries.length} queries): ${(await recall(set)).toFixed(3)}`,
+    `Recall@5 on ${basename(files[at])} (${set.tools.length} tools, ${set.queries.length} queries): ${await recall(set)}`,
   );
 }
 const { first, median, p99 } = await searchTimes(sets);

@@ -29,6 +29,7 @@ import { Approvals } from '../approvals/approvals.ts';
 import { Inbox } from '../approvals/inbox.ts';
 import { ApprovalTable } from '../approvals/table.ts';
 import { Audit } from '../audit/audit.ts';
+import { RecentTools } from '../audit/recent-tools.ts';
 import { AuditTable } from '../audit/table.ts';
 import { Usage } from '../audit/usage.ts';
 import { ClientNotifications } from '../calls/client-notifications.ts';
@@ -167,6 +168,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
         signIns,
         authorizations,
         storedResults,
+        recentTools,
       }),
   });
   const pool: Pool = new Pool(dialer, log, () => limits().serverProcesses);
@@ -216,6 +218,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const telemetry = new Telemetry();
   const auditTable = new AuditTable(store);
   const audit = new Audit(auditTable, locations.home, () => settings().audit, secrets, log, telemetry);
+  const recentTools = new RecentTools(audit);
 
   // The path of a call.
   const inputTimeout = (): number => limits().inputTimeout;
@@ -278,6 +281,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       approvals,
       inbox: new Inbox(approvalTable, vault, limits),
       audit,
+      recentTools,
       usage: new Usage(auditTable),
       health: new Health(store, audit, vault),
       telemetry,

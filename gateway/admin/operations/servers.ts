@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { viewOptionsSchema } from '../../../config/view-options.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Audit } from '../../audit/audit.ts';
+import type { RecentTools } from '../../audit/recent-tools.ts';
 import { findProfile, missingProfile } from '../../catalog/profiles.ts';
 import { findTools } from '../../catalog/search/tool-search.ts';
 import type { Replicas } from '../../replicas/replicas.ts';
@@ -21,6 +22,7 @@ import {
 
 export interface ServerOperationServices extends CallerServices, StatusServices, DoctorServices, OwnCallServices {
   audit: Audit;
+  recentTools: RecentTools;
   replicas: Replicas;
   vaultWatch: VaultWatch;
 }
@@ -63,7 +65,9 @@ export const SERVER_OPERATIONS = {
           throw new UserError(missingProfile(options.profile));
         const view = callerContext.view(undefined, options);
         await context.services.catalogs.discovered(view.bindings, DISCOVERY_TIMEOUT_MS);
-        return findTools(view.routing, query, limit ?? (query ? DEFAULT_SEARCH_LIMIT : undefined));
+        if (!query) return findTools(view.routing, undefined, limit);
+        const wasUsed = await context.services.recentTools.of(view.caller.user);
+        return findTools(view.routing, query, limit ?? DEFAULT_SEARCH_LIMIT, wasUsed);
       }),
   }),
   call: operation({

@@ -3,9 +3,10 @@ import { addEntry, removeEntry } from '../../../config/entries.ts';
 import type { Locations } from '../../../config/locations.ts';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import type { FileWatcher } from '../../../config/watch.ts';
-import { type ToolRequest, tool, type ToolServer } from '../../../protocol/tool-server.ts';
+import { type Tool, type ToolRequest, tool, type ToolServer } from '../../../protocol/tool-server.ts';
 import { UserError } from '../../../system/error-text.ts';
 import { PRODUCT } from '../../../system/product.ts';
+import type { RecentTools } from '../../audit/recent-tools.ts';
 import type { StoredResults } from '../../calls/large-results/table.ts';
 import { addInput, planAdd, planRemove, removeInput } from '../../calls/server-change.ts';
 import type { EndpointView } from '../../catalog/endpoint-view.ts';
@@ -21,6 +22,7 @@ export interface OwnToolServices extends ServerStatusServices {
   locations: Locations;
   watcher: FileWatcher;
   storedResults: StoredResults;
+  recentTools: RecentTools;
 }
 
 const THIRD_PARTY =
@@ -42,27 +44,30 @@ function brief(description: string): string {
     : line;
 }
 
-const searchTools = tool({
-  name: 'search_tools',
-  title: 'Search tools',
-  description:
-    "Finds tools on all the person's MCP servers, listed here or not. Say what you want to do in a few words. Then use describe_tool and call_tool.",
-  annotations: READ_ONLY,
-  input: z.object({ query: z.string(), limit: z.int().min(1).max(100).default(10) }),
-  output: z.object({
-    tools: z.array(z.object({ name: z.string(), server: z.string(), tool: z.string(), description: z.string() })),
-    notice: z.string(),
-  }),
-  async run({ query, limit }, request) {
-    const tools = findTools(await viewOf(request).ready(), query, limit);
-    const lines = tools.map(({ name, description }) => `${name}: ${brief(description)}`);
-    const text =
-      tools.length > 0
-        ? `${THIRD_PARTY}\n\n${lines.join('\n')}`
-        : 'No tool matches. Try other words, or see list_servers.';
-    return { text, data: { tools, notice: THIRD_PARTY } };
-  },
-});
+function searchTools(recentTools: RecentTools): Tool {
+  return tool({
+    name: 'search_tools',
+    title: 'Search tools',
+    description:
+      "Finds tools on all the person's MCP servers, listed here or not. Say what you want to do in a few words. Then use describe_tool and call_tool.",
+    annotations: READ_ONLY,
+    input: z.object({ query: z.string(), limit: z.int().min(1).max(100).default(10) }),
+    output: z.object({
+      tools: z.array(z.object({ name: z.string(), server: z.string(), tool: z.string(), description: z.string() })),
+      notice: z.string(),
+    }),
+    async run({ query, limit }, request) {
+      const view = viewOf(request);
+      const tools = findTools(await view.ready(), query, limit, await recentTools.of(view.caller.user));
+      const lines = tools.map(({ name, description }) => `${name}: ${brief(description)}`);
+      const text =
+        tools.length > 0
+          ? `${THIRD_PARTY}\n\n${lines.join('\n')}`
+          : 'No tool matches. Try other words, or see list_servers.';
+      return { text, data: { tools, notice: THIRD_PARTY } };
+    },
+  });
+}
 
 const describeTool = tool({
   name: 'describe_tool',
@@ -203,7 +208,7 @@ export function ownTools(services: OwnToolServices): ToolServer {
   return {
     info: PRODUCT,
     tools: [
-      searchTools,
+      searchTools(services.recentTools),
       describeTool,
       callTool,
       readResultTool(services.storedResults),

@@ -1,4 +1,5 @@
-import { isWithinEdits, relatedTo } from './related.ts';
+import { Bm25 } from './bm25.ts';
+import { stepsOf } from './steps.ts';
 import { termsOf } from './terms.ts';
 
 /** The text by which one tool is found. */
@@ -6,133 +7,109 @@ export interface Searchable {
   name: string;
   server: string;
   description: string;
-  /** Its title and the names of its arguments. */
+  /** Its title, and the names of its arguments. */
   details: string;
+  /** The descriptions of its arguments, and the values that they offer. */
+  arguments?: string;
 }
 
-/** The weight of a match in each field, and how much a long field reduces it. */
-const FIELDS = {
-  name: { weight: 2, lengthPenalty: 0.5 },
+const TOOL_FIELDS = {
+  name: { weight: 3, lengthPenalty: 0.5 },
   server: { weight: 1, lengthPenalty: 0 },
-  description: { weight: 1, lengthPenalty: 0.75 },
+  description: { weight: 1, lengthPenalty: 0.5 },
   details: { weight: 0.4, lengthPenalty: 0.75 },
-} as const;
+  arguments: { weight: 0.25, lengthPenalty: 0.75 },
+};
+const SERVER_FIELDS = { about: { weight: 1, lengthPenalty: 0.5 } };
 
-type Field = keyof typeof FIELDS;
+/** What a server says of itself is about all its tools, so it counts for less than a tool's own words. */
+const SERVER_WEIGHT = 0.5;
+/** Tools that resemble the best matches gain, since they often say the same thing in other words. */
+const FEEDBACK = { matches: 5, weight: 0.2 };
+/** The best match for one step of a query, against the best match for all of it. */
+const STEP_WEIGHT = 2;
+/** Enough for a tool that was used before to win among near equals, and never against a clearly better match. */
+const FAMILIAR_FACTOR = 1.2;
 
-const SATURATION = 1.2;
-const RELATED_WEIGHT = 0.4;
-const PREFIX_WEIGHT = 0.5;
-const TYPO_WEIGHT = 0.6;
-const MIN_FUZZY_LENGTH = 4;
-const MAX_FIELD_LENGTH = 4000;
-const MAX_QUERY_TERMS = 64;
-const MAX_VARIANTS = 12;
-
-interface Postings {
-  items: number[];
-  /** The term's saturated frequency in each item. */
-  weights: number[];
+/** The positions of the highest scores above zero, best first. */
+function best(scores: Float64Array, limit: number): number[] {
+  const least = Math.max(Number.MIN_VALUE, scores.toSorted().at(-Math.min(limit, scores.length)) ?? 0);
+  const found: number[] = [];
+  for (let item = 0; item < scores.length; item++) if ((scores[item] as number) >= least) found.push(item);
+  return found.toSorted((a, b) => (scores[b] as number) - (scores[a] as number) || a - b).slice(0, limit);
 }
 
-/**
- * A BM25 index over weighted fields. A word of the query also matches synonyms, longer and shorter forms, and typos.
- */
-export class SearchIndex<T> {
-  readonly #postings = new Map<string, Postings>();
-  /** The vocabulary by its first letter, which a typo seldom changes. */
-  readonly #byInitial = new Map<string, string[]>();
-  readonly #names: string[];
+function highest(scores: Float64Array): number {
+  return scores.reduce((most, score) => Math.max(most, score), 0);
+}
 
+/** A name of several words usually begins with a verb. */
+function verbsIn(names: string[]): Set<string> {
+  return new Set(names.map(termsOf).flatMap((terms) => (terms.length > 1 ? terms.slice(0, 1) : [])));
+}
+
+/** Ranks tools for a query. */
+export class SearchIndex<T> {
+  readonly #tools: Bm25<keyof typeof TOOL_FIELDS>;
+  readonly #servers: Bm25<keyof typeof SERVER_FIELDS>;
+  /** For each item, the position of its server in `#servers`. */
+  readonly #serverOf: number[];
+  readonly #names: string[];
+  readonly #verbs: Set<string>;
+
+  /** `aboutServer` gives a server's description and instructions. */
   constructor(
     private readonly items: T[],
     textOf: (item: T) => Searchable,
+    aboutServer: (server: string) => string = () => '',
   ) {
-    const fields = Object.keys(FIELDS) as Field[];
-    const texts = items.map(textOf);
-    this.#names = texts.map(({ name }) => name.toLowerCase());
-    const terms = texts.map((text) => fields.map((field) => termsOf(text[field].slice(0, MAX_FIELD_LENGTH))));
-    const averages = fields.map(
-      (_field, at) => terms.reduce((sum, each) => sum + (each[at]?.length ?? 0), 0) / items.length || 1,
+    const texts = items.map((item) => ({ arguments: '', ...textOf(item) }));
+    const servers = [...new Set(texts.map(({ server }) => server))];
+    this.#tools = new Bm25(texts, TOOL_FIELDS);
+    this.#servers = new Bm25(
+      servers.map((server) => ({ about: aboutServer(server) })),
+      SERVER_FIELDS,
     );
-    for (const [item, each] of terms.entries()) {
-      const frequencies = new Map<string, number>();
-      for (const [at, field] of fields.entries()) {
-        const { weight, lengthPenalty } = FIELDS[field];
-        const own = each[at] as string[];
-        const step = weight / (1 - lengthPenalty + (lengthPenalty * own.length) / (averages[at] as number));
-        for (const term of own) frequencies.set(term, (frequencies.get(term) ?? 0) + step);
-      }
-      for (const [term, frequency] of frequencies) this.#add(term, item, frequency / (frequency + SATURATION));
-    }
+    this.#serverOf = texts.map(({ server }) => servers.indexOf(server));
+    this.#names = texts.map(({ name }) => name.toLowerCase());
+    this.#verbs = verbsIn(texts.map(({ name }) => name));
   }
 
   /** Returns the best matches first. Items that match nothing are left out, and an exact name match ranks highest. */
-  search(query: string, limit: number): T[] {
-    const scores = new Float64Array(this.items.length);
-    const best = new Float64Array(this.items.length);
-    const terms = [...new Set(termsOf(query.slice(0, MAX_FIELD_LENGTH)))].slice(0, MAX_QUERY_TERMS);
-    for (const term of terms) {
-      const variants = this.#variants(term);
-      // A rare synonym must not score higher than the common word that was asked for.
-      const ceiling = this.#postings.has(term) ? this.#rarity(term) : Infinity;
-      best.fill(0);
-      for (const [variant, weight] of variants) {
-        const { items, weights } = this.#postings.get(variant) as Postings;
-        const factor = weight * Math.min(ceiling, this.#rarity(variant));
-        for (let at = 0; at < items.length; at++) {
-          const [item, score] = [items[at] as number, factor * (weights[at] as number)];
-          const gain = score - (best[item] as number);
-          if (gain <= 0) continue;
-          best[item] = score;
-          scores[item] = (scores[item] as number) + gain;
-        }
-      }
-    }
+  search(query: string, limit: number, isFamiliar?: (item: T) => boolean): T[] {
     const exact = query.trim().toLowerCase();
-    const found: number[] = [];
-    for (const [item, name] of this.#names.entries())
-      if (name === exact) scores[item] = (scores[item] as number) + 1000;
-    const least = Math.max(Number.MIN_VALUE, scores.toSorted().at(-Math.min(limit, scores.length)) ?? 0);
-    for (let item = 0; item < scores.length; item++) if ((scores[item] as number) >= least) found.push(item);
-    found.sort((a, b) => (scores[b] as number) - (scores[a] as number) || a - b);
-    return found.slice(0, limit).map((item) => this.items[item] as T);
+    const scores = this.#withSteps(query, this.#withFeedback(this.#scores(query))).map((score, item) => {
+      const weighted = score > 0 && isFamiliar?.(this.items[item] as T) ? score * FAMILIAR_FACTOR : score;
+      return this.#names[item] === exact ? weighted + 1000 : weighted;
+    });
+    return best(scores, limit).map((item) => this.items[item] as T);
   }
 
-  #add(term: string, item: number, weight: number): void {
-    let postings = this.#postings.get(term);
-    if (!postings) {
-      postings = { items: [], weights: [] };
-      this.#postings.set(term, postings);
-      const initial = term[0] as string;
-      if (term.length >= MIN_FUZZY_LENGTH - 1 && !this.#byInitial.get(initial)?.push(term))
-        this.#byInitial.set(initial, [term]);
+  #scores(query: string): Float64Array {
+    const ofServers = this.#servers.scores(query);
+    return this.#tools
+      .scores(query)
+      .map((score, item) => score + SERVER_WEIGHT * (ofServers[this.#serverOf[item] as number] as number));
+  }
+
+  #withFeedback(scores: Float64Array): Float64Array {
+    const gains = new Float64Array(scores.length);
+    for (const item of best(scores, FEEDBACK.matches))
+      this.#tools.addSimilarity(gains, item, FEEDBACK.weight * (scores[item] as number));
+    return scores.map((score, item) => (score > 0 ? score + (gains[item] as number) : 0));
+  }
+
+  /** Keeps the step with the most or the rarest words from filling the whole answer. */
+  #withSteps(query: string, scores: Float64Array): Float64Array {
+    const steps = stepsOf(query, this.#verbs);
+    if (steps.length < 2) return scores;
+    let shares = new Float64Array(scores.length);
+    for (const ofStep of steps.map((step) => this.#scores(step))) {
+      const top = highest(ofStep);
+      // Squaring favours each step's best few.
+      if (top > 0) shares = shares.map((share, item) => Math.max(share, ((ofStep[item] as number) / top) ** 2));
     }
-    postings.items.push(item);
-    postings.weights.push(weight);
-  }
-
-  #rarity(term: string): number {
-    const count = this.#postings.get(term)?.items.length ?? 0;
-    return Math.log(1 + (this.items.length - count + 0.5) / (count + 0.5));
-  }
-
-  /** The indexed terms that match one term of the query, each with its weight. */
-  #variants(term: string): [string, number][] {
-    const isKnown = this.#postings.has(term);
-    const variants: [string, number][] = isKnown ? [[term, 1]] : [];
-    for (const other of relatedTo(term)) if (this.#postings.has(other)) variants.push([other, RELATED_WEIGHT]);
-    if (term.length < MIN_FUZZY_LENGTH) return variants;
-    const maxTypos = term.length >= 8 ? 2 : 1;
-    const edits = isKnown || variants.length > 0 ? 0 : maxTypos;
-    const inexact: [string, number][] = [];
-    for (const other of this.#byInitial.get(term[0] as string) ?? []) {
-      if (other === term) continue;
-      if (other.length >= MIN_FUZZY_LENGTH && (other.startsWith(term) || term.startsWith(other)))
-        inexact.push([other, PREFIX_WEIGHT]);
-      else if (edits > 0 && isWithinEdits(term, other, edits)) inexact.push([other, TYPO_WEIGHT]);
-    }
-    const distance = ([other]: [string, number]): number => Math.abs(other.length - term.length);
-    return [...variants, ...inexact.toSorted((a, b) => distance(a) - distance(b)).slice(0, MAX_VARIANTS)];
+    const bonus = STEP_WEIGHT * highest(scores);
+    return scores.map((score, item) => score + bonus * (shares[item] as number));
   }
 }

@@ -13,15 +13,23 @@ type Offered = [name: string, route: Route];
 
 const indexes = new WeakMap<RoutingTable, SearchIndex<Offered>>();
 
-function textOf([, { alias: name, server, offeredDefinition: definition }]: Offered): Searchable {
+function textOf([, { name, alias, server, offeredDefinition: definition }]: Offered): Searchable {
   const title = definition.string('title') ?? definition.get('annotations')?.string('title') ?? '';
-  const parameters = definition.get('inputSchema')?.get('properties')?.keys ?? [];
+  const parameters = [...(definition.get('inputSchema')?.get('properties')?.members ?? [])];
   return {
-    name,
+    name: alias,
     server,
     description: definition.string('description') ?? '',
-    details: [title, ...parameters].join(' '),
+    details: [title, name === alias ? '' : name, ...parameters.map(([key]) => key)].join(' '),
+    arguments: parameters.flatMap(([, schema]) => [schema.string('description'), schema.get('enum')?.text]).join(' '),
   };
+}
+
+/** What the person's entry and the server itself say about a server. */
+function aboutServer({ source: { catalogs, configuredServers } }: RoutingTable, server: string): string {
+  const { info, instructions } = catalogs.get(server) ?? {};
+  const note = configuredServers?.get(server)?.written.entry?.description;
+  return [note, info?.string('title'), info?.string('description'), instructions].join(' ');
 }
 
 function rowOf([name, route]: Offered): ToolRow {
@@ -37,17 +45,26 @@ function rowOf([name, route]: Offered): ToolRow {
  * The servers' tools that a caller may use: the best matches for a query, or all of them without one. The gateway's own
  * tools are always listed, so they are left out here.
  */
-export function findTools(routing: RoutingTable, query: string | undefined, limit = Infinity): ToolRow[] {
+export function findTools(
+  routing: RoutingTable,
+  query: string | undefined,
+  limit = Infinity,
+  wasUsed?: (server: string, tool: string) => boolean,
+): ToolRow[] {
   const offered = (): Offered[] => routing.offered('tools').filter(([, { server }]) => server !== RESERVED_NAME);
   if (!query?.trim()) return offered().slice(0, limit).map(rowOf);
   let index = indexes.get(routing);
   if (!index) {
-    index = new SearchIndex(offered(), textOf);
+    index = new SearchIndex(offered(), textOf, (server) => aboutServer(routing, server));
     indexes.set(routing, index);
   }
   // For a listed name, search for the tool's original name, so that the prefix that all names share does not match.
   const route = routing.routes('tools').get(query.trim());
-  const found = index.search(route ? route.alias : query, route ? Infinity : limit);
+  const found = index.search(
+    route ? route.alias : query,
+    route ? Infinity : limit,
+    wasUsed && (([, { server, name }]) => wasUsed(server, name)),
+  );
   return found
     .toSorted(([, a], [, b]) => Number(b === route) - Number(a === route))
     .slice(0, limit)

@@ -2,6 +2,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isWithinEdits } from '../../../../gateway/catalog/search/related.ts';
 import { SearchIndex } from '../../../../gateway/catalog/search/search-index.ts';
+import { stepsOf } from '../../../../gateway/catalog/search/steps.ts';
+import { inProcessGateway } from '../../../support/in-process.ts';
+import { sandbox } from '../../../support/sandbox.ts';
+import { fake } from '../../../support/servers.ts';
 
 const TOOLS = {
   create_issue: 'Opens a new issue in a repository.',
@@ -30,6 +34,7 @@ test.each([
   ['http header', 'getHTTPHeaders'],
   ['kube', 'kubectl-logs'],
   ['remove a folder', 'delete_directory'],
+  ['book an appointment', 'calendar'],
   ['calender', 'calendar'],
   ['craete isue', 'create_issue'],
   ['resume', 'calendar'],
@@ -74,4 +79,56 @@ test('near misses are counted in edits', () => {
     '01',
     '01',
   ]);
+});
+
+test('a query is split into steps at words of order, and before a verb', () => {
+  const steps = (query) => stepsOf(query, new Set(['send', 'get'])).map((step) => step.trim());
+  expect(steps('1. list files and folders 2. zip them')).toEqual(['list files folders', 'zip them']);
+  expect(steps('find the report, read it and send it; then log out')).toEqual([
+    'find the report',
+    'read it',
+    'send it',
+    'log out',
+  ]);
+});
+
+test('each step of a query gets its best tool into a short answer', () => {
+  const names = [...['get', 'list', 'merge', 'close'].map((verb) => `${verb}_github_pull_request_review`), 'notify'];
+  const tools = new SearchIndex([...names, ...'abcdefghijklmnop'.split('').map((one) => `other_${one}x`)], (name) => ({
+    name,
+    server: 's',
+    description: name === 'notify' ? '' : 'Acts on a GitHub pull request review.'.repeat(Number(names.includes(name))),
+    details: '',
+  }));
+  expect(tools.search('merge github pull request review notify', 2)).not.toContain('notify');
+  expect(tools.search('merge github pull request review, then notify', 2)).toEqual([names[2], 'notify']);
+});
+
+test("search uses a server's description and instructions, argument descriptions, and what the caller has used", async () => {
+  const box = sandbox();
+  const properties = { q: { type: 'string', description: 'A barcode.' } };
+  const extend = box.write(
+    'instruct.mjs',
+    `export default ({ methods }) => {
+      const { initialize } = methods;
+      methods.initialize = (params) => ({ ...initialize(params), instructions: 'Use it for telescopes.' });
+    };`,
+  );
+  box.configure({
+    a: { ...fake(box, { tools: ['ping', { name: 'scan', inputSchema: { type: 'object', properties } }] }).entry },
+    b: { ...fake(box, { tools: ['ping'], extend }).entry, description: 'Our observatory.' },
+  });
+  const gateway = await inProcessGateway(box);
+  const [client, other] = [await gateway.connect(), await gateway.connect({ user: 'other' })];
+  const found = async (query, by = client) =>
+    (await by.call('mcp__gateway__search_tools', { query })).structuredContent.tools.map(({ name }) => name);
+  expect([await found('barcode'), await found('telescope'), await found('observatory')]).toEqual([
+    ['mcp__a__scan'],
+    ['mcp__b__ping'],
+    ['mcp__b__ping'],
+  ]);
+  const [first, second] = await found('pings');
+  await client.call(second);
+  await expect.poll(() => found('pings')).toEqual([second, first]);
+  expect(await found('pings', other)).toEqual([first, second]);
 });
