@@ -4,14 +4,15 @@ import type { Environment } from '../system/environment.ts';
 import { UserError } from '../system/error-text.ts';
 import type { Secrets } from '../system/secrets.ts';
 import { parseEnvFile } from './env-file.ts';
-import { allProjectsOf, type Locations, type Project } from './locations.ts';
+import { allProjectsOf, folderName, type Locations, type Project, userFolder } from './locations.ts';
 import { formatProblem, type Problem, startOf } from './problems.ts';
-import { resolveServer, type Server } from './resolve.ts';
+import type { ResolveContext, Server } from './resolve.ts';
 import type { WrittenSandbox } from './sandbox.ts';
 import { registerSecretArguments } from './secret-values.ts';
 import { parseServersFile, type ServersFile, type Source, type WrittenEntry } from './servers-file.ts';
 import { CAUTIOUS_AUDIT, DEFAULT_SETTINGS, type ServerEntry, type Settings } from './servers-schema.ts';
 import { isTrusted, parseTrust, type Trustable, type TrustRecord } from './trust.ts';
+import { isPersonal, resolveForUser } from './user-variables.ts';
 import type { ReadSecret } from './variables.ts';
 import type { FileWatcher, Watched } from './watch.ts';
 
@@ -47,6 +48,8 @@ export interface Config {
   faults: Problem[];
   /** Set when a file has stayed broken for a while, and its last good content is being used instead. */
   outdatedBy: Problem | undefined;
+  /** Whether an entry depends on who the user is. */
+  isPersonal?: boolean;
 }
 
 export function trustableEntry(project: Project, { name, digest }: WrittenEntry): Trustable {
@@ -60,6 +63,8 @@ export class ConfigLoader {
     private readonly watcher: FileWatcher,
     private readonly secrets: Secrets,
     private readonly secret: ReadSecret,
+    /** Reads a member's own secret, or without a member the owner's. */
+    private readonly userSecret: (member: string | undefined, name: string) => string | undefined = () => undefined,
   ) {}
 
   settings(): Settings {
@@ -118,7 +123,10 @@ export class ConfigLoader {
         problems.push({ ...written.place, message, isWarning: true });
       }
     }
-    return { configuredServers, projects, problems, faults, outdatedBy };
+    const hasPersonalEntry = [...winners.values()].some(
+      ([{ entry, defaults }]) => entry && isPersonal(entry, defaults),
+    );
+    return { configuredServers, projects, problems, faults, outdatedBy, isPersonal: hasPersonalEntry };
   }
 
   get #homeEnv(): Watched<Record<string, string>> {
@@ -132,7 +140,7 @@ export class ConfigLoader {
   #resolve(
     written: WrittenEntry,
     project: Project | undefined,
-    { env, workspace, isMember }: Caller,
+    { user, env, workspace, isMember }: Caller,
     refusal: Problem | undefined,
   ): Server | Unusable {
     const { name, entry, errors, defaults } = written;
@@ -151,7 +159,7 @@ export class ConfigLoader {
     }
     const file = project?.servers ?? this.locations.servers;
     try {
-      return resolveServer(name, entry, defaults, {
+      const context: ResolveContext = {
         env,
         workspace,
         base: project?.root ?? dirname(this.locations.servers),
@@ -162,6 +170,12 @@ export class ConfigLoader {
         readEnvFile: (path) => this.#readEnvFile(path),
         secret: this.secret,
         secrets: this.secrets,
+      };
+      const folder = isMember ? userFolder(this.locations, user) : this.locations.home;
+      return resolveForUser(name, entry, defaults, context, {
+        name: user,
+        dataFolder: join(folder, 'user-data', folderName(name, [name, project?.root])),
+        secret: (secret) => this.userSecret(isMember ? user : undefined, secret),
       });
     } catch (error) {
       if (error instanceof UserError) return { kind: 'invalid', reason: error.message };

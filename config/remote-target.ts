@@ -59,7 +59,7 @@ export interface RemoteContext {
 
 export function remoteTarget(written: string, entry: ServerEntry, context: RemoteContext): RemoteTarget {
   const { variables, secrets } = context;
-  const url = URL.parse(expand(written, variables));
+  const url = URL.parse(expand(written, { ...variables, usage: 'url' }));
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
     throw new UserError('"url" must be an address that starts with https:// or http://.');
   }
@@ -73,7 +73,8 @@ export function remoteTarget(written: string, entry: ServerEntry, context: Remot
     url.username = url.password = '';
   }
   for (const [key, value] of Object.entries(entry.headers ?? {}))
-    if (!isOmitted(value, variables)) headers[key.toLowerCase()] = expand(value, variables).trim();
+    if (!isOmitted(value, variables))
+      headers[key.toLowerCase()] = expand(value, { ...variables, usage: 'value' }).trim();
   for (const [key, value] of Object.entries(headers)) {
     if (/[^\t -~\u0080-\u00ff]/.test(value)) {
       throw new UserError(`The header "${key}" holds a line break or another character that a header cannot.`);
@@ -147,11 +148,17 @@ function headersCommand(
     registerSecretArguments(args, secrets);
     return { command, args, ...processOptions };
   }
-  if (/\$\{(?:secret:|env:|workspaceFolder\b|userHome\b)/.test(written)) {
+  if (/\$\{(?:secret:|userSecret:|env:|workspaceFolder\b|userHome\b|userData\b)/.test(written)) {
     throw new UserError(
       'A "headersCommand" that is one line goes to the shell, which knows only plain variables. Write it as a list, or pass the value in "env".',
     );
   }
+  if (
+    written.includes('${user}') &&
+    !/\buser\b(?!\})/.test(written) &&
+    readVariable(variables.env, 'user') === undefined
+  )
+    throw new UserError('A "headersCommand" that is one line gets the user\'s name in $GATEWAY_USER, not in ${user}.');
   const env = { ...processOptions.env };
   for (const [, ...forms] of written.matchAll(/\$\{?([A-Za-z_]\w*)|%([A-Za-z_]\w*)%/g)) {
     const name = forms.join('');

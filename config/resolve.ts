@@ -5,7 +5,7 @@ import type { Environment } from '../system/environment.ts';
 import { UserError } from '../system/error-text.ts';
 import { BUILD } from '../system/product.ts';
 import type { PathGrants } from '../system/sandbox/grants.ts';
-import { isSecretName, type Secrets, type SecretSink } from '../system/secrets.ts';
+import { isSecretName, type SecretSink } from '../system/secrets.ts';
 import type { Builtin, BuiltinOptions } from './builtin-options.ts';
 import { withHome } from './locations.ts';
 import { remoteTarget, type RemoteTarget } from './remote-target.ts';
@@ -62,17 +62,20 @@ export interface Server extends ResolvedBehaviour {
   fingerprint: string;
   /** Its tools and prompts are listed under their own names. */
   keepsNames?: boolean;
+  /** The names of the user's own secrets that it uses. It cannot be reached while any is missing. */
+  userSecrets?: { set: string[]; missing: string[] } | undefined;
+  /** Its `${userData}`, if it has one. */
+  userData?: string | undefined;
   /** The entry's `tools`. */
   overrides?: ToolOverrides | undefined;
 }
 
-export interface ResolveContext {
+export interface ResolveContext extends Pick<Variables, 'user' | 'userValues'> {
   env: Environment;
   workspace: string | undefined;
   /** Relative paths start here: the project's root, or the folder of the global file. */
   base: string;
   isProject: boolean;
-  /** All members share one resolved config (see `CallerContexts`), so the member's name is not known here. */
   isMember?: boolean | undefined;
   /** For an entry in a repository: the global sandbox, which that entry may only narrow. */
   globalSandbox?: WrittenSandbox | undefined;
@@ -80,7 +83,7 @@ export interface ResolveContext {
   file: string | undefined;
   readEnvFile(path: string): Record<string, string>;
   secret: ReadSecret;
-  secrets: Secrets;
+  secrets: SecretSink;
 }
 
 const DEFAULT_BEHAVIOUR: ResolvedBehaviour = {
@@ -129,7 +132,8 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
   // unmasked and the agent cannot use them to hide text.
   const secrets: SecretSink = entry.envFile ? { add: (value) => context.secrets.add(value) } : context.secrets;
   const onRead = (variable: string, value: string): void => registerIfSecret(secrets, variable, value);
-  const outer: Variables = { env: context.env, workspace: context.workspace, secret: context.secret, onRead };
+  const { workspace, secret, user, userValues } = context;
+  const outer: Variables = { env: context.env, workspace, secret, user, userValues, onRead };
   const fromFile = entry.envFile
     ? context.readEnvFile(resolve(context.base, withHome(expand(entry.envFile, outer))))
     : {};
@@ -137,7 +141,8 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
 
   const env = { ...fromFile };
   for (const [key, value] of Object.entries(entry.env ?? {})) {
-    if (value !== null && !isOmitted(String(value), variables)) env[key] = expand(String(value), variables);
+    if (value !== null && !isOmitted(String(value), variables))
+      env[key] = expand(String(value), { ...variables, usage: 'value' });
   }
   for (const [key, value] of Object.entries(env)) onRead(key, value);
   behaviour.overrides = entry.tools && resolveOverrides(entry.tools, variables);
@@ -172,7 +177,7 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
     return { name, ...behaviour, target, identity, fingerprint: digest([identity, target.env, target.options, BUILD]) };
   }
   const command = withHome(expand(entry.command ?? '', variables));
-  const args = (entry.args ?? []).map((argument) => expand(argument, variables));
+  const args = (entry.args ?? []).map((argument) => expand(argument, { ...variables, usage: 'argument' }));
   registerSecretArguments(args, secrets);
   const chosen = entry.cwd && resolve(context.base, withHome(expand(entry.cwd, variables)));
   const folder =

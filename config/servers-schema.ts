@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { builtinOptionsSchema, BUILTINS, checkBuiltinOptions } from './builtin-options.ts';
 import { oidcSchema, secretReference } from './identities.ts';
+import { notifySchema } from './notify-schema.ts';
 import { sandboxSchema } from './sandbox.ts';
 import { toolOverridesSchema } from './tool-overrides.ts';
 import { anySize, duration, durationOrNever, period, size } from './units.ts';
@@ -264,6 +265,7 @@ export const globalFileSchema = projectFileSchema.extend({
     .describe('Named subsets of the servers and tools, which a client chooses with --profile or ?profile=.'),
   limits: limits.prefault({}),
   audit: audit.prefault({}),
+  notify: notifySchema.optional().describe('Webhooks for waiting approvals, changed tools and failing servers.'),
   oidc: oidcSchema.optional().describe('Lets people in by the tokens of an identity provider.'),
 });
 

@@ -7,10 +7,23 @@ export const SECRET_NAME = /^\w[\w.-]{0,127}$/;
 /** Reads a value from the vault. Throws a `UserError` if the vault cannot be opened. */
 export type ReadSecret = (name: string) => string | undefined;
 
+/** What `${userData}` and `${userSecret:NAME}` read. */
+export interface UserValues {
+  data(): string;
+  secret: ReadSecret;
+  /** Notes a secret that the user has yet to set, and returns a stand-in for it. */
+  missing(name: string): string;
+}
+
 export interface Variables {
   env: Environment;
   workspace: string | undefined;
   secret?: ReadSecret;
+  /** The caller's name, as it is. */
+  user?: string | undefined;
+  userValues?: UserValues | undefined;
+  /** What the text is. A member chooses their secret's value, so it is allowed only where it cannot be more than a value. */
+  usage?: 'value' | 'url' | 'argument';
   /** Called with each value that is read from the environment. */
   onRead?: ((name: string, value: string) => void) | undefined;
 }
@@ -65,7 +78,40 @@ function closingBrace(text: string, open: number): number {
   throw new UserError('A "${" is never closed. Write "$${" for the characters themselves.');
 }
 
+/**
+ * A user's name in a form that is safe in a path, a URL, a header and a command line. Different names stay different.
+ * An ordinary login name or email address is unchanged.
+ */
+export function safeUserName(name: string): string {
+  // A URL parser reads "%2E%2E" as "..", so a name of only dots has its escapes escaped.
+  const prefix = /^\.+$/.test(name) ? '%25' : '%';
+  return name.replace(/^[.@-]|\.$|[^\w.@-]/gu, (character) =>
+    Buffer.from(character).toString('hex').toUpperCase().replace(/../g, `${prefix}$&`),
+  );
+}
+
+function notHere(variable: string): UserError {
+  return new UserError(`\${${variable}} cannot be used here. For a variable of the environment, write \${env:NAME}.`);
+}
+
+function userSecret(name: string, otherwise: string | undefined, variables: Variables, depth: number): string {
+  const { userValues, usage } = variables;
+  if (!userValues || !usage)
+    throw new UserError(`\${userSecret:${name}} can be used only in an entry's "env", "headers", "url" and "args".`);
+  const value = userValues.secret(name);
+  if (value === undefined)
+    return otherwise === undefined ? userValues.missing(name) : expand(otherwise, variables, depth + 1);
+  if (usage === 'value') return value;
+  if (usage === 'url' && /[^.]/.test(value)) return encodeURIComponent(value);
+  if (usage === 'argument' && /^\w[\w.~+/=:@-]*$/.test(value) && !value.includes('..')) return value;
+  throw new UserError(
+    `Your secret ${name} has characters that are not safe in ${usage === 'url' ? 'an address' : 'an argument'}. Set it again, or ask an operator to pass it in "env" or "headers".`,
+  );
+}
+
 function evaluate(expression: string, variables: Variables, depth: number): string {
+  const [, own, ownDefault] = /^userSecret:(\w[\w.-]{0,127})(?::-(.*))?$/s.exec(expression) ?? [];
+  if (own !== undefined) return userSecret(own, ownDefault, variables, depth);
   const [, secret, otherwise] = /^secret:([\w.-]+)(?::-(.*))?$/s.exec(expression) ?? [];
   if (secret !== undefined) {
     const value =
@@ -95,6 +141,11 @@ function evaluate(expression: string, variables: Variables, depth: number): stri
 
 function plainVariable(name: string, variables: Variables): string | undefined {
   if (name === 'workspaceFolder') return variables.workspace;
+  if (name === 'user' || name === 'userData') {
+    const value = name === 'user' ? variables.user && safeUserName(variables.user) : variables.userValues?.data();
+    if (!value) throw notHere(name);
+    return value;
+  }
   return name === 'userHome' ? homedir() : fromEnvironment(name, variables);
 }
 

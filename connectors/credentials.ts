@@ -30,7 +30,9 @@ export function unauthorized(server: string, advice: string): GatewayError {
   return new GatewayError('AUTH_REQUIRED', `Server "${server}" answered 401 Unauthorized. ${advice}`);
 }
 
-export function fixedCredentials(server: string, headers: CredentialHeaders): Credentials {
-  const advice = `Check its "headers". To sign in instead, set "auth": "oauth" and run \`gateway authorize ${server}\`.`;
+export function fixedCredentials(server: string, headers: CredentialHeaders, ownAdvice?: string): Credentials {
+  const advice =
+    ownAdvice ??
+    `Check its "headers". To sign in instead, set "auth": "oauth" and run \`gateway authorize ${server}\`.`;
   return { headers: () => headers, renew: async () => false, refused: async () => unauthorized(server, advice) };
 }

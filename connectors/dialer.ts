@@ -28,6 +28,7 @@ import { isUnattended, type SignIns } from './oauth/sign-ins.ts';
 import { type MessageFilter, Peer } from './peer.ts';
 import { ServerOutput } from './server-output.ts';
 import { StdioTransport, withStderr } from './stdio.ts';
+import { userSecretAdvice, userSecretsMissing } from './user-secret-advice.ts';
 
 export interface DialerOptions {
   launcher: Launcher;
@@ -42,6 +43,8 @@ export interface DialerOptions {
   loadBuiltin: LoadBuiltin;
   messageSize: () => number;
   bufferBudget: BufferBudget;
+  /** Where browsers reach the gateway, if they can. */
+  publicUrl?: () => string | undefined;
 }
 
 export interface DialRequest {
@@ -84,6 +87,8 @@ export class Dialer {
   }: DialRequest): Promise<Connection> {
     const { name, target, scope, protocol, startTimeout } = server;
     const { log, secrets, filter } = this.options;
+    if (server.userSecrets?.missing.length)
+      throw userSecretsMissing(name, server.userSecrets.missing, this.options.publicUrl?.());
     let latest: Peer | undefined;
     // Each process gets its own output buffer. Otherwise an error would repeat what the probed process printed.
     const newOutput = (): ServerOutput =>
@@ -177,14 +182,18 @@ export class Dialer {
       import('./http.ts'),
       import('./sse.ts'),
     ]);
-    const credentials = this.#credentials(name, target);
+    const credentials = this.#credentials(server, target);
     const isShared = server.scope === 'shared';
     const remote = new RemoteClient({ name, target, isShared, dispatcher, messageSize, bufferBudget, credentials });
     return (events) => (transport === 'sse' ? new SseTransport(remote, events) : new HttpTransport(remote, events));
   }
 
-  #credentials(name: string, target: RemoteTarget): Credentials {
+  #credentials({ name, userSecrets }: Server, target: RemoteTarget): Credentials {
     const { children, secrets, signIns } = this.options;
+    if (userSecrets && !target.oauth && !target.headersCommand) {
+      const advice = userSecretAdvice(userSecrets.set, this.options.publicUrl?.());
+      return fixedCredentials(name, target.headers, `It does not accept the person's own key. ${advice}`);
+    }
     if (mayUseOAuth(target)) return new OAuthCredentials({ name, target }, signIns);
     if (!target.headersCommand) return fixedCredentials(name, target.headers);
     return new CommandCredentials({ name, command: target.headersCommand, fixed: target.headers, children, secrets });

@@ -75,9 +75,12 @@ export class CommandCredentials implements Credentials {
       await children.end(child);
     }
     const printed = parseHeaders(output);
+    const user = command.env.GATEWAY_USER ?? '';
     secrets.track(
-      `headers of ${name}`,
-      Object.values(printed).map((value) => value.replace(/^\w+ +/, '')),
+      `headers of ${name} for ${user}`,
+      Object.values(printed)
+        .map((value) => value.replace(/^\w+ +/, ''))
+        .filter((value) => value !== user),
     );
     return { ...fixed, ...printed };
   }

@@ -1,4 +1,5 @@
 import type { PolicyAction, Rule } from './file.ts';
+import type { Approver } from './schema.ts';
 
 export interface Decision {
   action: PolicyAction;
@@ -14,18 +15,29 @@ export interface Decision {
   line?: number;
   reason?: string | undefined;
   /** Who may answer, when the action is `ask`. */
-  approver?: 'caller' | 'operator';
+  approver?: Approver;
 }
 
 function strictness({ action, approver }: Decision): number {
-  if (action === 'reject') return 3;
+  if (action === 'reject') return 4;
   if (action === 'approve') return 0;
-  return approver === 'operator' ? 2 : 1;
+  if (approver === 'operator') return 3;
+  return approverTeam(approver) === undefined ? 1 : 2;
 }
 
-/** Returns the stricter decision, or the first if both are equally strict. */
+export function approverTeam(approver: string | null | undefined): string | undefined {
+  return approver?.startsWith('team:') ? approver.slice('team:'.length) : undefined;
+}
+
+/**
+ * Returns the stricter decision, or the first if both are equally strict. If they ask different teams, neither team may
+ * answer for the other, so an operator is asked.
+ */
 export function stricter(first: Decision | undefined, second: Decision | undefined): Decision | undefined {
-  return first && (!second || strictness(first) >= strictness(second)) ? first : second;
+  if (!first || !second) return first ?? second;
+  if (first.approver !== second.approver && approverTeam(first.approver) && approverTeam(second.approver))
+    return { ...first, approver: 'operator' };
+  return strictness(first) >= strictness(second) ? first : second;
 }
 
 /** Where a decision is written, for people: `file:line`, or `default`. */

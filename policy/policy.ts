@@ -64,17 +64,19 @@ export class Policy {
       readsAnnotations ||= rules.some(({ written }) => written.handler ?? written.match?.annotations);
       return { layer, rules: this.#prepareRules(layer, rules, subject) };
     });
+    const userData = this.config?.configuredServers.get(subject.server)?.server?.userData;
+    const where = userData ? { ...subject, userData } : subject;
     const guard = (args: unknown): Decision | undefined => {
       // A resource's URI is a path only if it is a `file:` URI.
       if (subject.kind === 'read' && !/^\s*file:/i.test(String((args as { uri?: string }).uri))) return undefined;
-      if (this.protectedPaths.findIn(args, subject, subject.kind === 'call' ? subject.name : '') === undefined)
+      if (this.protectedPaths.findIn(args, where, subject.kind === 'call' ? subject.name : '') === undefined)
         return undefined;
       const reason =
         "It names a path among the gateway's own files, or would move or remove a folder that holds them, which no rule can approve.";
       return { action: 'ask', basis: 'protected', reason, approver: this.#defaultApprover };
     };
-    const limits = subject.kind === 'call' ? this.layers.flatMap(({ content }) => content?.limits ?? []) : [];
-    const appliedLimits = appliedLimitsOf(limits, this.caller, subject.server, subject.name);
+    const limited = subject.kind === 'call' ? this.layers : [];
+    const appliedLimits = appliedLimitsOf(limited, this.caller, subject.server, subject.name);
     const facts = [readsAnnotations, appliedLimits, isMember] as const;
     const { kind, ...preset } = subject.preset ?? {};
     if (kind === 'default')

@@ -23,6 +23,8 @@ export interface PathContext {
   isLocal: boolean;
   /** The folders against which the server may resolve a relative path. */
   bases: readonly string[];
+  /** The server's `${userData}`. It is inside the gateway's home, but holds only that server's own files. */
+  userData?: string | undefined;
 }
 
 /** Detects paths to the gateway's own files. An agent that could write them without asking could approve anything. */
@@ -45,7 +47,8 @@ export class ProtectedPaths {
     let lookups = 0;
     const check = (text: string, name: string): string | undefined => {
       const short = withoutPadding(text);
-      return checkAsWritten(text, name) ?? (short === text ? undefined : checkAsWritten(short, name));
+      const found = checkAsWritten(text, name) ?? (short === text ? undefined : checkAsWritten(short, name));
+      return found !== undefined && lookups <= MAX_LOOKUPS && isInUserData(text, where) ? undefined : found;
     };
     const checkAsWritten = (text: string, name: string): string | undefined => {
       if (text.length > MAX_PATH_LENGTH)
@@ -85,6 +88,23 @@ export class ProtectedPaths {
       ),
     );
   }
+}
+
+/** Only a plain path counts, and only if no link leads it out of the folder. */
+function isInUserData(text: string, { userData, bases }: PathContext): boolean {
+  if (userData === undefined) return false;
+  const isWhole = text === userData || text.startsWith(userData + sep);
+  const rest = isWhole ? text.slice(userData.length + 1) : text;
+  if (isAbsolute(rest) || /\.\.|[~%$:\n]/.test(rest) || PROJECT_FOLDER.test(rest) || text.length > MAX_PATH_LENGTH)
+    return false;
+  const folders = [userData, ...tryReadings(userData)];
+  const paths = isWhole ? [text] : bases.map((base) => base + sep + text);
+  return (
+    paths.length > 0 &&
+    paths
+      .flatMap((path) => [resolve(path), ...tryReadings(path)])
+      .every((path) => folders.some((folder) => (path + sep).startsWith(folder + sep)))
+  );
 }
 
 function actsOnWholeFolders(tool: string, args: unknown): boolean {

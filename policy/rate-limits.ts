@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import type { Caller } from '../config/load.ts';
 import type { FilePosition } from '../config/problems.ts';
 import { digest } from '../system/digest.ts';
@@ -11,7 +12,7 @@ export interface RateLimit {
   number: number;
   calls: number;
   period: number;
-  /** A digest of the limit's meaning and file, but not its line, so that its counts survive other edits to the file. */
+  /** A digest of the limit's meaning, but not its line, so that its counts survive other edits to the file. */
   id: string;
   matchesUser: Matcher;
   matchesServer: Matcher;
@@ -34,20 +35,29 @@ export function compileLimit(written: WrittenLimit, place: FilePosition, number:
     number,
     calls,
     period,
-    id: digest([place.file, match, calls, period, [...new Set(per)].toSorted()]),
+    id: digest([match, calls, period, [...new Set(per)].toSorted()]),
     matchesUser: compileGlobs(match.user),
     matchesServer: compileGlobs(match.server),
     matchesTool: compileGlobs(match.tool),
   };
 }
 
-/** A limit that is written twice is counted once. */
-export function appliedLimitsOf(limits: RateLimit[], caller: Caller, server: string, tool: string): AppliedLimit[] {
+interface LimitLayer {
+  source: string;
+  content: { limits: RateLimit[] } | undefined;
+}
+
+/** A limit that is written twice in one file is counted once. */
+export function appliedLimitsOf(layers: LimitLayer[], caller: Caller, server: string, tool: string): AppliedLimit[] {
   const parts = { user: [caller.user, caller.isMember === true], server, tool };
   const appliedLimits = new Map<string, AppliedLimit>();
-  for (const limit of limits) {
+  for (const { source, limit } of layers.flatMap(
+    ({ source, content }) => content?.limits.map((limit) => ({ source, limit })) ?? [],
+  )) {
     if (!limit.matchesUser(caller.user) || !limit.matchesServer(server) || !limit.matchesTool(tool)) continue;
-    const counter = digest([limit.id, Object.fromEntries(limit.written.per.map((key) => [key, parts[key]]))]);
+    // Replicas may keep the same global and team files in different folders.
+    const file = source === 'project' ? limit.place.file : [source, basename(limit.place.file)];
+    const counter = digest([file, limit.id, Object.fromEntries(limit.written.per.map((key) => [key, parts[key]]))]);
     if (!appliedLimits.has(counter)) appliedLimits.set(counter, { limit, counter });
   }
   return [...appliedLimits.values()];

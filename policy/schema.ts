@@ -61,6 +61,13 @@ const promptMatch = z.strictObject({
   args,
 });
 
+export type Approver = 'caller' | 'operator' | `team:${string}`;
+
+const APPROVER_HINT = 'must be "caller", "operator" or "team:NAME"';
+const approver = z
+  .string(APPROVER_HINT)
+  .regex(/^(?:caller|operator|team:\w[\w.-]{0,127})$/, APPROVER_HINT) as unknown as z.ZodType<Approver>;
+
 function rules<Match extends z.ZodType>(match: Match) {
   const rule = z
     .strictObject({
@@ -68,7 +75,7 @@ function rules<Match extends z.ZodType>(match: Match) {
       action: z.enum(['approve', 'reject', 'ask']).optional(),
       handler: z.string().min(1).optional().describe('A JavaScript module that decides, relative to this file.'),
       reason: z.string().optional().describe('Shown to whoever is refused or asked.'),
-      approver: z.enum(['caller', 'operator']).optional().describe('Who answers an "ask". Default: the caller.'),
+      approver: approver.optional().describe('Who answers an "ask": the caller (default), an operator, or team:NAME.'),
     })
     .refine(
       ({ action, handler }) => (action === undefined) !== (handler === undefined),

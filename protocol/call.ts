@@ -47,6 +47,13 @@ export interface Client {
   readonly logLevel: LogLevel | undefined;
 }
 
+/** How an HTTP request reached the gateway, for the audit log. */
+export interface RequestOrigin {
+  /** Names the credential. It is never the credential itself. */
+  readonly token: string | null;
+  readonly address: string;
+}
+
 /**
  * A self-contained request. Every request has this form between the endpoint and the connector, whatever their eras.
  */
@@ -59,6 +66,7 @@ export interface Call {
   readonly notify: Notify;
   /** Present where the client can be asked in mid-call, without an `input_required` round. */
   readonly ask?: Ask | undefined;
+  readonly origin?: RequestOrigin | undefined;
   /** Set if the gateway polls a modern server's task on behalf of a legacy client. */
   readonly acceptsTask?: boolean;
   /** The caller's identity. It is passed only to built-in servers. */

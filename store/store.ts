@@ -117,6 +117,12 @@ export class Store {
     await this.withoutTimeouts(() => this.exclusively('migrate', () => this.#migrate(owners)));
   }
 
+  /** Whether these tables, which are made on first use, exist. */
+  async has({ owner }: Tables): Promise<boolean> {
+    const versions = this.database.selectFrom('schema_versions').select('owner');
+    return (await versions.where('owner', '=', owner).executeTakeFirst()) !== undefined;
+  }
+
   /** Runs work whose statements may legitimately be slow, with the timeouts off. */
   withoutTimeouts<T>(work: () => Promise<T>): Promise<T> {
     return this.postgres ? this.postgres.withoutTimeouts(work) : work();

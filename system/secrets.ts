@@ -20,7 +20,7 @@ const SECRET_SHAPES = [
   /(\b(?:Bearer|Basic) )(?=[\w.~+/=-]*[\d=_])[\w.~+/=-]{8,}/g,
   /(:\/\/[^\s/:@"\\]{0,256}:)[^\s/@"\\]{1,256}(?=@)/g,
   /([?&](?:[\w-]{0,32}(?:token|key|secret|password|signature)|sig|(?:auth|authorization|device)?[-_]?code)=)[^\s&"\\]+/gi,
-  /()\b(?:gw[mo]_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_)[\w-]{16,}/g,
+  /()\b(?:gw[mor]_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_)[\w-]{16,}/g,
   // Ordinary names begin with "sk-" too, but have no digit or capital.
   /()\bsk-(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}/g,
   /()\bAKIA[A-Z0-9]{16}\b/g,

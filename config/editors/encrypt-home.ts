@@ -3,7 +3,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { withConfigLock } from '../entries.ts';
 import type { Locations } from '../locations.ts';
-import { BACKUP_SUFFIX, type BackupCipher, backupFolder, writeBackup } from './backups.ts';
+import { BACKUP_SUFFIX, type BackupCipher, backupFolder, readBackup, Undecryptable, writeBackup } from './backups.ts';
 import { type EditorRecord, readRecord, type RecordedWrite, writeRecord } from './record.ts';
 
 /** Migrates a home of version 0.1.0, which kept backups and retired entries in plain text. */
@@ -54,5 +54,28 @@ export async function encryptHome(locations: Locations, cipher: BackupCipher): P
     }
     if (steps.length > 0) await writeRecord(locations, record);
     for (const file of leftovers(locations)) await rm(file);
+  });
+}
+
+/** Encrypts the backups again with the cipher's current key. One whose key is already lost is left as it is. */
+export async function reencryptHome(locations: Locations, cipher: BackupCipher): Promise<void> {
+  const skipLost = (error: unknown): undefined => {
+    if (!(error instanceof Undecryptable)) throw error;
+  };
+  await cipher.prepare();
+  await withConfigLock(locations, async () => {
+    const folder = backupFolder(locations);
+    for (const name of existsSync(folder) ? readdirSync(folder) : []) {
+      const content = name.endsWith(BACKUP_SUFFIX) && (await readBackup(join(folder, name), cipher).catch(skipLost));
+      if (content) await writeBackup(join(folder, name), content, cipher);
+    }
+    const record = readRecord(locations);
+    const changes = Object.values(record.installed).flatMap((steps) => steps.flatMap((step) => step.changes));
+    for (const change of changes) {
+      const content =
+        typeof change.removed === 'object' && change.removed && (await cipher.decrypt(change.removed).catch(skipLost));
+      if (content) change.removed = await cipher.encrypt(content);
+    }
+    if (changes.length > 0) await writeRecord(locations, record);
   });
 }

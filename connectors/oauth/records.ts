@@ -3,6 +3,7 @@ import type { ServerMetadata } from 'openid-client';
 import type { RemoteTarget } from '../../config/remote-target.ts';
 import type { Store } from '../../store/store.ts';
 import type { Tables } from '../../store/tables.ts';
+import { isStoreUnavailable } from '../../store/unavailable.ts';
 import { digest } from '../../system/digest.ts';
 import type { Vault } from '../vault/vault.ts';
 import type { Demand } from './challenge.ts';
@@ -42,6 +43,8 @@ export interface SignIn {
   renewAt: number | undefined;
   /** Identifies a sign-in made through the public callback. Renewal keeps the id. */
   id?: string | undefined;
+  /** Set for a member's own sign-in, so that it can be found and revoked after its entry has changed or gone. */
+  owner?: { member: string; server: string; url: string } | undefined;
 }
 
 /** A sign-in whose browser has been sent to the issuer and has not yet returned to the public callback. */
@@ -122,6 +125,19 @@ export class OAuthRecords {
 
   signIn(account: string): Promise<SignIn | undefined> {
     return this.#read(SIGN_IN_PREFIX + account);
+  }
+
+  /** The accounts of one member's own sign-ins. Those that cannot be read are left out. */
+  async signInsOf(member: string): Promise<Map<string, NonNullable<SignIn['owner']>>> {
+    const found = new Map<string, NonNullable<SignIn['owner']>>();
+    for (const { name } of await this.vault.items()) {
+      if (!name.startsWith(SIGN_IN_PREFIX)) continue;
+      const signIn = await this.#read<SignIn>(name).catch((error: unknown) => {
+        if (isStoreUnavailable(error)) throw error;
+      });
+      if (signIn?.owner?.member === member) found.set(name.slice(SIGN_IN_PREFIX.length), signIn.owner);
+    }
+    return found;
   }
 
   async setSignIn(account: string, signIn: SignIn | undefined): Promise<boolean> {

@@ -53,6 +53,10 @@ const RENEWAL_RETRY_DELAY_MS = 10_000;
 /** A call whose token is still valid waits this long for a new one. The renewal then continues in the background. */
 const EARLY_RENEWAL_TIMEOUT_MS = 1000;
 
+function ownerOf({ member, entry, url }: RemoteTarget): SignIn['owner'] {
+  return member === undefined ? undefined : { member, server: entry.name, url };
+}
+
 /** Caches every server's tokens. A stale token is renewed once, however many calls and processes notice it. */
 export class SignIns {
   readonly records: OAuthRecords;
@@ -183,6 +187,22 @@ export class SignIns {
     return own.wasSignedIn ? own : (unassigned ?? own);
   }
 
+  /** Ends all of a member's own sign-ins: those to `servers`, and those to entries that have changed or gone. */
+  async logoutMember(
+    member: string,
+    servers: RemoteServer[],
+  ): Promise<({ server: string } & Omit<LogoutOutcome, 'wasSignedIn'>)[]> {
+    const outcomes = await Promise.all(
+      servers.map(async (server) => [server.name, await this.logout(server)] as const),
+    );
+    for (const [account, { server: name, url }] of await this.records.signInsOf(member)) {
+      const bare = { headers: {}, transport: undefined, oauth: {}, headersCommand: undefined };
+      const target: RemoteTarget = { kind: 'remote', entry: { name }, url, member, ...bare };
+      outcomes.push([name, await this.#logout({ name, target }, account)]);
+    }
+    return outcomes.flatMap(([server, { wasSignedIn, ...outcome }]) => (wasSignedIn ? [{ server, ...outcome }] : []));
+  }
+
   #logout(server: RemoteServer, account: string): Promise<LogoutOutcome> {
     return this.records.exclusively(account, async () => {
       const revoking = this.#readFromStore(account).then(
@@ -279,7 +299,7 @@ export class SignIns {
    */
   async #storeNew({ target }: RemoteServer, signIn: SignIn): Promise<void> {
     const [account, old] = [accountOf(target), urlAccountOf(target)];
-    await this.records.exclusively(account, () => this.#store(account, signIn));
+    await this.records.exclusively(account, () => this.#store(account, { ...signIn, owner: ownerOf(target) }));
     if (await this.records.holdsAny(old))
       await this.records.exclusively(old, () => this.records.setSignIn(old, undefined));
   }
@@ -329,7 +349,7 @@ export class SignIns {
     // This write comes first, so a store that is full or read-only fails before the refresh token is spent.
     if (isRefresh) await this.records.setLastRenewed(account, stored);
     const renewed = await (isRefresh ? flows.refresh(stored) : flows.clientCredentials());
-    const signIn = renewed && { ...renewed, id: stored?.id };
+    const signIn = renewed && { ...renewed, id: stored?.id, owner: ownerOf(server.target) };
     const store = (): Promise<void> => this.#store(account, signIn);
     await store().catch((error: unknown) => {
       if (isRefresh && signIn) this.#unsaved.set(account, new UnsavedRenewal(this.records, account, stored, store));

@@ -5,7 +5,16 @@ import { ensureHome, type Locations } from '../../config/locations.ts';
 import { withFileLock } from '../../store/file-lock.ts';
 import { deriveKey, seal, unseal } from '../../system/cipher.ts';
 import type { Environment } from '../../system/environment.ts';
-import { environmentKey, keychain, keyFile, type KeySource, obtainKey, describeKeySource } from './key-sources.ts';
+import {
+  environmentKey,
+  keychain,
+  keyFile,
+  keysIn,
+  type KeySource,
+  obtainKey,
+  previousEnvironmentKey,
+  describeKeySource,
+} from './key-sources.ts';
 
 /** The name of the keychain's entry, and the name that each value is authenticated with. */
 const NAME = 'editor backups';
@@ -61,7 +70,9 @@ export class HomeBackupCipher implements BackupCipher {
    */
   async #keysForReading(source: KeySource, salt: string): Promise<Buffer[]> {
     const keyStore = source === 'keychain' ? keychain(NAME) : keyFile(this.locations.vaultKey);
-    const texts = [environmentKey(this.env), await keyStore.read()].filter((text) => text !== undefined);
+    const texts = [environmentKey(this.env), previousEnvironmentKey(this.env), ...keysIn(await keyStore.read())].filter(
+      (text) => text !== undefined,
+    );
     return Promise.all(texts.map((text) => deriveKey(text, salt)));
   }
 }

@@ -14,6 +14,15 @@ export interface KeyStore {
   write(text: string): Promise<void>;
 }
 
+/** A key store has one line, except during a rotation, when the earlier keys follow the new one. */
+export function keysIn(text: string | undefined): string[] {
+  return text ? [...new Set([text, ...text.split(/\s*\n\s*/)])] : [];
+}
+
+export function newKeyText(): string {
+  return randomBytes(32).toString('hex');
+}
+
 /** This system has no keychain at all. A locked keychain is a different error. */
 class NoKeychain extends UserError {}
 
@@ -25,9 +34,10 @@ const MIN_KEY_LENGTH = 16;
 interface Entry {
   getPassword(): Promise<string | null | undefined>;
   setPassword(text: string): Promise<void>;
+  deletePassword(): Promise<unknown>;
 }
 
-export function keychain(id: string): KeyStore {
+export function keychain(id: string): KeyStore & { remove(): Promise<unknown> } {
   const use = async <T>(work: (entry: Entry) => Promise<T>): Promise<T> => {
     let entry: Entry;
     try {
@@ -55,6 +65,7 @@ export function keychain(id: string): KeyStore {
   return {
     read: async () => (await use((entry) => entry.getPassword())) ?? undefined,
     write: (text) => use((entry) => entry.setPassword(text)),
+    remove: () => use((entry) => entry.deletePassword()),
   };
 }
 
@@ -69,14 +80,19 @@ export function environmentKey(env: Environment): string | undefined {
   return env.GATEWAY_SECRET_KEY?.trim() || undefined;
 }
 
+/** The key that GATEWAY_SECRET_KEY replaces. It is only read with. */
+export function previousEnvironmentKey(env: Environment): string | undefined {
+  return env.GATEWAY_PREVIOUS_SECRET_KEY?.trim() || undefined;
+}
+
 export function describeKeySource(source: KeySource, keyPath: string): string {
   return { keychain: 'the system keychain', file: keyPath, environment: 'GATEWAY_SECRET_KEY' }[source];
 }
 
 async function readOrCreate(keyStore: KeyStore): Promise<string> {
   const text = await keyStore.read();
-  if (text) return text;
-  const made = randomBytes(32).toString('hex');
+  if (text) return text.split(/\s*\n/)[0] as string;
+  const made = newKeyText();
   await keyStore.write(made);
   return made;
 }

@@ -5,9 +5,12 @@ import type { Tables } from '../../store/tables.ts';
 import { seal, unseal } from '../../system/cipher.ts';
 import type { Environment } from '../../system/environment.ts';
 import { UserError } from '../../system/error-text.ts';
+import { KeyHolders } from './key-holders.ts';
+import { KeyRotation, type Rotation } from './key-rotation.ts';
+import { environmentKey } from './key-sources.ts';
 import { isKeyOf, type VaultSchema, VaultKey, type VaultStatus } from './vault-key.ts';
 
-export type { VaultStatus };
+export type { Rotation, VaultStatus };
 
 export const VAULT_TABLES: Tables = {
   owner: 'vault',
@@ -25,6 +28,16 @@ export const VAULT_TABLES: Tables = {
         .addColumn('id', 'text', (column) => column.primaryKey())
         .addColumn('source', 'text', (column) => column.notNull())
         .addColumn('proof', 'text', (column) => column.notNull())
+        .execute();
+    },
+    async ({ schema }) => {
+      await schema.alterTable('vault_key').addColumn('earlier', 'text').execute();
+      await schema
+        .createTable('vault_key_holders')
+        .addColumn('process', 'text', (column) => column.primaryKey())
+        .addColumn('host', 'text', (column) => column.notNull())
+        .addColumn('proof', 'text', (column) => column.notNull())
+        .addColumn('started_at', 'bigint', (column) => column.notNull())
         .execute();
     },
   ],
@@ -45,8 +58,8 @@ export class Vault {
 
   constructor(
     private readonly store: Store,
-    keyPath: string,
-    env: Environment,
+    private readonly keyPath: string,
+    private readonly env: Environment,
     /** Is told the key's text whenever that is read, so that it can be kept out of logs and results. */
     onKey: (text: string) => void = () => {},
   ) {
@@ -65,8 +78,8 @@ export class Vault {
   async get(name: string): Promise<string | undefined> {
     const row = await this.#database.selectFrom('vault').select('sealed').where('name', '=', name).executeTakeFirst();
     if (!row) return undefined;
-    const key = await this.#key.current();
-    const value = key && unseal(key, name, row.sealed);
+    // The key may have been rotated since the row was read.
+    const value = await this.decrypt(name, row.sealed);
     if (value === undefined) throw new UserError(`An item in the vault is damaged. Set the secret, or sign in, again.`);
     return value;
   }
@@ -89,10 +102,9 @@ export class Vault {
     return seal(await this.#key.prepare(), name, text);
   }
 
-  /** Resolves with undefined if the text was encrypted with a different key. */
+  /** Resolves with undefined if the text was encrypted with a key that the vault no longer knows. */
   async decrypt(name: string, sealed: string): Promise<string | undefined> {
-    const key = await this.#key.current();
-    return key && unseal(key, name, sealed);
+    return (await this.#key.all()).map((key) => unseal(key, name, sealed)).find((text) => text !== undefined);
   }
 
   /** This does not need the key. */
@@ -105,16 +117,18 @@ export class Vault {
    */
   async move(from: string, to: string): Promise<void> {
     const key = await this.#key.prepare();
-    await this.store.serially<VaultSchema, void>('vault', async (transaction) => {
+    const isDone = await this.store.serially<VaultSchema, boolean>('vault', async (transaction) => {
+      if (!(await isKeyOf(transaction, key))) return false;
       const row = await transaction.deleteFrom('vault').where('name', '=', from).returningAll().executeTakeFirst();
-      if (!row) return;
+      if (!row) return true;
       const value = unseal(key, from, row.sealed);
       // A damaged item stays damaged, and is reported when it is read.
       const sealed = value === undefined ? row.sealed : seal(key, to, value);
       const insert = transaction.insertInto('vault').values({ ...row, name: to, sealed, revision: randomUUID() });
       await insert.onConflict((conflict) => conflict.column('name').doNothing()).execute();
+      return true;
     });
-    await this.#announce();
+    await (isDone ? this.#announce() : this.move(from, to));
   }
 
   /** Deletes every item, without needing the key. Resolves with how many there were. */
@@ -143,6 +157,17 @@ export class Vault {
 
   moveToEnvironmentKey(): Promise<void> {
     return this.#key.moveToEnvironmentKey();
+  }
+
+  /** `reencryptOthers` runs while both keys can be read. */
+  rotateKey(reencryptOthers: () => Promise<void>): Promise<Rotation> {
+    return new KeyRotation(this.store, this.#key, this.keyPath, this.env).run(reencryptOthers);
+  }
+
+  /** A replica calls this when it starts, so that the key is not rotated to one that it lacks. */
+  async registerReplica(): Promise<void> {
+    const key = environmentKey(this.env);
+    if (key && this.store.replicaSignals) await new KeyHolders(this.store).register(key);
   }
 
   /** Call this before requesting a token, to find out in time if the token could not be stored. */

@@ -8,6 +8,7 @@ import { Cancellation } from '../../protocol/cancellation.ts';
 import { isStoreUnavailable } from '../../store/unavailable.ts';
 import { check } from '../../system/check.ts';
 import { UserError } from '../../system/error-text.ts';
+import { readOnlyRefusal } from '../identity/principal.ts';
 import { storeUnavailableError } from '../replicas/replicas.ts';
 import { OPERATIONS, type OperationServices } from './operations/index.ts';
 import type { AdminContext, Operation, ServingProcess } from './operations/operation.ts';
@@ -16,7 +17,7 @@ export interface AdminApiServices extends OperationServices {
   watcher: FileWatcher;
 }
 
-export type AdminRequester = Pick<AdminContext<unknown>, 'caller' | 'isOperator' | 'grant'>;
+export type AdminRequester = Pick<AdminContext<unknown>, 'caller' | 'isOperator' | 'isReadOnly' | 'grant' | 'origin'>;
 
 /** Express adds these fields to the error for a request that it cannot parse. */
 type HttpError = Error & { status?: number; type?: string };
@@ -26,7 +27,12 @@ type HttpError = Error & { status?: number; type?: string };
  */
 const MAX_MEMBER_BODY_BYTES = 1024 * 1024;
 
-function checkAudience({ audience = 'operators' }: Operation, { isOperator, grant }: AdminRequester): void {
+function checkAudience(
+  { audience = 'operators', isAuditExport }: Operation,
+  { isOperator, isReadOnly, grant }: AdminRequester,
+): void {
+  if (isReadOnly && isAuditExport) return;
+  if (isReadOnly) throw readOnlyRefusal();
   if (audience === 'local' && grant) throw new AccessDenied(403, "This can be done only on the gateway's own machine.");
   if (audience === 'operators' && !isOperator) throw new AccessDenied(403, 'This is for operators.');
 }

@@ -25,8 +25,17 @@ export interface Admin {
 /** The running gateway stopped before it answered. */
 export class GatewayGone extends UserError {}
 
+/** The gateway, or its database, cannot be reached now. The same request may work later. */
+export class GatewayUnavailable extends UserError {}
+
 /** A gateway answers `status` at once, unless it is suspended or stuck. */
 const STATUS_TIMEOUT_MS = 15_000;
+/** A follower of the audit log must notice a connection that has silently died. */
+const REMOTE_TIMEOUTS_MS: Partial<Record<keyof Operations, number>> = { status: STATUS_TIMEOUT_MS, auditFeed: 60_000 };
+
+function failure(status: number | undefined, message: string): UserError {
+  return status === 429 || (status ?? 0) >= 500 ? new GatewayUnavailable(message) : new UserError(message);
+}
 
 async function isListening(socketPath: string): Promise<boolean> {
   const socket = connect(socketPath);
@@ -60,17 +69,19 @@ export function remoteGateway(origin: string, token: string, teams: string[]): A
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
   const run = async (name: keyof Operations, input: object): Promise<unknown> => {
     const { method, target, body } = requestFor(name, input, teams.join() || undefined);
-    const signal = name === 'status' ? AbortSignal.timeout(STATUS_TIMEOUT_MS) : undefined;
+    const timeout = REMOTE_TIMEOUTS_MS[name];
+    const signal = timeout === undefined ? undefined : AbortSignal.timeout(timeout);
     const response = await outbound
       .fetch(origin + target, { method, headers, body, signal, redirect: 'manual' })
       .catch((error: unknown) => {
-        throw new UserError(`Cannot reach ${origin}: ${errorText((error as Error).cause ?? error)}.`);
+        throw new GatewayUnavailable(`Cannot reach ${origin}: ${errorText((error as Error).cause ?? error)}.`);
       });
     const answer: unknown = await response.json().catch(() => undefined);
     if (response.status === 200 && answer !== undefined) return answer;
-    if (isRecord(answer) && typeof answer.error === 'string') throw new UserError(answer.error);
+    if (response.status === 200) throw new GatewayUnavailable(`${origin} sent no complete answer. Is it a gateway?`);
+    if (isRecord(answer) && typeof answer.error === 'string') throw failure(response.status, answer.error);
     const hint = isRecord(answer) && isRecord(answer.error) ? String(answer.error.message) : 'Is it a gateway?';
-    throw new UserError(`${origin} answered ${response.status}. ${hint}`);
+    throw failure(response.status, `${origin} answered ${response.status}. ${hint}`);
   };
   return { run: run as Admin['run'], close: () => outbound.close() };
 }
@@ -91,7 +102,7 @@ export async function runningGateway(locations: Locations, caller: Caller): Prom
       throw new GatewayGone(`The gateway stopped before it answered: ${errorText(error)}.`);
     })) as [IncomingMessage];
     const answer = await json(response);
-    if (response.statusCode !== 200) throw new UserError((answer as { error: string }).error);
+    if (response.statusCode !== 200) throw failure(response.statusCode, (answer as { error: string }).error);
     return answer;
   };
   return { run: run as Admin['run'], close: async () => {} };

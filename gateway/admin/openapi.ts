@@ -28,7 +28,7 @@ function schemaOf(type: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.JS
   return schema;
 }
 
-function describe(operationId: string, { method, summary, audience, input, output }: Operation): object {
+function describe(operationId: string, { method, summary, audience, isAuditExport, input, output }: Operation): object {
   const schema = schemaOf(input, 'input');
   const fields = Object.entries(method === 'GET' ? (schema.properties ?? {}) : {});
   const parameters = fields.map(([name, field]) => ({
@@ -41,7 +41,9 @@ function describe(operationId: string, { method, summary, audience, input, outpu
   return {
     operationId,
     summary,
-    description: audience === 'members' ? 'Open to members, for what is their own.' : 'For operators.',
+    description:
+      (audience === 'members' ? 'Open to members, for what is their own.' : 'For operators.') +
+      (isAuditExport ? ' A read-only token may use it too.' : ''),
     parameters: [...parameters, ...(fields.some(([name]) => name === 'team') ? [] : [TEAM])],
     requestBody: method === 'GET' ? undefined : { content: json(schema) },
     responses: {

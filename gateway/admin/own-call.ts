@@ -1,5 +1,5 @@
 import type { Limits } from '../../config/servers-schema.ts';
-import type { Call } from '../../protocol/call.ts';
+import type { Call, RequestOrigin } from '../../protocol/call.ts';
 import type { Cancellation } from '../../protocol/cancellation.ts';
 import { Meta, MODERN_VERSION } from '../../protocol/eras.ts';
 import { Json } from '../../protocol/json.ts';
@@ -17,7 +17,11 @@ export interface OwnCallServices {
 
 /** Makes the request that a client would have sent, so that it goes through the same checks. Results are JSON text. */
 export async function callTool(
-  { services, cancellation }: { services: OwnCallServices; cancellation: Cancellation },
+  {
+    services,
+    cancellation,
+    origin,
+  }: { services: OwnCallServices; cancellation: Cancellation; origin?: RequestOrigin | undefined },
   view: EndpointView,
   name: string,
   args: string,
@@ -39,7 +43,7 @@ export async function callTool(
     throw new UserError((message as { error: Error }).error.message);
   const key = JSON.stringify([view.caller.user, 'cli']);
   const client = modernClient(message, { key, isAggregate: view.only === undefined, isCommand: true });
-  const call: Call = { method: message.method, params: message.params, client, cancellation, notify: () => {} };
+  const call: Call = { method: message.method, params: message.params, client, cancellation, notify: () => {}, origin };
   const { result, error } = await services.dispatcher.handle(view, call);
   return { result: result?.with({ resultType: undefined }).text, error: error?.text };
 }

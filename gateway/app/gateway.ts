@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { loadOwnEnvironment } from '../../config/home-env.ts';
 import { ensureHome, type Locations } from '../../config/locations.ts';
 import type { Limits } from '../../config/servers-schema.ts';
@@ -7,7 +5,7 @@ import { Store } from '../../store/store.ts';
 import type { Environment } from '../../system/environment.ts';
 import type { Log } from '../../system/log.ts';
 import { waitAtMost } from '../../system/waiting.ts';
-import { createParts, type Parts } from './parts.ts';
+import { createParts, hasEditorBackups, type Parts } from './parts.ts';
 import { KNOWN_TABLES, TABLES } from './tables.ts';
 
 export interface GatewayOptions {
@@ -29,6 +27,7 @@ export class Gateway {
   consoleUrl = async (): Promise<string | undefined> => undefined;
   #reaping: Promise<unknown> | undefined;
   #encrypting: Promise<void> | undefined;
+  #registering: Promise<void> | undefined;
 
   static async open(options: GatewayOptions): Promise<Gateway> {
     ensureHome(options.locations);
@@ -62,15 +61,27 @@ export class Gateway {
     return this.parts.admin.limits();
   }
 
+  /** Starts the work that only a process that serves clients does, and that a command's own gateway does not. */
+  startServing(): void {
+    const { notifier, vault } = this.parts.admin;
+    this.parts.lifecycle.configChanges.start();
+    notifier.sender.start();
+    this.#registering = vault
+      .registerReplica()
+      .catch((error: unknown) => this.log.warn({ err: error }, "This replica's key was not registered."));
+  }
+
   /** Refuses new calls, gives those in flight `timeout` milliseconds to finish, and stops every server. */
   async drain(timeout = this.limits.drainTimeout): Promise<void> {
     const { watcher, vaultWatch, dispatcher, catalogs, pool, authorizations, signIns } = this.parts.admin;
     watcher.close();
     vaultWatch.stop();
+    this.parts.lifecycle.configChanges.stop();
     await waitAtMost(timeout, Promise.all([dispatcher.drain(), this.parts.endpoints.replicaRpc.answered()]));
     catalogs.configure([]);
     await Promise.all([pool.close(), authorizations.close(), this.#reaping]);
-    await Promise.all([signIns.close(), this.parts.identity.outbound.close()]);
+    await Promise.all([signIns.close(), this.parts.admin.notifier.close()]);
+    await this.parts.identity.outbound.close();
   }
 
   async close(): Promise<void> {
@@ -78,7 +89,13 @@ export class Gateway {
     await this.drain(0);
     this.parts.lifecycle.handlers.close();
     this.parts.lifecycle.storedResults.close();
-    await Promise.all([audit.close(), telemetry.close(), this.#encrypting]);
+    await Promise.all([
+      audit.close(),
+      telemetry.close(),
+      this.parts.lifecycle.rates.close(),
+      this.#encrypting,
+      this.#registering,
+    ]);
     await this.parts.admin.sandboxBlocks.flush();
     await this.store.close();
   }
@@ -102,7 +119,7 @@ export class Gateway {
   /** A failure does not stop the gateway, and the next start tries again. */
   async #encryptBackups(): Promise<void> {
     const { locations, env, log } = this;
-    if (!['editors.json', 'backups'].some((name) => existsSync(join(locations.home, name)))) return;
+    if (!hasEditorBackups(locations)) return;
     try {
       await (await import('./editor-backups.ts')).openBackups(locations, env);
     } catch (error) {

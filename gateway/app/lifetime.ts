@@ -56,6 +56,7 @@ export class Lifetime implements ServingProcess, LinkServerHost {
     // One failed request must not crash the process and end every other client's calls.
     process.on('unhandledRejection', (error) => gateway.log.error({ err: error }, 'Unhandled rejection.'));
     stopPretenuring();
+    gateway.startServing();
     if (mode === 'background') this.#stopWhenIdleOrUpgraded();
   }
 

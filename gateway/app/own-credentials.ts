@@ -3,7 +3,7 @@ import type { Locations } from '../../config/locations.ts';
 import type { Environment } from '../../system/environment.ts';
 import type { Secrets } from '../../system/secrets.ts';
 
-const VARIABLES = ['GATEWAY_SECRET_KEY', 'MCP_AUTH_TOKEN', 'GATEWAY_TOKEN'];
+const VARIABLES = ['GATEWAY_SECRET_KEY', 'GATEWAY_PREVIOUS_SECRET_KEY', 'MCP_AUTH_TOKEN', 'GATEWAY_TOKEN'];
 
 /** A server that runs unconfined can read these, even if this process never uses them. */
 export function registerOwnCredentials(secrets: Secrets, { vaultKey }: Locations, env: Environment): void {

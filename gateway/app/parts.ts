@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { ConfigLoader } from '../../config/load.ts';
 import type { Locations } from '../../config/locations.ts';
 import { DEFAULT_SETTINGS, type Limits, type Settings } from '../../config/servers-schema.ts';
+import { expand } from '../../config/variables.ts';
 import { FileWatcher } from '../../config/watch.ts';
 import { Dialer } from '../../connectors/dialer.ts';
 import { CommandLauncher } from '../../connectors/launcher.ts';
@@ -13,6 +14,7 @@ import { Pool } from '../../connectors/pool.ts';
 import { BlockTable } from '../../connectors/sandbox/block-table.ts';
 import { SandboxLauncher } from '../../connectors/sandbox/launcher.ts';
 import { StoredSecrets } from '../../connectors/vault/stored-secrets.ts';
+import { UserSecrets } from '../../connectors/vault/user-secrets.ts';
 import { Vault } from '../../connectors/vault/vault.ts';
 import { Handlers } from '../../policy/handlers.ts';
 import { PolicyLoader, teamFile } from '../../policy/load.ts';
@@ -25,11 +27,13 @@ import type { Environment } from '../../system/environment.ts';
 import { createLog } from '../../system/log.ts';
 import { Secrets } from '../../system/secrets.ts';
 import { Health } from '../admin/health.ts';
+import { Offboarding } from '../admin/offboarding.ts';
 import { Approvals } from '../approvals/approvals.ts';
 import { Inbox } from '../approvals/inbox.ts';
 import { ApprovalTable } from '../approvals/table.ts';
 import { Audit } from '../audit/audit.ts';
 import { RecentTools } from '../audit/recent-tools.ts';
+import { ConfigChanges } from '../audit/config-changes.ts';
 import { AuditTable } from '../audit/table.ts';
 import { Usage } from '../audit/usage.ts';
 import { ClientNotifications } from '../calls/client-notifications.ts';
@@ -39,6 +43,8 @@ import { ResultLimiter } from '../calls/large-results/limiter.ts';
 import { StoredResults } from '../calls/large-results/table.ts';
 import { OwnToolResolver } from '../calls/own-tool-resolver.ts';
 import { Pipeline } from '../calls/pipeline.ts';
+import { SharedRates } from '../calls/rates/shared-rates.ts';
+import { RateTable } from '../calls/rates/table.ts';
 import { ParkedCalls } from '../calls/relay/parked-calls.ts';
 import { Relay } from '../calls/relay/relay.ts';
 import { RequestStates } from '../calls/relay/request-states.ts';
@@ -57,7 +63,12 @@ import { Pins } from '../catalog/pins/pins.ts';
 import { CatalogTable } from '../catalog/table.ts';
 import { Targets } from '../catalog/targets.ts';
 import { BrowserSessions } from '../identity/browser-sessions.ts';
+import { IdentityCache } from '../identity/identity-cache.ts';
+import type { SignInEvent } from '../identity/sign-in-record.ts';
 import { Tokens } from '../identity/tokens.ts';
+import { Users } from '../identity/users.ts';
+import { Notifier } from '../notifications/notifier.ts';
+import { Outbox } from '../notifications/outbox.ts';
 import { ReplicaRpc } from '../replicas/replica-rpc.ts';
 import { Replicas } from '../replicas/replicas.ts';
 import { Authorizations } from '../sign-ins/authorizations.ts';
@@ -81,6 +92,10 @@ export interface PartsOptions {
   publicUrl: () => string | undefined;
   /** Opens a listener if necessary. A command that runs its own embedded gateway has no console. */
   consoleUrl: () => Promise<string | undefined>;
+}
+
+export function hasEditorBackups({ home }: Locations): boolean {
+  return ['editors.json', 'backups'].some((name) => existsSync(join(home, name)));
 }
 
 export type Parts = ReturnType<typeof createParts>;
@@ -107,13 +122,18 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
     try {
       callerContexts.reload();
       log.info('Read the config again.');
+      void configChanges.check();
     } catch (error) {
       log.error({ err: error }, 'A reload failed, so the config before it stays.');
     }
   });
   const vault = new Vault(store, locations.vaultKey, env, (key) => secrets.addCredential(key, 'vault-key'));
   const storedSecrets = new StoredSecrets(vault, secrets);
-  const config = new ConfigLoader(locations, watcher, secrets, (name) => storedSecrets.read(name));
+  const userSecrets = new UserSecrets(vault, secrets);
+  const secret = (name: string): string | undefined => storedSecrets.read(name);
+  const config = new ConfigLoader(locations, watcher, secrets, secret, (member, name) =>
+    userSecrets.read(member, name),
+  );
   const handlers = new Handlers(log);
   const policies = new PolicyLoader(locations, watcher, handlers);
   const replicas = new Replicas(store.replicaSignals, log);
@@ -146,6 +166,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
     secrets,
     signIns,
     bufferBudget,
+    publicUrl,
     messageSize: () => limits().messageSize,
     filter: (server, { kind, method, params }) =>
       resultHook.apply(params, {
@@ -175,17 +196,34 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
 
   // What each caller may see.
   const approvalTable = new ApprovalTable(store);
+  const catalogTable = new CatalogTable(store);
+  const notifier = new Notifier({
+    outbox: new Outbox(store),
+    webhooks: () => settings().notify ?? [],
+    resolve: (written) => {
+      const value = expand(written, { env, workspace: undefined, secret });
+      secrets.addCredential(value, 'notify');
+      return value;
+    },
+    fetch: outbound.fetch,
+    consoleUrl,
+    secrets,
+    log,
+  });
   const catalogs: Catalogs = new Catalogs({
     pins: new Pins(store, ({ name, identity }, tool) => approvalTable.forget({ server: name, identity, tool })),
-    table: new CatalogTable(store),
+    table: catalogTable,
     secrets,
     migrate: (binding) => migrateToFolder(store, binding),
-    lastErrors: new LastErrors(store, secrets),
+    lastErrors: new LastErrors(store, secrets, (server, error) => notifier.serverFailed(server, error)),
     replicas,
     pool,
     log,
     limits,
-    onChange: (binding) => callerContexts.catalogChanged(binding),
+    onChange: (binding) => {
+      callerContexts.catalogChanged(binding);
+      notifier.toolsCompared(binding, catalogs.changes(binding));
+    },
   });
   pool.observer = catalogs;
   const callerContexts: CallerContexts = new CallerContexts({ watcher, config, policy: policies, pool, catalogs, log });
@@ -193,7 +231,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
 
   // Sign-ins, identity, approvals, the audit log and telemetry.
   const isStopping = (): boolean => dispatcher.isDraining;
-  const vaultWatch = new VaultWatch({ vault, storedSecrets, signIns, callerContexts, pool, catalogs });
+  const vaultWatch = new VaultWatch({ vault, storedSecrets, userSecrets, signIns, callerContexts, pool, catalogs });
   replicas.on('restart', (server: string) => void vaultWatch.check(true).then(() => pool.restart(server)));
   const signInServices = { signIns, pool, catalogs, vaultWatch, callerContexts };
   const authorizations = new Authorizations({
@@ -203,7 +241,23 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
     timeout: () => limits().signInTimeout,
   });
   const perUserSignIns = new PerUserSignIns({ ...signInServices, authorizations, limits, log, isStopping });
-  const tokens = new Tokens(store);
+  const users = new Users(store, (user, teamLists) => approvalTable.keepOnlyTeams(user, teamLists));
+  const identityCache: IdentityCache = new IdentityCache(store, (user, time) => offboarding.endLocally(user, time));
+  const tokens = new Tokens(store, (user) => Promise.all([identityCache.changed(), users.teamsChanged(user)]));
+  const offboarding = new Offboarding({
+    ...signInServices,
+    store,
+    locations,
+    env,
+    log,
+    config,
+    users,
+    identityCache,
+    catalogTable,
+    approvalTable,
+    userSecrets,
+    storedResults,
+  });
   const browserSessions = new BrowserSessions(store);
   const hasTeam = (team: string): boolean => existsSync(teamFile(locations, team));
   const approvals = new Approvals({
@@ -214,11 +268,13 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
     policyFile: locations.policy,
     isStopping,
     consoleUrl,
+    onWaiting: (id, request) => notifier.approvalWaiting(id, request),
   });
   const telemetry = new Telemetry();
   const auditTable = new AuditTable(store);
   const audit = new Audit(auditTable, locations.home, () => settings().audit, secrets, log, telemetry);
   const recentTools = new RecentTools(audit);
+  const configChanges = new ConfigChanges(store, locations, (event) => audit.recordAdmin(event));
 
   // The path of a call.
   const inputTimeout = (): number => limits().inputTimeout;
@@ -231,8 +287,9 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const targets = new Targets(catalogs, pool);
   const resultLimiter = new ResultLimiter(storedResults, log);
   const guard = new EditorRulesGuard();
+  const rates = new SharedRates(new RateTable(store), store.signals, log);
   const dispatcher: Dispatcher = new Dispatcher({
-    pipeline: new Pipeline({ states, catalogs, approvals, resultHook, resultLimiter, audit, telemetry }),
+    pipeline: new Pipeline({ states, catalogs, approvals, rates, resultHook, resultLimiter, audit, telemetry }),
     relay: new Relay(pool, catalogs, parked, tasks),
     subscriptions: new Subscriptions(pool, targets, tasks),
     notifications: new ClientNotifications(pool),
@@ -262,7 +319,20 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       subscriptionQuota: new SubscriptionQuota(() => limits().subscriptions),
     },
     /** For authenticating HTTP requests and browsers. */
-    identity: { ...common, env, store, secrets, storedSecrets, outbound, tokens, browserSessions, hasTeam, publicUrl },
+    identity: {
+      ...common,
+      env,
+      store,
+      secrets,
+      storedSecrets,
+      outbound,
+      identityCache,
+      users,
+      browserSessions,
+      hasTeam,
+      publicUrl,
+      recordSignIn: (event: SignInEvent) => audit.recordAdmin(event),
+    },
     /** For the admin API and the metrics. */
     admin: {
       ...common,
@@ -272,7 +342,16 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       secrets,
       vault,
       storedSecrets,
+      userSecrets,
+      rotateVaultKey: () =>
+        vault.rotateKey(async () => {
+          if (hasEditorBackups(locations)) await (await import('./editor-backups.ts')).reencryptBackups(locations, env);
+        }),
       tokens,
+      users,
+      identityCache,
+      offboarding,
+      notifier,
       browserSessions,
       hasTeam,
       consoleUrl,
@@ -289,6 +368,6 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       replicas,
     },
     /** What only starting and stopping need. */
-    lifecycle: { children, handlers, storedResults, signingKeys: [states.sharedKey, taskKey] },
+    lifecycle: { rates, configChanges, children, handlers, storedResults, signingKeys: [states.sharedKey, taskKey] },
   };
 }

@@ -6,13 +6,17 @@ import { VAULT_TABLES } from '../../connectors/vault/vault.ts';
 import { SIGNING_KEY_TABLES } from '../../store/signing-keys.ts';
 import type { Tables } from '../../store/tables.ts';
 import { APPROVAL_TABLES } from '../approvals/schema.ts';
+import { CONFIG_VERSION_TABLES } from '../audit/config-changes.ts';
 import { AUDIT_TABLES } from '../audit/table.ts';
 import { STORED_RESULT_TABLES } from '../calls/large-results/table.ts';
+import { RATE_TABLES } from '../calls/rates/table.ts';
 import { REQUEST_STATE_TABLES } from '../calls/relay/request-states.ts';
 import { LAST_ERROR_TABLES } from '../catalog/last-errors.ts';
 import { PIN_TABLES } from '../catalog/pins/pins.ts';
 import { CATALOG_TABLES } from '../catalog/table.ts';
 import { IDENTITY_TABLES } from '../identity/tables.ts';
+import { NOTIFICATION_TABLES } from '../notifications/outbox.ts';
+import { MEMBERS_BACKFILL } from './members-backfill.ts';
 import { REPLICA_TABLES } from './replica-tables.ts';
 
 /** The tables that every gateway opens. */
@@ -27,6 +31,10 @@ export const TABLES: Tables[] = [
   VAULT_TABLES,
   OAUTH_TABLES,
   IDENTITY_TABLES,
+  MEMBERS_BACKFILL,
+  RATE_TABLES,
+  CONFIG_VERSION_TABLES,
+  NOTIFICATION_TABLES,
   LAST_ERROR_TABLES,
   STORED_RESULT_TABLES,
   BLOCK_TABLES,

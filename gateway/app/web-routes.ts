@@ -2,6 +2,7 @@ import type { IncomingMessage, RequestListener } from 'node:http';
 import express, { type Request, type Response } from 'express';
 import { teamName } from '../../config/identities.ts';
 import { AccessDenied } from '../../protocol/access-denied.ts';
+import type { RequestOrigin } from '../../protocol/call.ts';
 import { adminRoutes, errorHandler, type AdminRequester } from '../admin/api.ts';
 import { communityRoutes } from '../admin/community/routes.ts';
 import { consolePage } from '../admin/console-support/page.ts';
@@ -10,7 +11,7 @@ import type { ServingProcess } from '../admin/operations/operation.ts';
 import type { Authenticator } from '../identity/authenticator.ts';
 import { BrowserSignIn } from '../identity/browser-sign-in.ts';
 import { OIDC_CALLBACK_PATH } from '../identity/oidc.ts';
-import type { Principal } from '../identity/principal.ts';
+import { type Principal, readOnlyRefusal } from '../identity/principal.ts';
 import { SIGN_IN_PAGES, signInSteps } from '../sign-ins/pages.ts';
 import type { Parts } from './parts.ts';
 
@@ -19,11 +20,16 @@ export function principalOf(response: Response): Principal {
   return response.locals.principal as Principal;
 }
 
+function originOf(response: Response): RequestOrigin {
+  return response.locals.origin as RequestOrigin;
+}
+
 /** An operator may ask for the answer that a member of other teams would get. Nobody else can choose their teams. */
 function requesterOf({ query }: Request, response: Response): AdminRequester {
-  const { caller, isOperator, grant } = principalOf(response);
+  const { caller, isOperator, isReadOnly, grant } = principalOf(response);
+  const rights = { isOperator, isReadOnly, grant, origin: originOf(response) };
   if (!grant) throw new AccessDenied(403, "This is for operators. The editors' token can only call tools.");
-  if (query.team === undefined) return { caller, isOperator, grant };
+  if (query.team === undefined) return { caller, ...rights };
   if (!isOperator)
     throw new AccessDenied(403, 'Your teams come from your token, and only an operator can name others.');
   const named = teamName.array().parse(
@@ -35,7 +41,7 @@ function requesterOf({ query }: Request, response: Response): AdminRequester {
       .filter(Boolean),
   );
   const teams = [...new Set(named)].toSorted();
-  return { caller: { ...caller, teams, workspace: undefined, isMember: true }, isOperator, grant };
+  return { caller: { ...caller, teams, workspace: undefined, isMember: true }, ...rights };
 }
 
 /** Every HTTP route but those of MCP itself: the admin API, metrics, the console and sign-ins. */
@@ -69,11 +75,13 @@ export function webApp(
       throw new AccessDenied(403, "This token is for one server's endpoint.");
     principal.track(response);
     response.locals.principal = principal;
+    response.locals.origin = authenticator.originOf(request, principal);
     next();
   });
   app.use('/metrics', (_request, response, next) => {
-    if (!principalOf(response).isOperator)
-      throw new AccessDenied(403, 'This is for operators. `gateway token create --operator` makes a token for it.');
+    const { isOperator, isReadOnly } = principalOf(response);
+    if (!isOperator && !isReadOnly)
+      throw new AccessDenied(403, 'This is for operators. `gateway token create --read-only` makes a token for it.');
     next();
   });
 
@@ -84,7 +92,14 @@ export function webApp(
     requesterOf(request, response);
     response.json(openApi());
   });
-  app.use('/api/v1', communityRoutes(admin, principalOf));
+  app.use(
+    '/api/v1',
+    (_request, response, next) => next(principalOf(response).isReadOnly ? readOnlyRefusal() : undefined),
+    communityRoutes(admin, (response) => ({
+      callerContext: principalOf(response).callerContext,
+      origin: originOf(response),
+    })),
+  );
   app.use('/api', adminRoutes(admin, host, requesterOf));
 
   app.use((_request, response) => void response.status(404).json({ error: 'Nothing is here.' }));

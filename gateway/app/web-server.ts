@@ -16,7 +16,7 @@ import { HttpMcp } from '../endpoints/http-mcp.ts';
 import { sendError, sendJson } from '../endpoints/http-reply.ts';
 import { Authenticator } from '../identity/authenticator.ts';
 import { METADATA_PATH } from '../identity/oidc.ts';
-import { Principal } from '../identity/principal.ts';
+import { Principal, readOnlyRefusal } from '../identity/principal.ts';
 import { HttpGuard, type HttpGuardOptions } from './http-guard.ts';
 import { closeWithConnection } from './http-pipelining.ts';
 import { limitIdleConnections } from './idle-connections.ts';
@@ -174,6 +174,7 @@ export class WebServer {
   #serve(request: IncomingMessage, response: ServerResponse, path: string, principal: Principal): void {
     const { url = '' } = request;
     const { callerContext, grant } = principal;
+    if (principal.isReadOnly) return this.#deny(request, response, path, readOnlyRefusal());
     const only = path === this.options.path ? undefined : SERVER_PATH.exec(path)?.[1];
     if (grant?.source === 'oidc' && grant.servers && !grant.servers.includes(only ?? ''))
       return this.#deny(request, response, path, new AccessDenied(401, "This token is for another server's endpoint."));
@@ -188,7 +189,8 @@ export class WebServer {
       return sendError(response, 404, missingProfile(query.profile));
     const { expose } = this.options;
     principal.track(response);
-    this.#mcp.handle(request, response, callerContext.view(only, expose ? { expose, ...query } : query));
+    const view = callerContext.view(only, expose ? { expose, ...query } : query);
+    this.#mcp.handle(request, response, view, this.#authenticator.originOf(request, principal));
   }
 
   #deny(request: IncomingMessage, response: ServerResponse, path: string, error: unknown): void {

@@ -11,7 +11,7 @@ import { Json } from '../../protocol/json.ts';
 import { ELICIT, HAS_ROUNDS, missingCapability, type Question } from '../../protocol/questions.ts';
 import type { Secrets } from '../../system/secrets.ts';
 import { declined, describeTarget, formClosed, needsApproval } from '../catalog/refusals.ts';
-import { ApprovalDraft, type ApprovalRequest } from './draft.ts';
+import { ApprovalDraft, type ApprovalRequest, approvalTeamsOf } from './draft.ts';
 import { rejectionLifetime } from './inbox.ts';
 import { approvalQuestion, type Choice, fitsForm, type ApprovalPrompt, responseIn, responseInRetry } from './prompt.ts';
 import type { StoredAnswer } from './schema.ts';
@@ -33,6 +33,8 @@ export interface ApprovalsOptions {
   policyFile: string;
   isStopping: () => boolean;
   consoleUrl: () => Promise<string | undefined>;
+  /** Called when a call waits for an answer from outside its editor, and again for each retry of that call. */
+  onWaiting?: (id: string, request: ApprovalRequest) => void;
 }
 
 const POLL_INTERVAL_MS = 150;
@@ -76,12 +78,14 @@ export class Approvals {
   }
 
   #answerFor(
-    { user }: Caller,
+    caller: Caller,
     { name, identity }: Server,
     tool: string,
     fingerprint: string,
   ): Promise<StoredAnswer | undefined> {
-    return this.options.table.answerFor({ user_name: user, server: name, identity, tool, fingerprint });
+    const teams = approvalTeamsOf(caller);
+    const key = { user_name: caller.user, server: name, identity, tool, fingerprint };
+    return this.options.table.answerFor(teams === null ? key : { ...key, teams });
   }
 
   /**
@@ -171,12 +175,14 @@ export class Approvals {
   async #awaitOperator(draft: ApprovalDraft, deadline: number, wasFormClosed: boolean): Promise<Permit> {
     const { table, policyFile, isStopping } = this.options;
     const { caller, call, target, decision } = draft.request;
-    const awaited = { user_name: caller.user, approver: draft.terms.approver };
+    const awaited = { user_name: caller.user, teams: approvalTeamsOf(caller), approver: draft.terms.approver };
+    let announced: string | undefined;
     const progress = progressReporter(call);
     for (;;) {
       if (call.cancellation.reason) throw call.cancellation.reason;
       const outcome = await this.#pendingOrPermit(draft);
       if ('approver' in outcome) return outcome;
+      if (announced !== outcome.id) this.options.onWaiting?.((announced = outcome.id), draft.request);
       if (Date.now() >= deadline || isStopping() || !(await table.isWatched(awaited))) {
         const url = await this.#linkTo(outcome.id);
         throw wasFormClosed

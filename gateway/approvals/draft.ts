@@ -29,6 +29,16 @@ export interface ApprovalRequest {
 
 const MAX_EXCERPT_LENGTH = 16_384;
 
+/** A member's teams, as approvals store them. The owner chooses their own teams, so theirs do not count. */
+export function approvalTeamsOf({ isMember, teams }: Caller): string | null {
+  return isMember ? teams.toSorted().join() : null;
+}
+
+/** Ties a call's digest to a member's teams, so that an approval does not hold under others. */
+export function withTeams(callDigest: string, teams: string | null): string {
+  return teams ? digest([callDigest, teams]) : callDigest;
+}
+
 /** The approval that a call would need, in the forms in which it is matched, shown and stored. */
 export class ApprovalDraft {
   /**
@@ -51,7 +61,7 @@ export class ApprovalDraft {
     const definition = target.route && fingerprintOf(target.route.definition);
     const args = argumentsOf(target);
     this.fingerprint = (decision.basis === 'default' && definition) || null;
-    this.callDigest = digest([
+    const callDigest = digest([
       caller.user,
       caller.workspace,
       name,
@@ -63,6 +73,7 @@ export class ApprovalDraft {
       // A member's own answer under one token must not count as an operator's approval under another.
       ...(caller.isMember ? [decision.approver] : []),
     ]);
+    this.callDigest = withTeams(callDigest, approvalTeamsOf(caller));
   }
 
   get arguments(): Json {
@@ -91,6 +102,7 @@ export class ApprovalDraft {
       binding: this.callDigest,
       state: 'pending',
       user_name: caller.user,
+      teams: approvalTeamsOf(caller),
       client: call.client.info?.string('name')?.slice(0, 100).replaceAll('\0', '') ?? null,
       workspace: caller.workspace ?? null,
       kind: target.kind,

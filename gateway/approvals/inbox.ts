@@ -2,12 +2,14 @@ import { basename } from 'node:path';
 import type { Limits } from '../../config/servers-schema.ts';
 import type { Vault } from '../../connectors/vault/vault.ts';
 import type { Kind } from '../../policy/file.ts';
+import type { Approver } from '../../policy/schema.ts';
 import { AccessDenied } from '../../protocol/access-denied.ts';
 import { parseJson } from '../../protocol/json-parse.ts';
 import { isStoreUnavailable } from '../../store/unavailable.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { StoredAnswer, StoredApproval } from './schema.ts';
 import type { ApprovalTable } from './table.ts';
+import { approvalRefusal, maySee, type Viewer } from './viewer.ts';
 
 export interface Approval {
   id: string;
@@ -25,7 +27,9 @@ export interface Approval {
   isComplete: boolean;
   rule: string;
   reason: string | null;
-  approver: 'caller' | 'operator';
+  approver: Approver;
+  /** Whether the person who asked for this may approve it. */
+  canApprove: boolean;
   canRemember: boolean;
   decidedBy: string | null;
   note: string | null;
@@ -59,7 +63,7 @@ export function rejectionLifetime({ approvalTimeout }: Limits): number {
   return Math.min(approvalTimeout, 10 * 60_000);
 }
 
-function toApproval(stored: StoredApproval, full: string | undefined): Approval {
+function toApproval(stored: StoredApproval, full: string | undefined, canApprove: boolean): Approval {
   const { id, state, client, workspace, kind, server, tool, rule, reason, approver } = stored;
   const argumentsText = full ?? stored.arguments;
   return {
@@ -77,6 +81,7 @@ function toApproval(stored: StoredApproval, full: string | undefined): Approval 
     rule,
     reason,
     approver,
+    canApprove,
     canRemember: stored.fingerprint !== null,
     decidedBy: stored.decided_by,
     note: stored.note,
@@ -94,23 +99,23 @@ function missing(id: string): UserError {
   return new UserError(`There is no approval ${id}. \`gateway approvals\` lists those that are waiting.`);
 }
 
-/** Lists and settles approvals for an operator, or for a member, who sees only their own. */
+/** Lists and settles approvals for an operator, or for a member, who sees their own and those that ask their teams. */
 export class Inbox {
   constructor(
     private readonly table: ApprovalTable,
     private readonly vault: Vault,
     private readonly limits: () => Limits,
-    private readonly member?: string,
+    private readonly viewer: Viewer = { user: '', teams: [], isOperator: true },
   ) {}
 
-  of(member: string): Inbox {
-    return new Inbox(this.table, this.vault, this.limits, member);
+  of(user: string, teams: readonly string[] = [], isOperator = false): Inbox {
+    return new Inbox(this.table, this.vault, this.limits, { user, teams, isOperator });
   }
 
   /** With `isBrief`, long arguments are left as an excerpt. That is for callers who poll. */
   async find(id: string, isBrief = false): Promise<Approval> {
     const found = await this.table.find(id);
-    if (!found || !this.#owns(found)) throw missing(id);
+    if (!found || !maySee(this.viewer, found)) throw missing(id);
     return this.#shown(found, isBrief ? undefined : await this.#fullArguments(found));
   }
 
@@ -120,7 +125,7 @@ export class Inbox {
 
   async pending(isBrief = false): Promise<Approval[]> {
     const approvals: Approval[] = [];
-    for (const stored of await this.table.pending(this.member))
+    for (const stored of await this.table.pending(this.viewer.isOperator ? undefined : this.viewer))
       approvals.push(this.#shown(stored, isBrief ? undefined : await this.#fullArguments(stored)));
     return approvals;
   }
@@ -128,9 +133,9 @@ export class Inbox {
   /** Records that someone is watching, so that calls wait for their answer. Repeat it about once a second. */
   watch(watcher: string, isLeaving = false): Promise<void> {
     return this.table.watchUntil(
-      `${watcher} ${this.member ?? ''}`,
+      `${watcher} ${this.viewer.user}`,
       isLeaving ? 0 : Date.now() + WATCHER_TTL_MS,
-      this.member,
+      this.viewer,
     );
   }
 
@@ -144,9 +149,9 @@ export class Inbox {
       );
     }
     const decide = (found: StoredApproval | undefined): StoredApproval => {
-      if (!found || !this.#owns(found)) throw missing(id);
-      if (this.member !== undefined && found.approver !== 'caller')
-        throw new AccessDenied(403, `Only an operator can settle approval ${id}.`);
+      if (!found || !maySee(this.viewer, found)) throw missing(id);
+      const refusal = action === 'reject' && this.viewer.isOperator ? undefined : approvalRefusal(this.viewer, found);
+      if (refusal) throw new AccessDenied(403, `${refusal} approval ${id}.`);
       // An approval that no call has used yet can still be rejected.
       if (found.state !== 'pending' && !(found.state === 'approved' && action === 'reject')) {
         throw new UserError(`Approval ${id} was already ${found.state}.`);
@@ -174,12 +179,13 @@ export class Inbox {
   }
 
   async remembered(): Promise<RememberedAnswer[]> {
-    return (await this.table.answers()).filter((answer) => this.#owns(answer)).map(toAnswer);
+    const { user, isOperator } = this.viewer;
+    return (await this.table.answers()).filter(({ user_name }) => isOperator || user_name === user).map(toAnswer);
   }
 
   /** Forgets remembered answers: one by its id, all of a server's, or those for one tool. */
   async revoke(idOrServer: string, tool?: string): Promise<RememberedAnswer[]> {
-    const own = this.member === undefined ? {} : { user_name: this.member };
+    const own = this.viewer.isOperator ? {} : { user_name: this.viewer.user };
     const byId = tool === undefined ? await this.table.forget({ ...own, id: idOrServer }) : [];
     const revoked =
       byId.length > 0
@@ -202,10 +208,7 @@ export class Inbox {
 
   /** A member must not learn where the gateway's machine keeps its files. */
   #shown(stored: StoredApproval, full: string | undefined): Approval {
-    return toApproval(this.member === undefined ? stored : { ...stored, rule: basename(stored.rule) }, full);
-  }
-
-  #owns({ user_name }: { user_name: string }): boolean {
-    return this.member === undefined || this.member === user_name;
+    const canApprove = approvalRefusal(this.viewer, stored) === undefined;
+    return toApproval(this.viewer.isOperator ? stored : { ...stored, rule: basename(stored.rule) }, full, canApprove);
   }
 }

@@ -1,5 +1,6 @@
 import { type Kysely, sql } from 'kysely';
 import type { Kind } from '../../policy/file.ts';
+import type { Approver } from '../../policy/schema.ts';
 import type { Tables } from '../../store/tables.ts';
 
 /** One call that needed a person's approval. */
@@ -13,6 +14,8 @@ export interface StoredApproval {
    */
   state: 'pending' | 'approved' | 'used' | 'rejected' | 'declined';
   user_name: string;
+  /** A member's teams at the time, joined with commas. Null for the gateway's owner. */
+  teams: string | null;
   client: string | null;
   workspace: string | null;
   kind: Kind;
@@ -27,7 +30,7 @@ export interface StoredApproval {
   full_size: number;
   rule: string;
   reason: string | null;
-  approver: 'caller' | 'operator';
+  approver: Approver;
   created_at: number;
   expires_at: number;
   decided_by: string | null;
@@ -38,6 +41,8 @@ export interface StoredApproval {
 export interface StoredAnswer {
   id: string;
   user_name: string;
+  /** For a member, the answer holds only while they have exactly these teams. */
+  teams: string | null;
   server: string;
   identity: string;
   tool: string;
@@ -62,8 +67,8 @@ export interface ApprovalSchema {
   approvals: StoredApproval;
   full_arguments: FullArguments;
   remembered_answers: StoredAnswer;
-  /** With a user, only that user's calls are watched. */
-  approval_watchers: { id: string; until: number; user_name: string | null };
+  /** `viewer` is the JSON of who is watching. */
+  approval_watchers: { id: string; until: number; viewer: string | null };
 }
 
 export const APPROVAL_TABLES: Tables = {
@@ -116,6 +121,11 @@ export const APPROVAL_TABLES: Tables = {
         .set((row) => ({ workspace: row.ref('approvals.workspace') }))
         .whereRef('approvals.id', '=', 'remembered_answers.id')
         .execute();
+    },
+    async ({ schema }) => {
+      await schema.alterTable('approvals').addColumn('teams', 'text').execute();
+      await schema.alterTable('remembered_answers').addColumn('teams', 'text').execute();
+      await schema.alterTable('approval_watchers').addColumn('viewer', 'text').execute();
     },
   ],
 };

@@ -1,10 +1,11 @@
 import type { Kysely } from 'kysely';
 import type { Store } from '../../store/store.ts';
 import type { ApprovalSchema, FullArguments, StoredAnswer, StoredApproval } from './schema.ts';
+import { approvalRefusal, type AwaitedApproval, type Viewer } from './viewer.ts';
 
 const RETENTION_MS = 7 * 86_400_000;
 
-type AnswerKey = Pick<StoredAnswer, 'user_name' | 'server' | 'identity' | 'tool' | 'fingerprint'>;
+type AnswerKey = Pick<StoredAnswer, 'user_name' | 'server' | 'identity' | 'tool' | 'fingerprint'> & { teams?: string };
 
 /** Why a call needs approval, and who may give it. A policy change updates these while the call waits. */
 export type ApprovalTerms = Pick<StoredApproval, 'rule' | 'reason' | 'approver' | 'fingerprint'>;
@@ -155,9 +156,16 @@ export class ApprovalTable {
     return (await this.#pending(this.#database).select('id').limit(1).execute()).length > 0;
   }
 
-  pending(user?: string): Promise<StoredApproval[]> {
+  /** With a member, their own approvals and those that ask one of their teams. */
+  pending(member?: Pick<Viewer, 'user' | 'teams'>): Promise<StoredApproval[]> {
     const all = this.#pending(this.#database).selectAll().orderBy('created_at');
-    return (user === undefined ? all : all.where('user_name', '=', user)).execute();
+    if (!member) return all.execute();
+    const { user, teams } = member;
+    return all
+      .where((row) =>
+        row.or([row('user_name', '=', user), ...teams.map((team) => row('approver', '=', `team:${team}`))]),
+      )
+      .execute();
   }
 
   answerFor(key: AnswerKey): Promise<StoredAnswer | undefined> {
@@ -180,17 +188,47 @@ export class ApprovalTable {
       .execute();
   }
 
-  async watchUntil(id: string, until: number, user: string | undefined): Promise<void> {
-    const watchers = this.#database.insertInto('approval_watchers').values({ id, until, user_name: user ?? null });
+  /** Deletes a removed user's approvals and answers. Resolves with how many could still have let a call through. */
+  forgetUser(user: string): Promise<{ approvals: number; remembered: number }> {
+    return this.#serially(async (transaction) => {
+      const approvals = await transaction
+        .deleteFrom('approvals')
+        .where('user_name', '=', user)
+        .returning(['state', 'expires_at'])
+        .execute();
+      const answers = await transaction
+        .deleteFrom('remembered_answers')
+        .where('user_name', '=', user)
+        .executeTakeFirst();
+      await sweep(transaction);
+      const open = approvals.filter(
+        ({ state, expires_at }) => (state === 'pending' || state === 'approved') && expires_at > Date.now(),
+      );
+      return { approvals: open.length, remembered: Number(answers.numDeletedRows) };
+    });
+  }
+
+  /** Deletes what a member was allowed under teams that they no longer have, so that it cannot come back with them. */
+  keepOnlyTeams(user: string, teamLists: string[]): Promise<void> {
+    return this.#serially(async (transaction) => {
+      for (const table of ['approvals', 'remembered_answers'] as const)
+        await transaction.deleteFrom(table).where('user_name', '=', user).where('teams', 'not in', teamLists).execute();
+    });
+  }
+
+  async watchUntil(id: string, until: number, viewer: Viewer): Promise<void> {
+    const watchers = this.#database
+      .insertInto('approval_watchers')
+      .values({ id, until, viewer: JSON.stringify(viewer) });
     await watchers.onConflict((conflict) => conflict.column('id').doUpdateSet({ until })).execute();
     await this.#database.deleteFrom('approval_watchers').where('until', '<=', Date.now()).execute();
   }
 
-  /** Whether someone who could settle this approval is watching. */
-  async isWatched(approval: Pick<StoredApproval, 'user_name' | 'approver'>): Promise<boolean> {
-    const query = this.#database.selectFrom('approval_watchers').select('user_name').where('until', '>', Date.now());
+  /** Whether someone who could approve this approval is watching. */
+  async isWatched(approval: AwaitedApproval): Promise<boolean> {
+    const query = this.#database.selectFrom('approval_watchers').select('viewer').where('until', '>', Date.now());
     return (await query.execute()).some(
-      ({ user_name }) => user_name === null || (user_name === approval.user_name && approval.approver === 'caller'),
+      ({ viewer }) => viewer !== null && approvalRefusal(JSON.parse(viewer) as Viewer, approval) === undefined,
     );
   }
 
@@ -233,6 +271,7 @@ async function remember(database: Kysely<ApprovalSchema>, approval: StoredApprov
   const { id, user_name, server, identity, tool } = approval;
   const answer = {
     id,
+    teams: approval.teams,
     fingerprint: approval.fingerprint as string,
     workspace: approval.workspace,
     decided_by: approval.decided_by as string,

@@ -14,6 +14,8 @@ import type { Secrets } from '../../system/secrets.ts';
 import { waitAtMost } from '../../system/waiting.ts';
 import type { CallRecord, CallOutcome } from '../catalog/call-record.ts';
 import { argumentsOf, RateLimitExceeded } from '../catalog/refusals.ts';
+import { type AdminEvent, adminRow } from './administration.ts';
+import { type FeedPage, readFeed } from './feed.ts';
 import type { AuditFilter, AuditOutcome, AuditRow, AuditTable, InFlightRow, RowValues } from './table.ts';
 import { AuditWriter } from './writer.ts';
 
@@ -80,13 +82,16 @@ function isRecorded({ call }: CallRecord): boolean {
 
 /**
  * Records every call. A row is made when the call ends, and written in a batch shortly after. A long call also gets a
- * provisional row while it is in flight, so that it is on record if this process is killed.
+ * provisional row while it is in flight, so that other processes can see it.
  */
 export class Audit {
   readonly writer: AuditWriter;
   readonly #inFlight = new InFlightSet<CallRecord>();
   /** What each call's provisional row was made from, by the call's serial. */
   readonly #provisional = new Map<number, Pick<CallRecord, 'target' | 'decision' | 'approver'>>();
+  /** The serials of the latest call that has begun, and of the latest that the journal has been given. */
+  #lastBegun = 0;
+  #lastJournaled = 0;
   #provisionalTimer: NodeJS.Timeout | undefined;
   #recoveryTimer: NodeJS.Timeout | undefined;
   #pruneTimer: NodeJS.Timeout | undefined;
@@ -100,7 +105,10 @@ export class Audit {
     log: Log,
     private readonly observer?: AuditObserver,
   ) {
-    this.writer = new AuditWriter(table, home, log);
+    this.writer = new AuditWriter(table, home, log, {
+      count: () => this.#inFlight.size,
+      rows: (which) => this.#rowsInFlight(which),
+    });
   }
 
   /** Starts importing what earlier processes have left, and saves waiting rows on any exit that still runs code. */
@@ -118,7 +126,8 @@ export class Audit {
         'The audit log cannot be written, so this request was not sent on. `gateway status` has the cause.',
       );
     }
-    callRecord.serial = this.#inFlight.add(callRecord);
+    callRecord.serial = this.#lastBegun = this.#inFlight.add(callRecord);
+    this.writer.journalSoon();
     this.#provisionalTimer ??= setTimeout(() => this.#writeProvisionalRows(), PROVISIONAL_AFTER_MS).unref();
   }
 
@@ -130,6 +139,13 @@ export class Audit {
     this.#end(callRecord, server, outcome, code, duration);
     this.observer?.ended(callRecord, server ?? '', kindOf(callRecord), outcome, code, duration);
     if (!this.#isClosed) this.#pruneTimer ??= setTimeout(() => void this.#prune(), PRUNE_INTERVAL_MS).unref();
+  }
+
+  /** Records an act of administration. */
+  recordAdmin(event: AdminEvent): void {
+    if (this.#isClosed) return;
+    this.writer.add(adminRow(event, this.secrets));
+    this.#pruneTimer ??= setTimeout(() => void this.#prune(), PRUNE_INTERVAL_MS).unref();
   }
 
   /**
@@ -158,6 +174,11 @@ export class Audit {
     await this.flush();
     await this.#prune();
     return this.table.select(filter);
+  }
+
+  async feed(filter: AuditFilter, cursor: string | undefined): Promise<FeedPage> {
+    await this.flush();
+    return readFeed(this.table, filter, cursor);
   }
 
   /** A page of rows from a search that stops after `timeout` milliseconds. */
@@ -207,8 +228,22 @@ export class Audit {
   ): void {
     const { serial } = callRecord;
     if (!this.#inFlight.take(serial)) return;
-    const key = this.#provisional.size > 0 && this.#provisional.delete(serial) ? this.#keyOf(serial) : undefined;
-    this.writer.add(this.#values(callRecord, server, outcome, code, duration), key);
+    const isProvisional = this.#provisional.size > 0 && this.#provisional.delete(serial);
+    const key = isProvisional || serial <= this.#lastJournaled ? this.#keyOf(serial) : undefined;
+    this.writer.add(this.#values(callRecord, server, outcome, code, duration), key, isProvisional);
+  }
+
+  #rowsInFlight(which: 'all' | 'new'): [string, RowValues][] {
+    const calls = which === 'all' ? this.#inFlight.values() : [];
+    for (let serial = this.#lastJournaled + 1; which === 'new' && serial <= this.#lastBegun; serial++) {
+      const callRecord = this.#inFlight.get(serial);
+      if (callRecord) calls.push(callRecord);
+    }
+    this.#lastJournaled = this.#lastBegun;
+    return calls.map((callRecord) => [
+      this.#keyOf(callRecord.serial),
+      this.#values(callRecord, serverOf(callRecord), 'unknown', null, performance.now() - callRecord.started),
+    ]);
   }
 
   /** A provisional row is written again when more is known about the call, such as who approved it. */
@@ -269,6 +304,8 @@ export class Audit {
       outcome,
       code,
       Math.round(duration * 100) / 100,
+      call.origin?.token ?? null,
+      call.origin?.address ?? null,
     ];
   }
 

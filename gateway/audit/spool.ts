@@ -7,6 +7,8 @@ import type { Batch } from './table.ts';
 /** The writer, the batch's number and its count of rows. One writer's names sort in the order of their numbers. */
 const NAME = /^(\w+)-\d{12}-(\d+)\.json$/;
 
+export const SPOOL_FOLDER = 'audit-spool';
+
 const rowsSchema = z.array(z.array(z.union([z.string(), z.number(), z.null()])));
 const batchSchema = z.object({
   writer: z.string(),
@@ -34,7 +36,7 @@ export class Spool {
     home: string,
     private readonly onDamage: (file: string) => void,
   ) {
-    this.folder = join(home, 'audit-spool');
+    this.folder = join(home, SPOOL_FOLDER);
   }
 
   get rows(): number {
@@ -43,6 +45,17 @@ export class Spool {
 
   /** It is synchronous, so that it also works while the process exits. */
   add(batch: Batch): void {
+    this.#enqueue(this.#write(batch));
+  }
+
+  /** Adds the batches of a dead process, except those that it had spooled itself. The next `scan` finds them. */
+  addRecovered(batches: Batch[]): void {
+    const withoutRows = (name: string): string => name.slice(0, name.lastIndexOf('-'));
+    const spooled = new Set(this.#list().map(withoutRows));
+    for (const batch of batches) if (!spooled.has(withoutRows(nameOf(batch)))) this.#write(batch);
+  }
+
+  #write(batch: Batch): string {
     // Not recursive, so that a deleted home is not created again.
     if (!existsSync(this.folder)) mkdirSync(this.folder, { mode: 0o700 });
     const name = nameOf(batch);
@@ -53,7 +66,7 @@ export class Spool {
     } finally {
       rmSync(partial, { force: true });
     }
-    this.#enqueue(name);
+    return name;
   }
 
   /** Looks for files that other processes have left, once all known files have been imported. */

@@ -8,23 +8,26 @@ import { Presence } from '../../store/presence.ts';
 import type { Store } from '../../store/store.ts';
 import type { Tables } from '../../store/tables.ts';
 import { CALL_OUTCOMES } from '../catalog/call-record.ts';
+import { formatCursor, type Position } from './cursor.ts';
 
 /** A call's outcome is `unknown` while it is in flight, and stays so if its gateway exits first. */
 export const AUDIT_OUTCOMES = [...CALL_OUTCOMES, 'unknown'] as const;
 export type AuditOutcome = (typeof AUDIT_OUTCOMES)[number];
 
-/** One request, or one round of it. */
+/** One request, one round of it, or one act of administration. */
 export interface AuditRow {
   id: number;
+  /** The row's place in the log. Unlike the id, it stays valid after the store is restored from a backup. */
+  cursor: string;
   time: string;
   user: string;
   teams: string[];
   workspace: string | null;
   client: string | null;
-  kind: Kind;
+  kind: Kind | 'admin';
   /** Null if the name led to no server. */
   server: string | null;
-  /** The tool, the prompt or the URI. */
+  /** The tool, the prompt or the URI. For administration, the action. */
   tool: string;
   arguments: Record<string, unknown>;
   /** The paths of the arguments that were redacted or cut. */
@@ -37,11 +40,15 @@ export interface AuditRow {
   /** The gateway's error code, or the server's JSON-RPC one. */
   code: string | null;
   durationMs: number;
+  /** The id of the token, or else `oidc`, `editors` or `console`. Null on the gateway's own machine. */
+  token: string | null;
+  address: string | null;
 }
 
 /** A call that has not ended. It gets an id and a row in the log when it ends. */
-export interface InFlightRow extends Omit<AuditRow, 'id'> {
+export interface InFlightRow extends Omit<AuditRow, 'id' | 'cursor'> {
   id: null;
+  cursor: null;
   key: string;
 }
 
@@ -82,6 +89,8 @@ const COLUMNS = [
   'outcome',
   'code',
   'duration',
+  'token',
+  'address',
 ] as const;
 
 type Column = (typeof COLUMNS)[number];
@@ -91,7 +100,7 @@ type Stored = { id: number; time: number; duration: number } & Record<
 >;
 
 interface Schema {
-  audit: Omit<Stored, 'id'> & { id: Generated<number> };
+  audit: Omit<Stored, 'id'> & { id: Generated<number>; logged_at: Generated<number | null> };
   /**
    * Calls in flight. They are kept out of the log, so that the log only grows and a follower sees each call once. `id`
    * is set when the writer is found to be gone and the call is copied to the log, in case its real end still arrives.
@@ -102,7 +111,7 @@ interface Schema {
 }
 
 export function fieldsOf(values: RowValues): Omit<Stored, 'id'> {
-  return Object.fromEntries(COLUMNS.map((column, at) => [column, values[at]])) as Omit<Stored, 'id'>;
+  return Object.fromEntries(COLUMNS.map((column, at) => [column, values[at] ?? null])) as Omit<Stored, 'id'>;
 }
 
 export const AUDIT_TABLES: Tables = {
@@ -141,10 +150,25 @@ export const AUDIT_TABLES: Tables = {
         .addColumn('time', 'bigint', (column) => column.notNull())
         .execute();
     },
+    async ({ schema }, engine) => {
+      for (const table of ['audit', 'audit_under_way'])
+        for (const column of ['token', 'address']) await schema.alterTable(table).addColumn(column, 'text').execute();
+      await schema.alterTable('audit').addColumn('logged_at', 'bigint').execute();
+      if (engine === 'sqlite') return;
+      const now = sql`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
+      await schema
+        .alterTable('audit')
+        .alterColumn('logged_at', (column) => column.setDefault(now))
+        .execute();
+    },
   ],
 };
 
+export const AUDIT_SUBJECTS = ['calls', 'admin', 'all'] as const;
+
 export interface AuditFilter {
+  /** Calls by default. */
+  of?: (typeof AUDIT_SUBJECTS)[number] | undefined;
   server?: string | undefined;
   tool?: string | undefined;
   /** A part of the tool's name, ignoring case. */
@@ -191,10 +215,11 @@ function inChunks<T>(items: T[]): T[][] {
   return starts.map((start) => items.slice(start, start + MAX_KEYS_PER_STATEMENT));
 }
 
-function toRow({ user_name, duration, ...stored }: Stored): AuditRow {
+function toRow({ user_name, duration, logged_at, ...stored }: Stored & { logged_at?: number | null }): AuditRow {
   const { id, time, teams, hidden, ...rest } = stored;
   return {
     id,
+    cursor: formatCursor({ id, loggedAt: logged_at ?? 0 }),
     time: new Date(time).toISOString(),
     user: user_name,
     teams: teams ? teams.split(',') : [],
@@ -213,7 +238,7 @@ export class AuditTable {
 
   constructor(private readonly store: Store) {
     this.#database = store.tables();
-    this.#appender = appender(store, 'audit', COLUMNS);
+    this.#appender = appender(store, 'audit', [...COLUMNS, ...Object.keys(this.#stamp())]);
     this.#presence = new Presence(store);
   }
 
@@ -232,7 +257,10 @@ export class AuditTable {
       .values({ writer, ...mark })
       .onConflict((conflict) => conflict.column('writer').doUpdateSet(mark).where('audit_writers.batch', '<', number))
       .compile();
-    await this.#appender.append(rows, { guard, before: this.#inFlightChanges(batch) });
+    // A batch that an earlier release left in the spool lacks the newer columns.
+    const stamp = Object.values(this.#stamp());
+    const whole = rows.map((row) => row.concat(Array(COLUMNS.length - row.length).fill(null), stamp));
+    await this.#appender.append(whole, { guard, before: this.#inFlightChanges(batch) });
   }
 
   /** Copies the calls that were in flight in a dead process to the log, with the outcome `unknown`. */
@@ -246,7 +274,11 @@ export class AuditTable {
           .select(['key', ...COLUMNS])
           .orderBy('time')
           .execute()) {
-          const { id } = await transaction.insertInto('audit').values(row).returning('id').executeTakeFirstOrThrow();
+          const { id } = await transaction
+            .insertInto('audit')
+            .values({ ...row, ...this.#stamp() })
+            .returning('id')
+            .executeTakeFirstOrThrow();
           await transaction.updateTable('audit_under_way').set({ id }).where('key', '=', key).execute();
         }
       });
@@ -269,6 +301,7 @@ export class AuditTable {
     return rows.map((row) => ({
       ...toRow(row),
       id: null,
+      cursor: null,
       key: row.key,
       durationMs: Math.max(0, Date.now() - row.time),
     }));
@@ -295,6 +328,7 @@ export class AuditTable {
       const to = isForward ? Math.min(high, low + SEARCH_RANGE_SIZE - 1) : high;
       const limit = Math.min(wanted, MAX_ROWS_PER_QUERY);
       const rows = await this.#matching(filter)
+        .select('logged_at')
         .where('id', '>=', from)
         .where('id', '<=', to)
         .orderBy('id', isForward ? 'asc' : 'desc')
@@ -326,7 +360,14 @@ export class AuditTable {
 
   timings(from: number, to: number): Promise<Timing[]> {
     const rows = this.#database.selectFrom('audit').select(['time', 'duration', 'server', 'outcome']);
-    return rows.where('id', '>=', from).where('id', '<=', to).execute();
+    return rows.where('id', '>=', from).where('id', '<=', to).where('kind', '!=', 'admin').execute();
+  }
+
+  /** The position of the last row whose id is not above this one. */
+  async positionAt(id: number): Promise<Position | undefined> {
+    const rows = this.#database.selectFrom('audit').select(['id', 'logged_at']).where('id', '<=', id);
+    const row = await rows.orderBy('id', 'desc').limit(1).executeTakeFirst();
+    return row && { id: row.id, loggedAt: row.logged_at ?? 0 };
   }
 
   /** Deletes the oldest rows beyond either bound. Resolves with whether more are left to delete. */
@@ -345,6 +386,11 @@ export class AuditTable {
       await transaction.deleteFrom('audit_writers').where('time', '<', oldest).execute();
     });
     return keepFrom === reach;
+  }
+
+  /** Postgres stamps rows itself, so that all replicas use one clock. */
+  #stamp(): { logged_at?: number } {
+    return this.store.engine === 'sqlite' ? { logged_at: Date.now() } : {};
   }
 
   #inFlightChanges({ writer, underWay, ended }: Batch): CompiledQuery[] {
@@ -375,6 +421,7 @@ export class AuditTable {
     for (const key of ['server', 'tool', 'decision', 'outcome'] as const) {
       if (filter[key] !== undefined) query = query.where(key, '=', filter[key]);
     }
+    if (filter.of !== 'all') query = query.where('kind', filter.of === 'admin' ? '=' : '!=', 'admin');
     if (filter.user !== undefined) query = query.where('user_name', '=', filter.user);
     if (filter.approved) query = query.where('approver', 'is not', null);
     if (filter.since !== undefined) query = query.where('time', '>=', filter.since);

@@ -1,4 +1,3 @@
-import { RateCounters } from '../../policy/rate-counters.ts';
 import type { Call } from '../../protocol/call.ts';
 import type { Reply } from '../../protocol/replies.ts';
 import type { Approvals } from '../approvals/approvals.ts';
@@ -7,6 +6,7 @@ import type { Catalogs } from '../catalog/catalogs.ts';
 import type { EndpointView } from '../catalog/endpoint-view.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import type { ResultLimiter } from './large-results/limiter.ts';
+import type { SharedRates } from './rates/shared-rates.ts';
 import type { RequestStates } from './relay/request-states.ts';
 import type { ResultHook } from './result-hook.ts';
 import { admitStage } from './stages/admit.ts';
@@ -27,6 +27,7 @@ export interface PipelineServices {
   states: RequestStates;
   catalogs: Catalogs;
   approvals: Approvals;
+  rates: SharedRates;
   resultHook: ResultHook;
   resultLimiter: ResultLimiter;
   audit: Audit;
@@ -40,8 +41,7 @@ export class Pipeline {
   /** Back to the client. All of them run, whatever happened before. */
   readonly #outbound: Stage<PipelineCall>[];
 
-  constructor({ states, catalogs, approvals, resultHook, resultLimiter, audit, telemetry }: PipelineServices) {
-    const rates = new RateCounters();
+  constructor({ states, catalogs, approvals, rates, resultHook, resultLimiter, audit, telemetry }: PipelineServices) {
     this.#inbound = [
       admitStage(audit, telemetry),
       resolveStage(states),

@@ -87,7 +87,7 @@ export interface CallerContextsOptions {
 export class CallerContexts {
   settings: Settings;
   readonly #callerContexts = new Map<string, CallerContext>();
-  /** All members have the gateway's environment and no workspace, so they share one config. */
+  /** All members have the gateway's environment and no workspace, so they share one config, unless it names the user. */
   readonly #configs = new Map<string, Config>();
   /** The contexts that use each binding, by its key, so that a change for one caller costs nothing for the others. */
   readonly #holders = new Map<string, Set<CallerContext>>();
@@ -106,8 +106,8 @@ export class CallerContexts {
   open(caller: Caller): CallerContext {
     const key = digest(caller);
     const known = this.#callerContexts.get(key);
-    const callerContext =
-      known ?? new CallerContext(caller, this.#build(caller), this.options.catalogs, () => this.#expire(key));
+    const callerContext: CallerContext =
+      known ?? new CallerContext(caller, this.#build(caller), this.options.catalogs, () => this.evict(callerContext));
     this.#callerContexts.delete(key);
     this.#callerContexts.set(key, callerContext);
     if (!known) this.#add(callerContext);
@@ -132,7 +132,7 @@ export class CallerContexts {
   #build(caller: Caller): Snapshot {
     const key = digest([caller.env, caller.workspace]);
     const config = (caller.isMember && this.#configs.get(key)) || this.options.config.load(caller);
-    if (caller.isMember) this.#configs.set(key, config);
+    if (caller.isMember && !config.isPersonal) this.#configs.set(key, config);
     const loaded = this.options.policy.load(
       this.options.config.complete(caller),
       config,
@@ -194,12 +194,14 @@ export class CallerContexts {
   }
 
   /**
-   * A reload stops watching the files of the expired context's project. A member has no project, so needs no reload.
+   * Drops a context that has expired, or whose member was removed. A reload stops watching the files of its project. A
+   * member has no project, so needs no reload.
    */
-  #expire(key: string): void {
-    const callerContext = this.#callerContexts.get(key);
+  evict(callerContext: CallerContext): void {
+    const key = digest(callerContext.caller);
+    if (this.#callerContexts.get(key) !== callerContext) return;
     this.#callerContexts.delete(key);
-    if (callerContext?.caller.isMember) this.#remove(callerContext);
+    if (callerContext.caller.isMember) this.#remove(callerContext);
     else this.reload();
   }
 }

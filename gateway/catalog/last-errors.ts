@@ -40,15 +40,17 @@ export class LastErrors {
   constructor(
     store: Store,
     private readonly secrets: Secrets,
+    private readonly onError?: (server: string, error: GatewayError) => void,
   ) {
     this.#database = store.tables<Schema>();
   }
 
   /** Loads the stored error into the history, and stores later changes. A store failure is ignored. */
-  async follow({ key }: ServerBinding, history: ServerHistory): Promise<void> {
+  async follow({ key, server }: ServerBinding, history: ServerHistory): Promise<void> {
     const keyDigest = digest(key);
     let latest: object | undefined;
     history.onLastError = (lastError) => {
+      if (lastError) this.onError?.(server.name, lastError.error);
       const mine = {};
       latest = mine;
       this.#writes.run(async () => mine === latest && this.#write(keyDigest, lastError)).catch(() => {});

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { citation, type Decision } from '../../policy/decision.ts';
+import { approverTeam, citation, type Decision } from '../../policy/decision.ts';
 import { escapeGlob } from '../../policy/glob.ts';
 import type { Excess } from '../../policy/rate-counters.ts';
 import { GatewayError } from '../../protocol/errors.ts';
@@ -80,6 +80,12 @@ function warningNotToApprove(url: string | undefined): string {
   return `Do not ${url ? 'open that link or ' : ''}run that command yourself.`;
 }
 
+function describeApprover(approver: Decision['approver']): string {
+  const team = approverTeam(approver);
+  if (team !== undefined) return `someone in the team "${team}"`;
+  return approver === 'operator' ? 'an operator of the gateway' : 'the person';
+}
+
 /** `url` is where the console shows this approval. */
 export function needsApproval(
   target: Target,
@@ -94,7 +100,7 @@ export function needsApproval(
     `Using ${describeTarget(target)} needs approval${why}, so it did not run.`,
     reason && sentence(reason),
     approvalId &&
-      `Ask ${approver === 'operator' ? 'an operator of the gateway' : 'the person'} to ${waysToApprove(approvalId, url)}, ` +
+      `Ask ${describeApprover(approver)} to ${waysToApprove(approvalId, url)}, ` +
         `then make exactly this call again. ${warningNotToApprove(url)}`,
     basis === 'default' &&
       !target.evaluator.isForMember &&

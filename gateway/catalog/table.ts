@@ -96,6 +96,12 @@ export class CatalogTable {
       .execute();
   }
 
+  /** A catalog can list a person's own resources, so it is deleted with them. */
+  async forget(bindings: ServerBinding[]): Promise<void> {
+    if (bindings.length > 0)
+      await this.#database.deleteFrom('catalogs').where('family', 'in', bindings.map(familyOf)).execute();
+  }
+
   #parse(content: string): Catalog {
     const checksum = hash('sha256', content);
     const known = this.#parsed.get(checksum)?.deref();

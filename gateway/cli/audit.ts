@@ -1,67 +1,130 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readTextFile } from '../../config/text-file.ts';
 import type { PolicyAction } from '../../policy/file.ts';
-import type { AuditOutcome, AuditRow, InFlightRow } from '../audit/table.ts';
+import { isStoreUnavailable } from '../../store/unavailable.ts';
+import { writeAtomically } from '../../system/atomic-write.ts';
+import { errorText } from '../../system/error-text.ts';
+import { type Admin, GatewayUnavailable } from '../admin/client.ts';
+import { CURSOR } from '../audit/cursor.ts';
+import type { AuditFilter, AuditOutcome, AuditRow, InFlightRow } from '../audit/table.ts';
 import { withStore } from './admin-access.ts';
 import { historyFilter, type HistoryOptions } from './history-filter.ts';
-import { print, printJson, printTable, say, untilInterrupted } from './terminal.ts';
+import { print, printJson, printTable, say, untilInterrupted, UsageError } from './terminal.ts';
 
 const POLL_INTERVAL_MS = 250;
-const FOLLOW_BATCH_SIZE = 5000;
+const RETRY_DELAY_MS = 1000;
+const PAGE_SIZE = 1000;
 
 interface AuditOptions extends HistoryOptions {
+  admin?: boolean;
+  all?: boolean;
   tool?: string;
   user?: string;
   decision?: PolicyAction;
   outcome?: AuditOutcome;
   follow?: boolean;
+  cursor?: string;
+  cursorFile?: string;
 }
 
-function cells(row: AuditRow | InFlightRow): (string | null)[] {
+type Cells = (string | null)[];
+
+function cells(row: AuditRow | InFlightRow): Cells {
   const decision = row.approver ? `approved by ${row.approver}` : row.decision;
   const ended = row.code ? `${row.outcome} ${row.code}` : row.outcome;
   const outcome = row.id === null ? 'unknown (under way)' : ended;
   return [
     row.time.replace(/\.\d+/, ''),
-    row.user,
+    row.user || null,
     row.server,
     row.tool,
-    decision,
+    row.kind === 'admin' ? 'admin' : decision,
     outcome,
-    `${row.outcome === 'unknown' ? '>' : ''}${Math.round(row.durationMs)}ms`,
+    row.kind === 'admin' ? null : `${row.outcome === 'unknown' ? '>' : ''}${Math.round(row.durationMs)}ms`,
     JSON.stringify(row.arguments),
   ];
 }
 
+function adminCells({
+  time,
+  user,
+  token,
+  address,
+  tool,
+  server,
+  outcome,
+  arguments: details,
+}: AuditRow | InFlightRow): Cells {
+  return [time.replace(/\.\d+/, ''), user || null, token, address, tool, server, outcome, JSON.stringify(details)];
+}
+
+/** A cursor file that does not exist yet means the start of the log. */
+function startingCursor({ cursor, cursorFile }: AuditOptions): string | undefined {
+  const given = cursor ?? (cursorFile === undefined ? undefined : readTextFile(cursorFile)?.text.trim() || '0');
+  if (given === undefined || CURSOR.test(given)) return given;
+  throw new UsageError(`${cursor === undefined ? cursorFile : '--cursor'} must hold 0, or the "cursor" of a row.`);
+}
+
+function printLines(rows: AuditRow[], { json, admin }: AuditOptions): Promise<void> {
+  const line = (row: AuditRow): string =>
+    (admin ? adminCells : cells)(row)
+      .map((cell) => (cell ?? '-').replace(/\s/g, ' '))
+      .join('  ');
+  for (const row of rows) print(json ? JSON.stringify(row) : line(row));
+  return new Promise((resolve, reject) => process.stdout.write('', (error) => (error ? reject(error) : resolve())));
+}
+
+/** Prints one row per line, oldest first. The cursor is saved only after its rows have been written. */
+async function stream(
+  admin: Admin,
+  filter: AuditFilter,
+  start: string | undefined,
+  options: AuditOptions,
+): Promise<void> {
+  const interrupted = untilInterrupted();
+  let cursor = start;
+  let state: 'starting' | 'connected' | 'lost' = 'starting';
+  while (!interrupted.aborted) {
+    const limit = cursor === undefined ? filter.limit : PAGE_SIZE;
+    const page = await admin.run('auditFeed', { ...filter, cursor, limit }).catch((error: unknown) => {
+      // A first failure is more likely a wrong address than a restart.
+      const isTemporary = error instanceof GatewayUnavailable || isStoreUnavailable(error);
+      if (!options.follow || state === 'starting' || !isTemporary) throw error;
+      if (state === 'connected') say(`${errorText(error)} Trying again.`);
+    });
+    if (!page) {
+      state = 'lost';
+      await sleep(RETRY_DELAY_MS);
+      continue;
+    }
+    if (state === 'lost') say('The gateway is back.');
+    state = 'connected';
+    if (page.hasGap) say('Rows after this cursor were deleted before they were read. See the "audit" settings.');
+    await printLines(page.rows, options);
+    if (options.cursorFile && page.cursor !== cursor) await writeAtomically(options.cursorFile, `${page.cursor}\n`);
+    cursor = page.cursor;
+    if (page.hasMore) continue;
+    if (!options.follow) return;
+    await sleep(POLL_INTERVAL_MS);
+  }
+}
+
 export function audit(options: AuditOptions): Promise<void> {
   const { tool, user, decision, outcome, json } = options;
-  const filter = { ...historyFilter(options), tool, user, decision, outcome };
+  const of = options.all ? 'all' : options.admin ? 'admin' : undefined;
+  const filter: AuditFilter = { ...historyFilter(options), of, tool, user, decision, outcome };
+  const cursor = startingCursor(options);
   return withStore(options, async (admin) => {
-    // With --follow each call is printed once, so a call in flight is left out until it has a row in the log.
-    let rows = await admin.run('audit', { ...filter, underWay: options.follow ? undefined : 'true' });
-    if (!options.follow) {
-      if (json) return printJson(rows);
-      if (rows.length === 0) return say('No call is recorded.');
+    if (options.follow || cursor !== undefined) return stream(admin, filter, cursor, options);
+    const rows = await admin.run('audit', { ...filter, underWay: 'true' });
+    if (json) return printJson(rows);
+    if (rows.length === 0)
+      return say(of ? 'Nothing is recorded.' : 'No call is recorded. For administration, add --admin.');
+    if (of === 'admin')
       return printTable(
-        ['TIME', 'USER', 'SERVER', 'TOOL', 'DECISION', 'OUTCOME', 'TOOK', 'ARGUMENTS'],
-        rows.map(cells),
+        ['TIME', 'BY', 'TOKEN', 'ADDRESS', 'ACTION', 'SERVER', 'OUTCOME', 'DETAILS'],
+        rows.map(adminCells),
       );
-    }
-    const interrupted = untilInterrupted();
-    for (
-      let after = 0;
-      !interrupted.aborted;
-      rows = await admin.run('audit', { ...filter, after, limit: FOLLOW_BATCH_SIZE })
-    ) {
-      for (const row of rows.toReversed())
-        print(
-          json
-            ? JSON.stringify(row)
-            : cells(row)
-                .map((cell) => (cell ?? '-').replace(/\s/g, ' '))
-                .join('  '),
-        );
-      after = rows[0]?.id ?? after;
-      if (rows.length < FOLLOW_BATCH_SIZE) await sleep(POLL_INTERVAL_MS);
-    }
+    printTable(['TIME', 'USER', 'SERVER', 'TOOL', 'DECISION', 'OUTCOME', 'TOOK', 'ARGUMENTS'], rows.map(cells));
   });
 }

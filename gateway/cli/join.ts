@@ -30,7 +30,7 @@ const ADD_AS_SERVER_COMMAND = '`gateway add team --global --no-namespace --url U
 
 function endpointOf(given: string, { expose }: Editor): URL {
   const url = gatewayAddress(given);
-  if (/gw[mo]_[\w-]{43}/.test(given)) throw new UsageError('--url must not hold a token. Put yours in GATEWAY_TOKEN.');
+  if (/gw[mor]_[\w-]{43}/.test(given)) throw new UsageError('--url must not hold a token. Put yours in GATEWAY_TOKEN.');
   if (url.pathname === '/') url.pathname = '/mcp';
   url.hash = '';
   // Some editors compare the whole address with the OAuth resource, so a query is added only for an editor that needs
@@ -59,7 +59,7 @@ function tokenOf(editor: Editor, url: URL, locations: Locations, options: JoinOp
   const isWanted = options.tokenEnv !== undefined || writeToken;
   if (oauth && isWanted)
     throw new UsageError('--oauth uses no token, so it cannot go with --token-env or --write-token.');
-  if (!/^[A-Za-z_]\w*$/.test(variable) || /^gw[mo]_/.test(variable))
+  if (!/^[A-Za-z_]\w*$/.test(variable) || /^gw[mor]_/.test(variable))
     throw new UsageError('--token-env takes the name of a variable, not the token.');
   const value = oauth ? undefined : process.env[variable]?.trim();
   if (!value && isWanted) throw new UserError(`${variable} is not set. Put your token in it, and run this again.`);

@@ -43,7 +43,9 @@ function printExplanation({ action, basis, citation, reason, approver, remembere
     default: 'by default, since no rule matches',
     protected: 'whatever the rules say',
   }[basis];
-  print(`${action}${approver === 'operator' ? ' an operator' : ''}, ${source}.${reason ? ` ${reason}` : ''}`);
+  print(
+    `${action}${approver === 'operator' ? ' an operator' : approver?.startsWith('team:') ? ` ${approver}` : ''}, ${source}.${reason ? ` ${reason}` : ''}`,
+  );
   if (remembered) print('An "always" is remembered for it, so it runs without a question.');
   print('');
   printTable(

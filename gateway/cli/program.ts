@@ -184,9 +184,21 @@ export function createProgram(): Command {
     'store a value, asked for or read from stdin',
     async () => (await import('./secret.ts')).set,
     secret,
+  ).option('--own', 'your own value, for ${userSecret:NAME}');
+  remoteCommand('list', 'list the names', async () => (await import('./secret.ts')).list, secret).option(
+    '--own',
+    'your own, and those that servers ask you for',
   );
-  remoteCommand('list', 'list the names', async () => (await import('./secret.ts')).list, secret);
-  remoteCommand('remove <name>', 'forget a value', async () => (await import('./secret.ts')).remove, secret);
+  remoteCommand('remove <name>', 'forget a value', async () => (await import('./secret.ts')).remove, secret).option(
+    '--own',
+    'your own value',
+  );
+  remoteCommand(
+    'rotate-key',
+    'encrypt the vault with a new key',
+    async () => (await import('./secret.ts')).rotateKey,
+    secret,
+  );
 
   remoteCommand(
     'reset',
@@ -201,6 +213,7 @@ export function createProgram(): Command {
   remoteCommand('create', 'issue a token for a user, who is in each --team', async () => (await tokens()).create, token)
     .requiredOption('--user <name>', 'whose token it is')
     .option('--operator', 'let it use the whole admin API and console')
+    .option('--read-only', 'let it only read /metrics and the audit log')
     .option('--expires <duration>', 'how long it lasts, such as 90d (default: until it is revoked)');
   remoteCommand('list', 'list the tokens, without their text', async () => (await tokens()).list, token);
   remoteCommand(
@@ -209,8 +222,35 @@ export function createProgram(): Command {
     async () => (await tokens()).revoke,
     token,
   );
+  const users = () => import('./user.ts');
+  const user = withCommonOptions(program.command('user')).description('list and remove members');
+  remoteCommand('list', 'list the members, with their teams and last use', async () => (await users()).list, user);
+  remoteCommand(
+    'remove <name>',
+    "end a member's access, sign-ins, keys, approvals and servers",
+    async () => (await users()).remove,
+    user,
+  )
+    .option('-y, --yes', 'do not ask')
+    .option('--force', 'block the name even if the gateway has never seen it');
+  remoteCommand(
+    'readmit <name>',
+    'let a removed name in through the identity provider again',
+    async () => (await users()).readmit,
+    user,
+  );
 
   program.commandsGroup('Operate:');
+  jsonCommand(
+    'backup <file>',
+    "save this home's store and config, without the vault's key; - is stdout",
+    async () => (await import('./backup.ts')).backup,
+  );
+  jsonCommand(
+    'restore <file>',
+    'put a backup in place of this home; - is stdin',
+    async () => (await import('./restore.ts')).restore,
+  ).option('-y, --yes', 'do not ask');
   jsonCommand(
     'copy',
     "copy this home's SQLite store into an empty Postgres database",
@@ -311,7 +351,11 @@ export function createProgram(): Command {
         'unknown',
       ]),
     )
-    .option('-f, --follow', 'go on showing new calls, oldest first');
+    .option('--admin', 'show administration instead: tokens, secrets, approvals, config changes, failed sign-ins')
+    .option('--all', 'show both calls and administration')
+    .option('-f, --follow', 'go on showing new rows, oldest first, also across restarts')
+    .option('--cursor <cursor>', 'show every row after the one with this cursor; 0 is the start')
+    .option('--cursor-file <file>', 'like --cursor, from a file that is kept up to date');
   const policy = withCommonOptions(program.command('policy')).description('check, replay and draft rules');
   remoteCommand(
     'check [server] [tool] [json]',

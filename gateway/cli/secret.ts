@@ -5,6 +5,7 @@ import { backupFolder } from '../../config/editors/backups.ts';
 import { recordFile } from '../../config/editors/record.ts';
 import { SECRET_NAME } from '../../config/variables.ts';
 import { MAX_SECRET_LENGTH } from '../../connectors/vault/stored-secrets.ts';
+import type { Admin } from '../admin/client.ts';
 import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
 import { ago, confirm, isInteractive, printJson, printTable, say, UsageError } from './terminal.ts';
@@ -47,19 +48,50 @@ async function readValue(name: string): Promise<string> {
   }
 }
 
-export async function set(name: string, given: string | undefined, options: CommonOptions): Promise<void> {
+type SecretOptions = CommonOptions & { own?: boolean };
+
+/**
+ * Whether the command is about the person's own secret. A member has no others. An operator's personal key must not
+ * become a shared secret just because they left out --own.
+ */
+async function isOwn(admin: Admin, name: string, { own }: SecretOptions): Promise<boolean> {
+  if (own) return true;
+  const { isOperator, secrets } = await admin.run('userSecrets', {});
+  return !isOperator || secrets.some((one) => one.name === name && one.servers.length > 0 && !one.isAlsoShared);
+}
+
+export async function set(name: string, given: string | undefined, options: SecretOptions): Promise<void> {
   checkName(name);
   const value = given ?? (await readValue(name));
   if (value === '' || value.length > MAX_SECRET_LENGTH || value.includes('\0')) throw new UsageError(NOT_A_SECRET);
-  const vault = await withAdmin(options, (admin) => admin.run('setSecret', { name, value }));
-  if (options.json) printJson({ name, key: vault.key });
-  say(`Stored. Use it as \${secret:${name}}. The vault's key is in ${vault.location}.`);
+  await withAdmin(options, async (admin) => {
+    if (await isOwn(admin, name, options)) {
+      const { servers } = await admin.run('setUserSecret', { name, value });
+      if (options.json) printJson({ name, own: true, servers });
+      const use =
+        servers.length > 0 ? `Only your calls to ${servers.join(', ')} use it.` : `Use it as \${userSecret:${name}}.`;
+      return say(`Stored as your own. ${use}`);
+    }
+    const vault = await admin.run('setSecret', { name, value });
+    if (options.json) printJson({ name, key: vault.key });
+    say(`Stored. Use it as \${secret:${name}}. The vault's key is in ${vault.location}.`);
+  });
   if (given !== undefined)
     say("A value on the command line stays in your shell's history. Leave it out to be asked for it.");
 }
 
-export async function list(options: CommonOptions): Promise<void> {
-  const secrets = await withAdmin(options, (admin) => admin.run('secrets', {}));
+export async function list(options: SecretOptions): Promise<void> {
+  const [own, secrets] = await withAdmin(options, async (admin) => {
+    const { isOperator, secrets: listed } = await admin.run('userSecrets', {});
+    return [listed, isOperator && !options.own ? await admin.run('secrets', {}) : undefined] as const;
+  });
+  if (!secrets) {
+    if (options.json) return printJson(own);
+    if (own.length === 0) return say('No server asks for a key of your own.');
+    const rows = own.map(({ name, servers, updatedAt }) => [name, ago(updatedAt) ?? 'not set', servers.join() || null]);
+    return printTable(['YOUR SECRET', 'SET', 'SERVERS'], rows);
+  }
+  if (own.length > 0) say('To list your own keys, add --own.');
   if (options.json) printJson(secrets);
   else if (secrets.length === 0) say('No secret is stored.');
   else
@@ -69,11 +101,26 @@ export async function list(options: CommonOptions): Promise<void> {
     );
 }
 
-export async function remove(name: string, options: CommonOptions): Promise<void> {
+export async function remove(name: string, options: SecretOptions): Promise<void> {
   checkName(name);
-  await withAdmin(options, (admin) => admin.run('removeSecret', { name }));
+  await withAdmin(options, async (admin) =>
+    admin.run((await isOwn(admin, name, options)) ? 'removeUserSecret' : 'removeSecret', { name }),
+  );
   if (options.json) printJson({ name, removed: true });
   say(`Removed ${name}.`);
+}
+
+export async function rotateKey(options: CommonOptions): Promise<void> {
+  const rotation = await withAdmin(options, (admin) => admin.run('rotateKey', {}));
+  const { rotated, key, location, items } = rotation;
+  if (options.json) printJson(rotation);
+  say(
+    rotated
+      ? `Items encrypted with the new key in ${location}: ${items}.`
+      : `The vault already has the key in ${location}.`,
+  );
+  if (key === 'environment') say('You can now remove GATEWAY_PREVIOUS_SECRET_KEY.');
+  say('Earlier backups need the earlier key. Make a new backup, and save the new key apart from it.');
 }
 
 export async function reset(options: CommonOptions & { yes?: boolean }): Promise<void> {

@@ -2,26 +2,14 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { loadOwnEnvironment } from '../../config/home-env.ts';
 import { Vault } from '../../connectors/vault/vault.ts';
-import { copyStore, prepareTarget, snapshot } from '../../store/copy.ts';
+import { copyStore, prepareTarget } from '../../store/copy.ts';
 import { Store } from '../../store/store.ts';
-import { errorText, UserError } from '../../system/error-text.ts';
+import { UserError } from '../../system/error-text.ts';
 import { runningGateway } from '../admin/client.ts';
 import { KNOWN_TABLES } from '../app/tables.ts';
-import { Spool } from '../audit/spool.ts';
-import { AuditTable } from '../audit/table.ts';
 import { type CommonOptions, contextOf } from './context.ts';
+import { openSnapshot } from './home-snapshot.ts';
 import { printJson, printTable, say, UsageError } from './terminal.ts';
-
-/** Audit rows in the home's spool belong to the store, so they are copied with it. */
-async function addSpooledRows(store: Store, home: string): Promise<void> {
-  const table = new AuditTable(store);
-  const spool = new Spool(home, (file) => say(`${file} is damaged, so its audit rows are not copied.`));
-  try {
-    for (const batch of spool.all()) await table.write(batch);
-  } finally {
-    table.close();
-  }
-}
 
 export async function copy(options: CommonOptions & { to?: string }): Promise<void> {
   const { locations, caller } = contextOf(options);
@@ -37,13 +25,9 @@ export async function copy(options: CommonOptions & { to?: string }): Promise<vo
   const file = join(folder, 'snapshot.db');
   let target: Store | undefined;
   try {
-    snapshot(locations.database, file);
-    const source = await Store.open(file, KNOWN_TABLES).catch((error: unknown) => {
-      throw new UserError(errorText(error).replaceAll(file, locations.database));
-    });
+    const source = await openSnapshot(locations, file, KNOWN_TABLES);
     try {
       await new Vault(source, locations.vaultKey, env).moveToEnvironmentKey();
-      await addSpooledRows(source, locations.home);
     } finally {
       await source.close();
     }

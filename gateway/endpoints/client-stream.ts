@@ -1,10 +1,12 @@
 import type { BufferBudget } from '../../protocol/buffer-budget.ts';
-import type { Notify } from '../../protocol/call.ts';
+import type { Notify, RequestOrigin } from '../../protocol/call.ts';
 import { encodeNotification } from '../../protocol/messages.ts';
 
 /** A stream of messages to a client: a stdio pipe, or one HTTP response. */
 export interface ClientStream {
   readonly isOpen: boolean;
+  /** Set if the stream is the response to an HTTP request. */
+  readonly origin?: RequestOrigin | undefined;
   /** Bytes that the client has not read yet. */
   readonly backlog: number;
   send(text: string): void;

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Caller } from '../../config/load.ts';
-import type { Channel, Client } from '../../protocol/call.ts';
+import type { Channel, Client, RequestOrigin } from '../../protocol/call.ts';
 import { Cancellation, cancelled } from '../../protocol/cancellation.ts';
 import { LEGACY_VERSIONS, Meta } from '../../protocol/eras.ts';
 import { GatewayError, RpcCode } from '../../protocol/errors.ts';
@@ -73,9 +73,9 @@ export class HttpMcp {
     this.#keepAlive = new KeepAlive(() => services.limits().keepAlive);
   }
 
-  handle(request: IncomingMessage, response: ServerResponse, view: EndpointView): void {
+  handle(request: IncomingMessage, response: ServerResponse, view: EndpointView, origin: RequestOrigin): void {
     const { method, headers } = request;
-    if (method === 'POST') return this.#post(request, response, view);
+    if (method === 'POST') return this.#post(request, response, view, origin);
     if ((method !== 'GET' && method !== 'DELETE') || !headers['mcp-session-id']) {
       return sendError(
         response.setHeader('allow', 'POST'),
@@ -106,7 +106,7 @@ export class HttpMcp {
     this.#sessions.close();
   }
 
-  #post(request: IncomingMessage, response: ServerResponse, view: EndpointView): void {
+  #post(request: IncomingMessage, response: ServerResponse, view: EndpointView, origin: RequestOrigin): void {
     const type = request.headers['content-type'];
     // A web page can send a form or plain text to any address without a CORS preflight, but not JSON.
     if (type !== 'application/json' && !/^application\/json\s*(?:;|$)/i.test(type ?? '')) {
@@ -115,23 +115,31 @@ export class HttpMcp {
     const { bufferBudget } = this.services;
     const limits = this.services.limits();
     readBody(request, response, limits.messageSize, bufferBudget, (text) => {
-      if (typeof text === 'string') return this.#route(request, response, view, decodeFromClient(text, limits.nesting));
+      if (typeof text === 'string')
+        return this.#route(request, response, view, origin, decodeFromClient(text, limits.nesting));
       // A response that is too large must still settle the question that it answers.
-      if (text.isResponse) return this.#route(request, response, view, text);
+      if (text.isResponse) return this.#route(request, response, view, origin, text);
       const mayFitLater = text.error instanceof GatewayError && text.error.details.limit === 'bufferSize';
       sendError(response, mayFitLater ? 503 : 413, text.error, text.id);
     });
   }
 
-  #route(request: IncomingMessage, response: ServerResponse, view: EndpointView, received: Message | Message[]): void {
+  #route(
+    request: IncomingMessage,
+    response: ServerResponse,
+    view: EndpointView,
+    origin: RequestOrigin,
+    received: Message | Message[],
+  ): void {
     received = this.services.telemetry.traces?.received(received, request.headers) ?? received;
     const single = Array.isArray(received) ? undefined : received;
     if (single?.kind === 'invalid' && !single.isResponse) return sendError(response, 400, single.error, single.id);
-    if (single?.kind === 'request' && isModern(request, single)) return this.#modern(request, response, view, single);
+    if (single?.kind === 'request' && isModern(request, single))
+      return this.#modern(request, response, view, origin, single);
     if (single?.kind === 'notification' && !request.headers['mcp-session-id'])
       return void response.writeHead(202).end();
     const id = single?.kind === 'request' ? single.id : NO_ID;
-    const answerIn = (found: HttpSession): void => this.#legacy(response, found, received);
+    const answerIn = (found: HttpSession): void => this.#legacy(response, found, origin, received);
     if (single?.kind !== 'request' || single.method !== 'initialize')
       return this.#withSession(request, response, view, id, answerIn);
     const { caller, only, options } = view;
@@ -144,8 +152,8 @@ export class HttpMcp {
     );
   }
 
-  #legacy(response: ServerResponse, found: HttpSession, received: Message | Message[]): void {
-    const reply = this.#open(response, found);
+  #legacy(response: ServerResponse, found: HttpSession, origin: RequestOrigin, received: Message | Message[]): void {
+    const reply = this.#open(response, found, origin);
     // In the legacy era, closing a stream does not cancel a call. Only the notification does.
     found.session.receive(received, reply).then(
       (answer) => {
@@ -158,7 +166,13 @@ export class HttpMcp {
     );
   }
 
-  #modern({ headers }: IncomingMessage, response: ServerResponse, view: EndpointView, message: RequestMessage): void {
+  #modern(
+    { headers }: IncomingMessage,
+    response: ServerResponse,
+    view: EndpointView,
+    origin: RequestOrigin,
+    message: RequestMessage,
+  ): void {
     const { id, method, params } = message;
     let client: Client;
     try {
@@ -177,14 +191,14 @@ export class HttpMcp {
       if (!response.writableEnded) cancellation.cancel(cancelled('The client closed the stream.'));
     });
     const { bufferBudget } = this.services;
-    const call = { method, params, client, cancellation, notify: notifier(reply, bufferBudget), headers };
+    const call = { method, params, client, cancellation, notify: notifier(reply, bufferBudget), headers, origin };
     void withinBudget(bufferBudget, params, () => answerModern(this.services, view, id, call)).then((answer) =>
       reply.finish(encodeWithinBudget(bufferBudget, reply, id, answer), statusOf(answer)),
     );
   }
 
-  #open(response: ServerResponse, session: HttpSession): HttpReply {
-    const reply = new HttpReply(response);
+  #open(response: ServerResponse, session: HttpSession, origin?: RequestOrigin): HttpReply {
+    const reply = new HttpReply(response, origin);
     // The response may have closed while the session was being read from the store.
     if (response.destroyed) return reply;
     const key = this.#keepAlive.replies.add(reply);

@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { SMALL_MESSAGE_BYTES } from '../../protocol/buffer-budget.ts';
+import type { RequestOrigin } from '../../protocol/call.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import { encodeResponse, NO_ID } from '../../protocol/messages.ts';
 import { failure } from '../../protocol/replies.ts';
@@ -34,7 +35,10 @@ export class HttpReply implements ClientStream {
   isQuiet = false;
   #isStream = false;
 
-  constructor(private readonly response: ServerResponse) {}
+  constructor(
+    private readonly response: ServerResponse,
+    readonly origin?: RequestOrigin,
+  ) {}
 
   get isOpen(): boolean {
     return (

@@ -201,6 +201,7 @@ export class Session implements ClientSession {
     const { id, method, params } = message;
     const send = notifier(clientStream, this.services.bufferBudget);
     const notify: Notify = (...notification) => (cancellation.reason ? undefined : send(...notification));
+    const { origin } = clientStream;
     if (!isModern(message)) {
       return this.legacy.answer({
         method,
@@ -209,12 +210,13 @@ export class Session implements ClientSession {
         cancellation,
         notify,
         ask: this.#questions.askOn(clientStream),
+        origin,
       });
     }
     const client = modernClient(message, this.#modernChannel);
     checkVersion(client);
     this.#latestModernClient = client;
-    return answerModern(this.services, this.#lease.view, id, { method, params, client, cancellation, notify });
+    return answerModern(this.services, this.#lease.view, id, { method, params, client, cancellation, notify, origin });
   }
 
   async #handleOrForward(message: Exclude<Message, RequestMessage>): Promise<undefined> {

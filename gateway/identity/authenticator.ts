@@ -2,17 +2,23 @@ import type { IncomingMessage } from 'node:http';
 import type { Caller } from '../../config/load.ts';
 import type { Limits } from '../../config/servers-schema.ts';
 import { AccessDenied } from '../../protocol/access-denied.ts';
+import type { RequestOrigin } from '../../protocol/call.ts';
 import { digest } from '../../system/digest.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { CallerContext, CallerContexts } from '../catalog/caller-contexts.ts';
 import { bearerIn, isSameSecret } from './bearer.ts';
+import type { IdentityCache } from './identity-cache.ts';
 import { Oidc, type OidcServices } from './oidc.ts';
 import { type Grant, Principal, UnknownCredential } from './principal.ts';
+import { type SignInEvent, SignInRecord } from './sign-in-record.ts';
 import { SignInThrottle } from './throttle.ts';
-import { TOKEN_SHAPE, type Tokens } from './tokens.ts';
+import { TOKEN_SHAPE } from './tokens.ts';
+import type { Users } from './users.ts';
 
 export interface AuthenticatorServices extends OidcServices {
-  tokens: Tokens;
+  identityCache: IdentityCache;
+  users: Users;
+  recordSignIn: (event: SignInEvent) => void;
   callerContexts: CallerContexts;
   limits: () => Limits;
 }
@@ -33,6 +39,7 @@ export interface AuthenticatorOptions {
 const JWT_SHAPE = /^[\w-]+\.[\w-]+\.[\w-]+$/;
 const SWEEP_INTERVAL_MS = 250;
 const EVICT_INTERVAL_MS = 300_000;
+const STORE_USE_INTERVAL_MS = 60_000;
 const MAX_CACHE_SIZE = 50_000;
 
 /** A token that a person chose and that is shorter than this could be guessed. */
@@ -44,6 +51,7 @@ const UNGUESSABLE_LENGTH = 32;
  */
 export class Authenticator {
   readonly throttle: SignInThrottle;
+  readonly signInRecord: SignInRecord;
   readonly #cache = new Map<string, Principal>();
   /** Principals that were dropped from the cache but may have calls in flight. They can still be revoked. */
   readonly #finishing = new Set<Principal>();
@@ -63,21 +71,31 @@ export class Authenticator {
     private readonly options: AuthenticatorOptions,
   ) {
     this.throttle = new SignInThrottle(() => services.limits().failedSignIns, options.proxies);
+    this.signInRecord = new SignInRecord(services.recordSignIn, options.proxies);
   }
 
   async open(): Promise<void> {
     const timer = setInterval(() => this.#sweep(), SWEEP_INTERVAL_MS).unref();
     this.#stops.push(
       () => clearInterval(timer),
-      await this.services.tokens.follow(
-        () => this.#sweep(),
-        () => this.services.limits().storeGrace,
-      ),
+      await this.services.identityCache.follow({
+        onChange: () => this.#sweep(),
+        onRemoved: (user) => {
+          for (const { caller } of this.services.callerContexts.all)
+            if (caller.isMember && caller.user === user) this.options.onRevoked(caller);
+        },
+        grace: () => this.services.limits().storeGrace,
+      }),
     );
   }
 
   close(): void {
     for (const stop of this.#stops.splice(0)) stop();
+    for (const principal of this.#cache.values()) this.#storeUse(principal);
+  }
+
+  originOf(request: IncomingMessage, { credential }: Principal): RequestOrigin {
+    return { token: credential, address: this.throttle.clientOf(request) };
   }
 
   get oidc(): Oidc | undefined {
@@ -114,12 +132,16 @@ export class Authenticator {
     const isJwt = oidc !== undefined && JWT_SHAPE.test(token);
     if (editors && editors.token === undefined && !isOurs && !isJwt) return this.#remember(key, editors.principal);
     if (!token) throw new AccessDenied(401, 'Send your token as "Authorization: Bearer TOKEN".');
+    let grant: Grant | undefined;
     try {
-      const grant = isOurs ? await this.#tokenGrant(token, !throttled) : isJwt ? await oidc.grant(token) : undefined;
+      grant = isOurs ? await this.#tokenGrant(token, !throttled) : isJwt ? await oidc.grant(token) : undefined;
       if (!grant) throw new UnknownCredential();
       return this.admit(key, grant);
     } catch (error) {
-      throw error instanceof UnknownCredential ? this.failed(request, error) : error;
+      if (error instanceof UnknownCredential) throw this.failed(request, error);
+      if (error instanceof AccessDenied && error.status !== 503)
+        this.signInRecord.failure(request, error.message, grant);
+      throw error;
     }
   }
 
@@ -132,6 +154,7 @@ export class Authenticator {
     const principal = new Principal(this.services.callerContexts.open(this.#callerOf(grant)), grant);
     const late = this.#denial(grant, principal);
     if (!late && principal.caller.isMember) this.#discoverForMembers();
+    if (!late && grant.source === 'oidc') this.#noteProviderUser(grant, principal);
     if (!late) return this.#remember(key, principal);
     principal.callerContext.release();
     throw late;
@@ -148,6 +171,24 @@ export class Authenticator {
     void this.#inHomeFolder.view().ready();
   }
 
+  /** Approvals are matched by teams as well, so a call need not wait for this. */
+  #noteProviderUser(grant: Grant & { source: 'oidc' }, principal: Principal): void {
+    const { users, log } = this.services;
+    principal.useStoredAt = Infinity;
+    void users
+      .cameThroughProvider(grant)
+      .catch((error: unknown) => log.warn({ user: grant.user }, `A user's teams were not stored: ${errorText(error)}`))
+      .finally(() => (principal.useStoredAt = 0));
+  }
+
+  /** The time is only for display, so a failure is ignored. */
+  #storeUse(principal: Principal): void {
+    const { grant, usedAt, useStoredAt } = principal;
+    if (!grant || usedAt <= useStoredAt) return;
+    principal.useStoredAt = Date.now();
+    this.services.users.recordUse(grant, usedAt).catch(() => {});
+  }
+
   /** For a browser that signs out. */
   signOut(key: string): void {
     const principal = this.#cache.get(key);
@@ -158,14 +199,15 @@ export class Authenticator {
   failed(request: IncomingMessage, error: AccessDenied): AccessDenied {
     const address = this.throttle.addressOf(request);
     const throttled = this.throttle.refusal(address);
+    this.signInRecord.failure(request, error.message);
     if (this.throttle.fail(address)) this.services.log.warn({ address }, 'Too many failed sign-ins from one address.');
     return throttled ?? error;
   }
 
   async #tokenGrant(token: string, asksStore: boolean): Promise<Grant | undefined> {
-    const { tokens, log } = this.services;
+    const { identityCache, log } = this.services;
     try {
-      return tokens.known(token) ?? (asksStore ? await tokens.lookUp(token) : undefined);
+      return identityCache.known(token) ?? (asksStore ? await identityCache.lookUp(token) : undefined);
     } catch (error) {
       log.debug(`A token cannot be looked up: ${errorText(error)}`);
       throw new AccessDenied(503, "The gateway's database cannot be reached, so this token cannot be checked now.", 5);
@@ -199,14 +241,15 @@ export class Authenticator {
   }
 
   #revocation(grant: Grant, now: number): AccessDenied | undefined {
-    const { tokens, limits } = this.services;
-    if (grant.source === 'oidc')
-      return grant.settings === this.oidc?.digest
-        ? undefined
-        : new AccessDenied(401, 'Sign in again: the rules have changed.');
-    if (grant.source !== 'token') return undefined;
-    if (!tokens.has(grant.tokenId)) return new AccessDenied(401, 'This token has been revoked.');
-    return now - tokens.readAt > limits().storeGrace
+    const { identityCache, limits } = this.services;
+    if (grant.source === 'control socket') return undefined;
+    if (grant.source === 'oidc' && grant.settings !== this.oidc?.digest)
+      return new AccessDenied(401, 'Sign in again: the rules have changed.');
+    if (identityCache.isRevoked(grant))
+      return grant.source === 'token'
+        ? new AccessDenied(401, 'This token has been revoked.')
+        : new AccessDenied(401, 'This user was removed from the gateway. Ask an operator, and then sign in again.');
+    return now - identityCache.readAt > limits().storeGrace
       ? new AccessDenied(
           503,
           "The gateway's database has been away too long to tell whether this token was revoked.",
@@ -223,6 +266,7 @@ export class Authenticator {
 
   #forget(key: string, principal: Principal): void {
     this.#cache.delete(key);
+    this.#storeUse(principal);
     if (principal.grant) this.#finishing.add(principal);
   }
 
@@ -235,11 +279,12 @@ export class Authenticator {
       const isIdle = forgets && !principal.wasUsed && !principal.isBusy;
       if (!grant ? forgets : isIdle || this.#denial(grant, principal)) this.#forget(key, principal);
       if (forgets) principal.wasUsed = false;
+      if (now - principal.useStoredAt > STORE_USE_INTERVAL_MS) this.#storeUse(principal);
     }
     for (const principal of this.#finishing) {
       const grant = principal.grant as Grant;
-      // A call that was admitted may finish, unless its token was explicitly revoked.
-      const isRevoked = grant.source === 'token' && !this.services.tokens.has(grant.tokenId);
+      // A call that was admitted may finish, unless its token was revoked or its user removed.
+      const isRevoked = this.services.identityCache.isRevoked(grant);
       principal.abortResponses(!isRevoked);
       if (isRevoked) this.options.onRevoked(principal.caller);
       if (principal.isBusy && !isRevoked) continue;

@@ -8,7 +8,7 @@ import type { Log } from '../../system/log.ts';
 import type { Authenticator } from './authenticator.ts';
 import type { BrowserSessions } from './browser-sessions.ts';
 import type { Oidc } from './oidc.ts';
-import { type Grant, type Principal, UnknownCredential } from './principal.ts';
+import { type Grant, type Principal, readOnlyRefusal, UnknownCredential } from './principal.ts';
 
 export interface BrowserSignInServices {
   browserSessions: BrowserSessions;
@@ -97,7 +97,11 @@ export class BrowserSignIn {
   }
 
   async #redeem(request: Request, given: z.output<typeof proof>): Promise<Grant> {
-    if ('departure' in given) return this.#withProvider((oidc) => oidc.finishSignIn(given.query, given.departure));
+    if ('departure' in given)
+      return this.#withProvider((oidc) => oidc.finishSignIn(given.query, given.departure)).catch((error: unknown) => {
+        this.authenticator.signInRecord.failure(request, errorText(error));
+        throw error;
+      });
     if ('link' in given) {
       const grant = await this.services.browserSessions.takeLink(given.link);
       if (grant) return grant;
@@ -106,7 +110,8 @@ export class BrowserSignIn {
         new UnknownCredential('This link was used or has expired. Run `gateway console` again.'),
       );
     }
-    const { grant } = await this.authenticator.identify(request, `Bearer ${given.token.trim()}`);
+    const { grant, isReadOnly } = await this.authenticator.identify(request, `Bearer ${given.token.trim()}`);
+    if (isReadOnly) throw readOnlyRefusal();
     if (grant && !(grant.source === 'oidc' && grant.servers)) return grant;
     throw new AccessDenied(403, 'This token can only call tools. Run `gateway console`, or use a token of your own.');
   }
@@ -114,7 +119,14 @@ export class BrowserSignIn {
   /** This response is the only one that ever contains the session key. */
   async #begin(request: Request, grant: Grant): Promise<object> {
     const key = await this.services.browserSessions.begin(grant, this.#audience);
-    const principal = this.authenticator.admit(keyOf(key), grant);
+    let principal: Principal;
+    try {
+      principal = this.authenticator.admit(keyOf(key), grant);
+    } catch (error) {
+      this.authenticator.signInRecord.failure(request, errorText(error), grant);
+      throw error;
+    }
+    this.authenticator.signInRecord.consoleSignIn(request, grant);
     await this.#end(request);
     this.services.log.info({ user: grant.user, by: grant.source }, 'Signed in to the console.');
     return { ...describe(principal), key };

@@ -146,7 +146,8 @@ export class Oidc {
         403,
         `"${identity.user}" is the name of the account that runs the gateway, and is reserved.`,
       );
-    return { source: 'oidc', settings: this.digest, expiresAt: null, ...identity };
+    const issuedAt = typeof claims.iat === 'number' ? claims.iat * 1000 : Date.now();
+    return { source: 'oidc', settings: this.digest, issuedAt, expiresAt: null, ...identity };
   }
 
   #load(): Promise<Provider> {

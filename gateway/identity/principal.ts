@@ -6,20 +6,39 @@ import type { CallerContext } from '../catalog/caller-contexts.ts';
 
 /** A proven identity and the source of the proof. It is stored as JSON with a browser's session. */
 export type Grant = { user: string; teams: string[]; isOperator: boolean; expiresAt: number | null } & (
-  | { source: 'token'; tokenId: string }
+  | { source: 'token'; tokenId: string; isReadOnly?: boolean }
   | {
       source: 'oidc';
       /** A digest of the `oidc` settings under which the claims were read. */
       settings: string;
+      /** When the provider issued the token. Absent in a session of version 0.1.0. */
+      issuedAt?: number;
       /** Set if the token's audience is only the endpoints of these servers. */
       servers?: string[] | undefined;
     }
   | { source: 'control socket'; workspace: string | undefined }
 );
 
+export function credentialOf(grant: Grant | undefined): string {
+  if (!grant) return 'editors';
+  if (grant.source === 'token') return grant.tokenId;
+  return grant.source === 'oidc' ? 'oidc' : 'console';
+}
+
+export function readOnlyRefusal(): AccessDenied {
+  return new AccessDenied(403, 'This token is read-only. It can only read /metrics and the audit log.');
+}
+
 /** A caller who was authenticated over HTTP. Without a grant, they hold the editors' token. */
 export class Principal {
   readonly isOperator: boolean;
+  /** The holder may read the metrics and the audit log, and do nothing else. */
+  readonly isReadOnly: boolean;
+  /** What the audit log calls the credential. */
+  readonly credential: string;
+  /** When it last made a request, and when that time was last stored. */
+  usedAt = 0;
+  useStoredAt = 0;
   /** Cleared periodically, so that a principal that stays unused is dropped. */
   wasUsed = true;
   readonly #responses = new InFlightSet<ServerResponse>();
@@ -29,6 +48,8 @@ export class Principal {
     readonly grant: Grant | undefined,
   ) {
     this.isOperator = grant?.isOperator === true;
+    this.isReadOnly = grant?.source === 'token' && grant.isReadOnly === true;
+    this.credential = credentialOf(grant);
   }
 
   get caller(): Caller {
@@ -43,6 +64,7 @@ export class Principal {
   track(response: ServerResponse): void {
     this.wasUsed = true;
     if (!this.grant) return;
+    this.usedAt = Date.now();
     const key = this.#responses.add(response);
     response.on('close', () => this.#responses.take(key));
   }

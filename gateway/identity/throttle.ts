@@ -5,10 +5,18 @@ import { AccessDenied } from '../../protocol/access-denied.ts';
 const WINDOW_MS = 60_000;
 const MAX_ADDRESSES = 10_000;
 
+/** An address without its port, brackets or IPv6 wrapping. */
+function plainAddress(address: string): string {
+  if (!address.includes(':')) return address.slice(0, 64);
+  return address
+    .replace(/^::ffff:(?=\d+\.)/i, '')
+    .replace(/^(\d[\d.]+):\d+$|^\[(.*)\](?::\d+)?$/, '$1$2')
+    .slice(0, 64);
+}
+
 /** An IPv6 customer has a whole /64 and could try from each address in it, so the /64 counts as one address. */
-function networkOf(address: string): string {
-  const plain = address.replace(/^::ffff:(?=\d+\.)/i, '').replace(/^(\d[\d.]+):\d+$|^\[(.*)\](?::\d+)?$/, '$1$2');
-  if (!plain.includes(':') || !isIPv6(plain)) return plain.slice(0, 64);
+function networkOf(plain: string): string {
+  if (!plain.includes(':') || !isIPv6(plain)) return plain;
   const [head = [], tail = []] = plain.split('::').map((half) => half.split(':').filter(Boolean));
   const groups = [...head, ...Array<string>(8 - head.length - tail.length).fill('0'), ...tail];
   return groups
@@ -27,9 +35,20 @@ export class SignInThrottle {
     private readonly proxies: number,
   ) {}
 
-  addressOf({ socket, headers }: IncomingMessage): string {
-    const forwarded = this.proxies > 0 ? String(headers['x-forwarded-for'] ?? '').split(',') : [];
-    return networkOf(forwarded.at(-this.proxies)?.trim() || (socket.remoteAddress ?? ''));
+  /** The client's own address. */
+  clientOf({ socket, headers }: IncomingMessage): string {
+    const forwarded =
+      this.proxies > 0
+        ? String(headers['x-forwarded-for'] ?? '')
+            .split(',')
+            .at(-this.proxies)
+        : '';
+    return plainAddress(forwarded?.trim() || (socket.remoteAddress ?? ''));
+  }
+
+  /** The address under which the client's failures are counted. */
+  addressOf(request: IncomingMessage): string {
+    return networkOf(this.clientOf(request));
   }
 
   /** The refusal for an address that has failed too often. */

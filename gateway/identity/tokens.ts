@@ -2,16 +2,18 @@ import { hash, randomBytes } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import type { Store } from '../../store/store.ts';
 import { UserError } from '../../system/error-text.ts';
-import { Semaphore } from '../../system/waiting.ts';
-import type { Grant } from './principal.ts';
-import type { IdentitySchema, StoredToken } from './tables.ts';
+import { type IdentitySchema, isoTime, storedTeams, type StoredToken } from './tables.ts';
 
 export interface TokenInfo {
   id: string;
   user: string;
   teams: string[];
   operator: boolean;
+  readOnly: boolean;
+  issuedBy: string | null;
   createdAt: string;
+  /** It may be up to a minute behind. */
+  lastUsedAt: string | null;
   expiresAt: string | null;
   expired: boolean;
 }
@@ -20,76 +22,74 @@ export interface TokenRequest {
   user: string;
   teams: string[];
   operator: boolean;
+  readOnly?: boolean | undefined;
   lifetime?: number | undefined;
+  issuedBy?: string;
 }
 
-/** An operator's token looks different, so that it can be kept out of editors. */
-export const TOKEN_SHAPE = /^gw[mo]_[\w-]{43}$/;
+/** Each role's token looks different, so that an operator's can be kept out of editors. */
+export const TOKEN_SHAPE = /^gw[mor]_[\w-]{43}$/;
 
-const TOPIC = 'tokens';
-
-/** A signal announces a change at once. Polling covers a signal that was lost. */
-const RELOAD_INTERVAL_MS = 10_000;
-const CHECK_INTERVAL_MS = 250;
-
-function teamsOf({ teams }: StoredToken): string[] {
-  return teams ? teams.split(',') : [];
-}
-
-function toInfo(stored: StoredToken): TokenInfo {
+export function tokenInfo(stored: StoredToken): TokenInfo {
   const { id, user_name, is_operator, created_at, expires_at } = stored;
   return {
     id,
     user: user_name,
-    teams: teamsOf(stored),
+    teams: storedTeams(stored.teams),
     operator: is_operator === 1,
+    readOnly: stored.is_read_only === 1,
+    issuedBy: stored.issued_by,
     createdAt: new Date(created_at).toISOString(),
-    expiresAt: expires_at === null ? null : new Date(expires_at).toISOString(),
+    lastUsedAt: isoTime(stored.last_used_at),
+    expiresAt: isoTime(expires_at),
     expired: expires_at !== null && expires_at <= Date.now(),
   };
 }
 
-function toGrant(stored: StoredToken): Grant {
-  const { id: tokenId, user_name: user, is_operator, expires_at: expiresAt } = stored;
-  return { source: 'token', tokenId, user, teams: teamsOf(stored), isOperator: is_operator === 1, expiresAt };
-}
-
-/**
- * Stores members' tokens. A process that authenticates members caches the whole table, so that a call never waits for
- * the store.
- */
+/** Issues, lists and revokes tokens. `onChange` is called with the user whose tokens have changed. */
 export class Tokens {
-  /** When the table was last read. A revocation since then may not be known. */
-  readAt = 0;
   readonly #database: Kysely<IdentitySchema>;
-  readonly #readings = new Semaphore(1);
-  #byHash = new Map<string, StoredToken>();
-  #ids = new Set<string>();
-  #pending = 0;
-  #onChange: (() => void) | undefined;
 
-  constructor(private readonly store: Store) {
+  constructor(
+    private readonly store: Store,
+    private readonly onChange?: (user: string) => Promise<unknown>,
+  ) {
     this.#database = store.tables();
   }
 
-  async create({ user, teams, operator, lifetime }: TokenRequest): Promise<TokenInfo & { token: string }> {
-    const token = `gw${operator ? 'o' : 'm'}_${randomBytes(32).toString('base64url')}`;
+  async create(request: TokenRequest): Promise<TokenInfo & { token: string }> {
+    const { user, teams, operator, readOnly = false, lifetime, issuedBy = null } = request;
+    const token = `gw${operator ? 'o' : readOnly ? 'r' : 'm'}_${randomBytes(32).toString('base64url')}`;
     const stored: StoredToken = {
       id: randomBytes(6).toString('hex'),
       hash: hash('sha256', token),
       user_name: user,
       teams: [...new Set(teams)].toSorted().join(),
       is_operator: Number(operator),
+      is_read_only: Number(readOnly),
+      issued_by: issuedBy,
       created_at: Date.now(),
+      last_used_at: null,
       expires_at: lifetime === undefined ? null : Date.now() + lifetime,
     };
-    await this.#database.insertInto('tokens').values(stored).execute();
-    await this.#changed();
-    return { ...toInfo(stored), token };
+    await this.store.serially<IdentitySchema, void>('users', async (transaction) => {
+      const known = await transaction.selectFrom('users').selectAll().where('name', '=', user).executeTakeFirst();
+      if (known?.is_being_removed)
+        throw new UserError(`The removal of ${user} has not finished. Run \`gateway user remove\` for them again.`);
+      if (!known)
+        await transaction
+          .insertInto('users')
+          .values({ name: user })
+          .onConflict((conflict) => conflict.doNothing())
+          .execute();
+      await transaction.insertInto('tokens').values(stored).execute();
+    });
+    await this.onChange?.(user);
+    return { ...tokenInfo(stored), token };
   }
 
   async list(): Promise<TokenInfo[]> {
-    return (await this.#database.selectFrom('tokens').selectAll().orderBy('created_at').execute()).map(toInfo);
+    return (await this.#database.selectFrom('tokens').selectAll().orderBy('created_at').execute()).map(tokenInfo);
   }
 
   async users(): Promise<string[]> {
@@ -100,58 +100,7 @@ export class Tokens {
   async revoke(id: string): Promise<TokenInfo> {
     const gone = await this.#database.deleteFrom('tokens').where('id', '=', id).returningAll().executeTakeFirst();
     if (!gone) throw new UserError('There is no token with this id. `gateway token list` shows the ids.');
-    this.#byHash.delete(gone.hash);
-    this.#ids.delete(id);
-    this.#onChange?.();
-    await this.#changed();
-    return toInfo(gone);
-  }
-
-  /** Loads the table and keeps it up to date. Resolves with a function that stops that. */
-  async follow(onChange: () => void, grace: () => number): Promise<() => void> {
-    const { signals } = this.store;
-    const read = (): void => void this.#read().catch(() => {});
-    const isDue = (): boolean => Date.now() - this.readAt > Math.min(RELOAD_INTERVAL_MS, grace() / 4);
-    const timer = setInterval(() => this.#pending === 0 && isDue() && read(), CHECK_INTERVAL_MS).unref();
-    const stops = [signals.on(TOPIC, read), signals.onResume(read), () => clearInterval(timer)];
-    this.#onChange = onChange;
-    await signals.ready();
-    await this.#read();
-    return () => stops.forEach((stop) => stop());
-  }
-
-  known(token: string): Grant | undefined {
-    const stored = this.#byHash.get(hash('sha256', token));
-    return stored && toGrant(stored);
-  }
-
-  /** For a token that another replica may have made a moment ago. */
-  async lookUp(token: string): Promise<Grant | undefined> {
-    const query = this.#database.selectFrom('tokens').select('id').where('hash', '=', hash('sha256', token));
-    if (await query.executeTakeFirst()) await this.#read();
-    return this.known(token);
-  }
-
-  has(id: string): boolean {
-    return this.#ids.has(id);
-  }
-
-  /** The change is already stored, and every process polls the table, so a failure here is ignored. */
-  async #changed(): Promise<void> {
-    await Promise.allSettled([this.store.signals.send(TOPIC), this.#onChange && this.#read()]);
-  }
-
-  /** Reads run one at a time, so that an earlier result never replaces a later one. */
-  #read(): Promise<void> {
-    this.#pending++;
-    const reading = this.#readings.run(async () => {
-      const started = Date.now();
-      const rows = await this.#database.selectFrom('tokens').selectAll().execute();
-      this.#byHash = new Map(rows.map((row) => [row.hash, row]));
-      this.#ids = new Set(rows.map(({ id }) => id));
-      this.readAt = started;
-      this.#onChange?.();
-    });
-    return reading.finally(() => this.#pending--);
+    await this.onChange?.(gone.user_name);
+    return tokenInfo(gone);
   }
 }

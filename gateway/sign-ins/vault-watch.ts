@@ -3,6 +3,7 @@ import { accountOf } from '../../connectors/oauth/records.ts';
 import type { SignIns } from '../../connectors/oauth/sign-ins.ts';
 import type { Pool, ServerBinding } from '../../connectors/pool.ts';
 import type { StoredSecrets } from '../../connectors/vault/stored-secrets.ts';
+import type { UserSecrets } from '../../connectors/vault/user-secrets.ts';
 import type { Vault } from '../../connectors/vault/vault.ts';
 import { Semaphore } from '../../system/waiting.ts';
 import type { CallerContexts } from '../catalog/caller-contexts.ts';
@@ -15,6 +16,7 @@ const FALLBACK_POLL_INTERVAL_MS = 60_000;
 export interface VaultWatchOptions {
   vault: Vault;
   storedSecrets: StoredSecrets;
+  userSecrets: UserSecrets;
   signIns: SignIns;
   callerContexts: CallerContexts;
   pool: Pool;
@@ -64,10 +66,12 @@ export class VaultWatch {
   }
 
   async #apply(retry: boolean): Promise<void> {
-    const { vault, storedSecrets, signIns, callerContexts, pool, catalogs } = this.options;
+    const { vault, storedSecrets, userSecrets, signIns, callerContexts, pool, catalogs } = this.options;
     const items = await vault.items();
     const accounts = signIns.syncWithVault(items);
-    if ((await storedSecrets.load(items, retry)) && !this.#isStopped) callerContexts.reload();
+    const reload = (hasChanged: boolean): void => void (hasChanged && !this.#isStopped && callerContexts.reload());
+    reload(await storedSecrets.load(items, retry));
+    reload(await userSecrets.load(items, retry));
     if (accounts.size === 0) return;
     const isAffected = ({ server: { target } }: ServerBinding): boolean =>
       target.kind === 'remote' && accounts.has(accountOf(target)) && signIns.has(target);

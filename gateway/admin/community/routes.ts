@@ -1,6 +1,7 @@
 import express, { type NextFunction, type Request, type Response, type Router } from 'express';
 import type { Config } from '../../../config/load.ts';
 import type { ServerEntry } from '../../../config/servers-schema.ts';
+import type { RequestOrigin } from '../../../protocol/call.ts';
 import { Cancellation } from '../../../protocol/cancellation.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Log } from '../../../system/log.ts';
@@ -69,19 +70,21 @@ function asRestError(services: CommunityServices, error: unknown): RestError {
  */
 export function communityRoutes(
   services: CommunityServices,
-  principalOf: (response: Response) => { callerContext: CallerContext },
+  senderOf: (response: Response) => { callerContext: CallerContext; origin: RequestOrigin },
 ): Router {
   const router = express.Router();
   const readBody = express.text({ type: 'application/json', limit: MAX_BODY_BYTES });
 
   for (const endpoint of REST_ROUTES) {
     router[endpoint.method](endpoint.path, readBody, async (request, response) => {
-      const { callerContext } = principalOf(response);
+      const { callerContext, origin } = senderOf(response);
       const cancellation = new Cancellation();
       response.on('close', () => response.writableEnded || cancellation.cancel());
       const view = callerContext.view(entryName(callerContext.snapshot.config));
       const args = argumentsOf(endpoint, request);
-      const body = bodyOf(await callTool({ services, cancellation }, view, endpoint.tool, args, 'community REST'));
+      const body = bodyOf(
+        await callTool({ services, cancellation, origin }, view, endpoint.tool, args, 'community REST'),
+      );
       if (endpoint.status === 201)
         response.location(`${request.baseUrl}${endpoint.path}/${(JSON.parse(body) as { name: string }).name}`);
       response.status(endpoint.status).type('json').send(body);

@@ -9,6 +9,7 @@ import type { Dispatcher } from '../../calls/dispatcher.ts';
 import { CALL_OUTCOMES } from '../../catalog/call-record.ts';
 import type { CallerContexts } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
+import type { Notifier } from '../../notifications/notifier.ts';
 import { BUCKETS_MS, type CallCounts, DECISIONS, type ServerCounts } from '../../telemetry/call-counts.ts';
 import type { Telemetry } from '../../telemetry/telemetry.ts';
 import { runtimeStatus, type ServerState } from '../status.ts';
@@ -19,6 +20,7 @@ export interface FamilyServices {
   catalogs: Catalogs;
   dispatcher: Dispatcher;
   limits: () => Limits;
+  notifier: Notifier;
   pool: Pool;
   telemetry: Telemetry;
 }
@@ -148,6 +150,11 @@ export function gatewayFamilies(
       'gateway_audit_up',
       'Zero while calls are refused because they cannot be recorded.',
       audit.writer.isBlocked ? 0 : 1,
+    ),
+    family(
+      'gateway_notification_attempts_total',
+      'Attempts to post to a webhook.',
+      Object.entries(services.notifier.sender.attempts).map(([outcome, value]) => ({ labels: { outcome }, value })),
     ),
     family(
       'gateway_event_loop_busy_seconds_total',

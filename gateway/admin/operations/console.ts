@@ -2,15 +2,16 @@ import * as z from 'zod';
 import { readTextFile } from '../../../config/text-file.ts';
 import { PRODUCT } from '../../../system/product.ts';
 import type { Secrets } from '../../../system/secrets.ts';
-import { type AuditRow, forMember, AUDIT_OUTCOMES, type InFlightRow } from '../../audit/table.ts';
+import { type AuditRow, forMember, AUDIT_OUTCOMES, AUDIT_SUBJECTS, type InFlightRow } from '../../audit/table.ts';
 import { type Usage, usageSchema } from '../../audit/usage.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import { isPerUser } from '../../sign-ins/per-user.ts';
 import { draftResultSchema, type DraftServices, policyFileOf, teamsOf, tryDraft } from '../console-support/draft.ts';
 import { logLineSchema, serverLog } from '../console-support/server-log.ts';
+import { type AuditOperationServices, permittedFilter } from './audit.ts';
 import { type CallerServices, noInput, operationsUsing, withObservedContext } from './operation.ts';
 
-export interface ConsoleOperationServices extends CallerServices, DraftServices {
+export interface ConsoleOperationServices extends CallerServices, DraftServices, AuditOperationServices {
   usage: Usage;
   secrets: Secrets;
 }
@@ -55,7 +56,11 @@ export const CONSOLE_OPERATIONS = {
         teams: context.isOperator ? await teamsOf(context.services.locations) : [],
         colonies: context.isOperator ? builtins(callerContext, 'colony') : [],
         hasCommunity: builtins(callerContext, 'community').length > 0,
-        hasSignIns: !context.isOperator || [...callerContext.snapshot.bindings.values()].some(isPerUser),
+        hasSignIns:
+          !context.isOperator ||
+          [...callerContext.snapshot.bindings.values()].some(
+            (binding) => isPerUser(binding) || binding.server.userSecrets,
+          ),
       })),
   }),
   usage: operation({
@@ -84,6 +89,7 @@ export const CONSOLE_OPERATIONS = {
     audience: 'members',
     input: z.object({
       server: word,
+      of: z.enum(AUDIT_SUBJECTS).optional().describe('Calls (the default), administration, or both.'),
       text: word,
       user: word,
       decision: z.enum(['approve', 'reject', 'ask']).optional(),
@@ -99,10 +105,11 @@ export const CONSOLE_OPERATIONS = {
       newest: z.int().describe('The `after` with which to follow the log.'),
       hasMore: z.boolean(),
     }),
-    run: async ({ services, caller, isOperator }, filter) => {
+    run: async (context, filter) => {
+      const { services, isOperator } = context;
       // A read first writes the rows that are waiting, and deletes those past the retention period.
       await services.audit.read({ limit: 1 });
-      const own = isOperator ? filter : { ...filter, user: caller.user };
+      const own = await permittedFilter(context, isOperator ? filter : { ...filter, user: undefined });
       const page = await services.audit.search(own, SEARCH_TIMEOUT_MS);
       const underWay = await services.audit.inFlight(own);
       if (isOperator) return { ...page, underWay };

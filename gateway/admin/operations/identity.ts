@@ -4,13 +4,17 @@ import type { Limits } from '../../../config/servers-schema.ts';
 import { period } from '../../../config/units.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Log } from '../../../system/log.ts';
+import type { Audit } from '../../audit/audit.ts';
 import type { BrowserSessions } from '../../identity/browser-sessions.ts';
 import type { Grant } from '../../identity/principal.ts';
 import type { Tokens } from '../../identity/tokens.ts';
-import { noInput, operationsUsing } from './operation.ts';
+import type { Users } from '../../identity/users.ts';
+import { noInput, operationsUsing, recordAction } from './operation.ts';
 
 export interface IdentityOperationServices {
   tokens: Tokens;
+  users: Users;
+  audit: Audit;
   browserSessions: BrowserSessions;
   log: Log;
   limits: () => Limits;
@@ -27,7 +31,10 @@ const token = z.object({
   user: z.string(),
   teams: z.array(z.string()),
   operator: z.boolean(),
+  readOnly: z.boolean(),
+  issuedBy: z.string().nullable(),
   createdAt: z.iso.datetime(),
+  lastUsedAt: z.iso.datetime().nullable().describe('It may be up to a minute behind.'),
   expiresAt: z.iso.datetime().nullable(),
   expired: z.boolean(),
 });
@@ -41,15 +48,32 @@ export const IDENTITY_OPERATIONS = {
       user: userName,
       teams: z.array(teamName).max(100).default([]),
       operator: z.boolean().default(false),
+      readOnly: z.boolean().default(false).describe('It can only read the metrics and the audit log.'),
       expires: period
         .refine((time) => time > 0 && time <= MAX_TOKEN_LIFETIME_MS, 'must be from 1ms to 36500d')
         .optional(),
     }),
-    output: token.extend({ token: z.string(), teamsWithoutFile: z.array(z.string()) }),
-    async run({ services, caller }, { expires, ...request }) {
-      const created = await services.tokens.create({ ...request, lifetime: expires });
+    output: token.extend({
+      token: z.string(),
+      teamsWithoutFile: z.array(z.string()),
+      isReturning: z.boolean().describe('Whether the name has been used, had no token left, and was not removed.'),
+    }),
+    async run(context, { expires, ...request }) {
+      const { services, caller } = context;
+      if (request.readOnly && (request.operator || request.teams.length > 0))
+        throw new UserError("A read-only token cannot also be an operator's, or be in a team.");
+      const known = await services.users.find(request.user);
+      const isReturning =
+        typeof known?.last_seen_at === 'number' &&
+        known.last_seen_at > (known.removed_at ?? 0) &&
+        known.provider_teams === null &&
+        !(await services.tokens.users()).includes(request.user);
+      const created = await services.tokens.create({ ...request, lifetime: expires, issuedBy: caller.user });
+      await recordAction(context, 'token.create', {
+        details: { id: created.id, ...request, expiresAt: created.expiresAt },
+      });
       services.log.info({ id: created.id, ...request, by: caller.user }, 'Issued a token.');
-      return { ...created, teamsWithoutFile: created.teams.filter((team) => !services.hasTeam(team)) };
+      return { ...created, isReturning, teamsWithoutFile: created.teams.filter((team) => !services.hasTeam(team)) };
     },
   }),
   tokens: operation({
@@ -66,8 +90,10 @@ export const IDENTITY_OPERATIONS = {
     summary: 'Revoke a token, and cut its open streams on every replica.',
     input: z.object({ id: z.string().regex(/^[^\0]*$/) }),
     output: token,
-    async run({ services, caller }, { id }) {
+    async run(context, { id }) {
+      const { services, caller } = context;
       const revoked = await services.tokens.revoke(id);
+      await recordAction(context, 'token.revoke', { details: { id, user: revoked.user } });
       services.log.info({ id, user: revoked.user, by: caller.user }, 'Revoked a token.');
       return revoked;
     },

@@ -1,3 +1,4 @@
+import { AUDIT_OPERATIONS, type AuditOperationServices } from './audit.ts';
 import { CATALOG_OPERATIONS, type CatalogOperationServices } from './catalog.ts';
 import { COLONY_OPERATIONS, type ColonyOperationServices } from './colony.ts';
 import { CONSOLE_OPERATIONS, type ConsoleOperationServices } from './console.ts';
@@ -6,12 +7,17 @@ import { POLICY_OPERATIONS, type PolicyOperationServices } from './policy.ts';
 import { SERVER_OPERATIONS, type ServerOperationServices } from './servers.ts';
 import { SIGN_IN_OPERATIONS, type SignInOperationServices } from './sign-ins.ts';
 import { TOOL_OPERATIONS, type ToolOperationServices } from './tools.ts';
+import { USER_OPERATIONS, type UserOperationServices } from './users.ts';
+import { VAULT_OPERATIONS, type VaultOperationServices } from './vault.ts';
 
 /** Everything that the admin API does, by name. The CLI, the HTTP routes and the console are all made from this. */
 export const OPERATIONS = {
   ...POLICY_OPERATIONS,
   ...SIGN_IN_OPERATIONS,
   ...IDENTITY_OPERATIONS,
+  ...USER_OPERATIONS,
+  ...VAULT_OPERATIONS,
+  ...AUDIT_OPERATIONS,
   ...CATALOG_OPERATIONS,
   ...TOOL_OPERATIONS,
   ...COLONY_OPERATIONS,
@@ -24,6 +30,9 @@ export type Operations = typeof OPERATIONS;
 export type OperationServices = PolicyOperationServices &
   SignInOperationServices &
   IdentityOperationServices &
+  UserOperationServices &
+  VaultOperationServices &
+  AuditOperationServices &
   CatalogOperationServices &
   ToolOperationServices &
   ColonyOperationServices &

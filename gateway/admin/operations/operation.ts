@@ -2,8 +2,11 @@ import * as z from 'zod';
 import type { Caller } from '../../../config/load.ts';
 import { hasProjectFiles, type Locations } from '../../../config/locations.ts';
 import type { ServerBinding } from '../../../connectors/pool.ts';
+import type { RequestOrigin } from '../../../protocol/call.ts';
 import type { Cancellation } from '../../../protocol/cancellation.ts';
 import { UserError } from '../../../system/error-text.ts';
+import type { AdminAction, AdminEvent } from '../../audit/administration.ts';
+import type { Audit } from '../../audit/audit.ts';
 import type { CallerContext, CallerContexts } from '../../catalog/caller-contexts.ts';
 import type { Grant } from '../../identity/principal.ts';
 
@@ -36,6 +39,9 @@ export interface AdminContext<Services> {
   isOperator: boolean;
   /** The grant that authenticated the requester over HTTP. Undefined on the control socket. */
   grant?: Grant | undefined;
+  /** Set for a read-only token. */
+  isReadOnly?: boolean;
+  origin?: RequestOrigin | undefined;
   cancellation: Cancellation;
 }
 
@@ -47,6 +53,8 @@ export interface Operation<Services = never, Input extends z.ZodType = z.ZodType
   summary?: string;
   /** Who may run it: operators by default, members too, or only whoever opens the control socket. */
   audience?: 'operators' | 'members' | 'local';
+  /** Whether a read-only token may run it. */
+  isAuditExport?: boolean;
   input: Input;
   /** The answer's shape, for the OpenAPI description. */
   output?: z.ZodType<Output>;
@@ -105,6 +113,17 @@ export function withObservedContext<T>(
     ? services.callerContexts.all.findLast((other) => other.isServing && !other.caller.isMember)
     : undefined;
   return withCallerContext(serving ? { ...context, caller: serving.caller } : context, work);
+}
+
+/** Records what the requester has done in the audit log, and resolves once the row is safe. */
+export async function recordAction(
+  { services: { audit }, caller, grant, origin }: AdminContext<{ audit: Audit }>,
+  action: AdminAction,
+  event: Pick<AdminEvent, 'server' | 'details' | 'isRefused'> = {},
+): Promise<void> {
+  // An operator's `caller` may have the teams that they asked to see things as.
+  audit.recordAdmin({ action, by: grant ?? caller, origin, ...event });
+  await audit.writer.save();
 }
 
 export const noInput = z.object({});

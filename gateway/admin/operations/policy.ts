@@ -1,25 +1,27 @@
 import * as z from 'zod';
 import type { Pool, ServerBinding } from '../../../connectors/pool.ts';
 import { KINDS, parsePolicyFile } from '../../../policy/file.ts';
+import { AccessDenied } from '../../../protocol/access-denied.ts';
 import { Json } from '../../../protocol/json.ts';
 import { digest } from '../../../system/digest.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
 import type { Inbox } from '../../approvals/inbox.ts';
 import type { Audit } from '../../audit/audit.ts';
-import { forMember, AUDIT_OUTCOMES } from '../../audit/table.ts';
 import { fingerprintOf } from '../../catalog/pins/fingerprint.ts';
 import type { ToolChange } from '../../catalog/pins/pins.ts';
 import { explain, type ExplainServices } from '../policy-tools/check.ts';
 import { lintPolicies, type LintServices } from '../policy-tools/lint.ts';
 import { replay, type ReplayServices } from '../policy-tools/replay.ts';
 import { suggest } from '../policy-tools/suggest.ts';
+import { historyInput } from './audit.ts';
 import {
   type AdminContext,
   bindingNamed,
   type CallerServices,
   noInput,
   operationsUsing,
+  recordAction,
   withCallerContext,
   withObservedContext,
 } from './operation.ts';
@@ -33,19 +35,12 @@ export interface PolicyOperationServices extends CallerServices, ExplainServices
 
 const operation = operationsUsing<PolicyOperationServices>();
 
-const MAX_MEMBER_ROWS = 10_000;
-
-const whole = z.coerce.number().int().min(0);
 /** For callers who poll, and should not be sent megabytes of arguments each time. */
 const brief = z.union([z.boolean(), z.stringbool()]).default(false).describe('Leave long arguments as an excerpt.');
-const history = {
-  since: whole.optional(),
-  server: z.string().optional(),
-  limit: whole.min(1).max(1_000_000).default(10_000),
-};
+const history = historyInput.shape;
 
 function inboxOf({ services, caller, isOperator }: AdminContext<PolicyOperationServices>): Inbox {
-  return isOperator ? services.inbox : services.inbox.of(caller.user);
+  return services.inbox.of(caller.user, caller.teams, isOperator);
 }
 
 function digestOf(changes: ToolChange[]): string {
@@ -61,7 +56,7 @@ async function readTools({ catalogs, pool }: PolicyOperationServices, binding: S
   if (error) throw new UserError(`The server did not list its tools, so they cannot be reviewed. ${error.message}`);
 }
 
-/** What an operator does about policy: settle approvals, review changed tools, read the audit log and try rules. */
+/** What an operator does about policy: settle approvals, review changed tools and try rules. */
 export const POLICY_OPERATIONS = {
   approvals: operation({
     method: 'GET',
@@ -101,7 +96,22 @@ export const POLICY_OPERATIONS = {
       always: z.boolean().optional(),
       note: z.string().max(1000).optional(),
     }),
-    run: (context, { id, ...settlement }) => inboxOf(context).settle(id, { ...settlement, by: context.caller.user }),
+    async run(context, { id, ...settlement }) {
+      const { action, always, note } = settlement;
+      try {
+        const settled = await inboxOf(context).settle(id, { ...settlement, by: context.caller.user });
+        const { user, server, tool } = settled;
+        await recordAction(context, `approval.${action}`, { server, details: { id, user, tool, always, note } });
+        return settled;
+      } catch (error) {
+        if (error instanceof AccessDenied)
+          await recordAction(context, `approval.${action}`, {
+            details: { id, reason: error.message },
+            isRefused: true,
+          });
+        throw error;
+      }
+    },
   }),
   remembered: operation({
     method: 'GET',
@@ -117,7 +127,12 @@ export const POLICY_OPERATIONS = {
     summary: 'Forget "always" answers, by id or by server.',
     audience: 'members',
     input: z.object({ which: z.string(), tool: z.string().optional() }),
-    run: (context, { which, tool }) => inboxOf(context).revoke(which, tool),
+    async run(context, input) {
+      const revoked = await inboxOf(context).revoke(input.which, input.tool);
+      for (const { id, user, server, tool } of revoked)
+        await recordAction(context, 'approval.revoke', { server, details: { id, user, tool } });
+      return revoked;
+    },
   }),
 
   review: operation({
@@ -138,6 +153,11 @@ export const POLICY_OPERATIONS = {
         if (accept !== undefined && accept !== shown)
           throw new UserError('The tools changed again meanwhile. Review them once more.');
         if (accept !== undefined) await catalogs.accept(binding, changes);
+        if (accept !== undefined && changes.length > 0)
+          await recordAction(context, 'review.accept', {
+            server,
+            details: { tools: changes.map(({ tool }) => tool), digest: shown },
+          });
         const rows = changes.map(({ tool, before, after }) => ({
           tool,
           change: before ? 'changed' : 'new',
@@ -146,36 +166,6 @@ export const POLICY_OPERATIONS = {
         }));
         return { server, digest: shown, changes: rows, accepted: accept !== undefined };
       }),
-  }),
-
-  audit: operation({
-    method: 'GET',
-    path: '/api/audit',
-    summary: 'Read recorded calls, newest first.',
-    audience: 'members',
-    input: z.object({
-      ...history,
-      tool: z.string().optional(),
-      user: z.string().optional(),
-      decision: z.enum(['approve', 'reject', 'ask']).optional(),
-      outcome: z.enum(AUDIT_OUTCOMES).optional(),
-      after: whole.optional(),
-      before: whole.optional(),
-      underWay: z
-        .enum(['true', 'false'])
-        .optional()
-        .describe('Put first the calls that have not ended, with a null id.'),
-    }),
-    async run({ services, caller, isOperator }, { underWay, ...asked }) {
-      if (!isOperator && (asked.user ?? caller.user) !== caller.user) return [];
-      const filter = isOperator
-        ? asked
-        : { ...asked, user: caller.user, limit: Math.min(asked.limit, MAX_MEMBER_ROWS) };
-      const ended = await services.audit.read(filter);
-      const rows =
-        underWay === 'true' ? [...(await services.audit.inFlight(filter)), ...ended].slice(0, filter.limit) : ended;
-      return isOperator ? rows : rows.map(forMember);
-    },
   }),
 
   check: operation({

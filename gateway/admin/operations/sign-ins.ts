@@ -1,16 +1,14 @@
 import * as z from 'zod';
-import { SECRET_NAME } from '../../../config/variables.ts';
-import { MAX_SECRET_LENGTH, type StoredSecrets } from '../../../connectors/vault/stored-secrets.ts';
-import type { Vault } from '../../../connectors/vault/vault.ts';
+import type { Audit } from '../../audit/audit.ts';
 import type { Authorizations } from '../../sign-ins/authorizations.ts';
 import { isOwnAuthorization, isPerUser, type PerUserSignIns } from '../../sign-ins/per-user.ts';
-import type { VaultWatch } from '../../sign-ins/vault-watch.ts';
 import {
   type AdminContext,
   bindingNamed,
   type CallerServices,
   noInput,
   operationsUsing,
+  recordAction,
   withCallerContext,
   withObservedContext,
 } from './operation.ts';
@@ -18,16 +16,13 @@ import {
 export interface SignInOperationServices extends CallerServices {
   authorizations: Authorizations;
   perUserSignIns: PerUserSignIns;
-  storedSecrets: StoredSecrets;
-  vault: Vault;
-  vaultWatch: VaultWatch;
+  audit: Audit;
 }
 
 const operation = operationsUsing<SignInOperationServices>();
 
 const named = z.object({ server: z.string() });
 const attempt = z.object({ id: z.string() });
-const secret = z.object({ name: z.string().regex(SECRET_NAME) });
 
 /**
  * Whether the request is about the requester's own sign-in to a `perUser` server. Only an operator may change any other
@@ -39,7 +34,7 @@ async function concernsOwn(context: AdminContext<SignInOperationServices>, serve
   return withCallerContext(context, async (callerContext) => isPerUser(bindingNamed(callerContext, server)));
 }
 
-/** Signing in to servers, and the secrets in the vault. No operation gives a value back. */
+/** Signing in to servers. */
 export const SIGN_IN_OPERATIONS = {
   signIns: operation({
     method: 'GET',
@@ -59,9 +54,11 @@ export const SIGN_IN_OPERATIONS = {
     async run(context, { server, way }) {
       const { services } = context;
       if (await concernsOwn(context, server)) return services.perUserSignIns.begin(context, server);
-      return withObservedContext(context, (callerContext) =>
+      const authorization = await withObservedContext(context, (callerContext) =>
         services.authorizations.begin(bindingNamed(callerContext, server), way),
       );
+      await recordAction(context, 'server.authorize', { server });
+      return authorization;
     },
   }),
   pasteRedirect: operation({
@@ -91,55 +88,15 @@ export const SIGN_IN_OPERATIONS = {
     input: named,
     async run(context, { server }) {
       const { services } = context;
-      if (await concernsOwn(context, server))
-        return services.perUserSignIns.withOwnServer(context, server, (binding) =>
-          services.authorizations.logout(binding),
-        );
-      return withObservedContext(context, (callerContext) =>
-        services.authorizations.logout(bindingNamed(callerContext, server)),
-      );
-    },
-  }),
-
-  secrets: operation({
-    method: 'GET',
-    path: '/api/secrets',
-    summary: 'List the names of the stored secrets.',
-    input: noInput,
-    run: ({ services }) => services.storedSecrets.list(),
-  }),
-  setSecret: operation({
-    method: 'POST',
-    path: '/api/secrets/set',
-    summary: 'Store a secret.',
-    input: secret.extend({ value: z.string().min(1).max(MAX_SECRET_LENGTH) }),
-    run: async ({ services }, { name, value }) => {
-      await services.storedSecrets.set(name, value);
-      await services.vaultWatch.check();
-      return services.vault.status(false);
-    },
-  }),
-  removeSecret: operation({
-    method: 'POST',
-    path: '/api/secrets/remove',
-    summary: 'Forget a secret.',
-    input: secret,
-    run: async ({ services }, { name }) => {
-      await services.storedSecrets.remove(name);
-      await services.vaultWatch.check();
-    },
-  }),
-  // The only way to delete a sign-in whose entry has changed or gone. Such a sign-in would block a new vault key for
-  // ever.
-  resetVault: operation({
-    method: 'POST',
-    path: '/api/secrets/reset',
-    summary: 'Forget every secret and sign-in.',
-    input: noInput,
-    run: async ({ services }) => {
-      const removed = await services.vault.clear();
-      await services.vaultWatch.check();
-      return { removed };
+      const own = await concernsOwn(context, server);
+      const outcome = await (own
+        ? services.perUserSignIns.withOwnServer(context, server, (binding) => services.authorizations.logout(binding))
+        : withObservedContext(context, (callerContext) =>
+            services.authorizations.logout(bindingNamed(callerContext, server)),
+          ));
+      if (outcome.wasSignedIn)
+        await recordAction(context, 'server.logout', { server, details: { own, revoked: outcome.revoked } });
+      return outcome;
     },
   }),
 };

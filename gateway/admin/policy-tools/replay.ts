@@ -1,7 +1,7 @@
 import type { Caller } from '../../../config/load.ts';
 import { citation } from '../../../policy/decision.ts';
 import type { PolicyEvaluator } from '../../../policy/evaluator.ts';
-import type { PolicyAction } from '../../../policy/file.ts';
+import type { Kind, PolicyAction } from '../../../policy/file.ts';
 import type { PolicyLoader, Proposal } from '../../../policy/load.ts';
 import type { Policy } from '../../../policy/policy.ts';
 import { isRecord } from '../../../protocol/json.ts';
@@ -86,7 +86,7 @@ export async function replay(
       await services.catalogs.loaded(callerContext.view().bindings);
     }
     if (!known.callerContext.snapshot.policy.layers.some(({ file }) => file === proposal.replaces)) return undefined;
-    const query = { kind, server: server as string, name };
+    const query = { kind: kind as Kind, server: server as string, name };
     const evaluator =
       known.evaluators.get(JSON.stringify(query)) ??
       known.policy.evaluatorFor(findSubject(services, known.callerContext, query).subject);

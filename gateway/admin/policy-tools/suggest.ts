@@ -1,5 +1,6 @@
 import { dirname, isAbsolute, resolve } from 'node:path';
 import { compileConditions } from '../../../policy/arguments.ts';
+import type { Kind } from '../../../policy/file.ts';
 import { escapeGlob } from '../../../policy/glob.ts';
 import { contains } from '../../../policy/paths.ts';
 import type { Condition, WrittenRule } from '../../../policy/schema.ts';
@@ -72,7 +73,7 @@ function suggestFor(rows: AuditRow[]): Suggestion {
     if (condition !== undefined && rows.every((row) => evaluate?.(row.arguments).every)) args.push([path, condition]);
     else open.push(path);
   }
-  const key = { call: 'tool', prompt: 'prompt', read: 'uri' }[kind];
+  const key = { call: 'tool', prompt: 'prompt', read: 'uri' }[kind as Kind];
   const match = {
     server: server as string,
     [key]: escapeGlob(tool),

@@ -98,6 +98,15 @@ export class StoredResults {
       await this.store.serially(LOCK, (all: Kysely<Schema>) => this.#evict(all));
   }
 
+  /** Deletes the results of a member who was removed. */
+  forgetMember(user: string): Promise<void> {
+    const owner = ownerOf({ user, teams: [], env: {}, workspace: undefined, isMember: true });
+    return this.store.serially<Schema, void>(LOCK, async (transaction) => {
+      await transaction.updateTable('stored_results').set({ expires_at: 0 }).where('owner', '=', owner).execute();
+      await this.#evict(transaction);
+    });
+  }
+
   /** Resolves with the id. The same result gets the same id, so a client that polls a finished task stores it once. */
   async save(
     caller: Caller,

@@ -1,8 +1,8 @@
-import type { RateCounters } from '../../../policy/rate-counters.ts';
 import { inputRequired } from '../../../protocol/questions.ts';
 import type { Approvals } from '../../approvals/approvals.ts';
 import { PROMPT_KEY, responseInRetry } from '../../approvals/prompt.ts';
 import { declined, RateLimitExceeded } from '../../catalog/refusals.ts';
+import type { SharedRates } from '../rates/shared-rates.ts';
 import { type DecidedCall, type Stage, wasForwarded } from './stage.ts';
 
 /** The name that the audit log gives as the approver of such a call. */
@@ -18,7 +18,7 @@ function wasAskedByEditor({ view, target, decision }: DecidedCall): boolean {
 }
 
 /** Gets a person's approval where policy says to ask. Later rounds of an approved call are not asked about again. */
-export function approvalStage(approvals: Approvals, rates: RateCounters): Stage {
+export function approvalStage(approvals: Approvals, rates: Pick<SharedRates, 'excess'>): Stage {
   async function ask(current: DecidedCall): Promise<void> {
     const { caller, call, target, decision } = current;
     const askedAt = current.previousRound?.askedAt;

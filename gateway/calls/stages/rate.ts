@@ -1,19 +1,22 @@
-import type { Excess, RateCounters } from '../../../policy/rate-counters.ts';
+import type { Excess } from '../../../policy/rate-counters.ts';
 import { RateLimitExceeded } from '../../catalog/refusals.ts';
+import type { SharedRates } from '../rates/shared-rates.ts';
 import { type DecidedCall, type Stage, wasForwarded } from './stage.ts';
 
-async function refuse({ target, permit }: DecidedCall, excess: Excess): Promise<never> {
+async function enforce({ target, permit }: DecidedCall, spent: Excess | Promise<Excess | undefined>): Promise<void> {
+  const excess = await spent;
+  if (!excess) return;
   await permit?.restore?.();
   throw new RateLimitExceeded(target, excess);
 }
 
 /** Counts the call against its rate limits, once however many rounds it takes. */
-export function rateStage(rates: RateCounters): Stage {
+export function rateStage(rates: Pick<SharedRates, 'spend'>): Stage {
   return {
     name: 'rate',
     run(current) {
-      const excess = wasForwarded(current) ? undefined : rates.spend(current.target.evaluator.appliedLimits);
-      return excess && refuse(current, excess);
+      const spent = wasForwarded(current) ? undefined : rates.spend(current.target.evaluator.appliedLimits);
+      return spent && enforce(current, spent);
     },
   };
 }

@@ -48,7 +48,7 @@ describe.for(['sqlite', 'postgres'])('on %s', (engine) => {
     expect((await api(holding(gateway, token), '/api/activity')).body).toMatchObject({ rows: [], underWay: [row] });
     gateway.child.kill('SIGKILL');
     await gateway.child.exited;
-    await expect.poll(() => box.json(['audit'])).toMatchObject([{ ...row, id: 1 }]);
+    await expect.poll(() => box.json(['audit'])).toMatchObject([{ ...row, id: expect.any(Number) }]);
     const { body } = await api(holding(await box.serve(), token), '/api/usage');
     expect(body.total).toEqual({ calls: 1, errors: 0, refused: 0, p50: null, p95: null });
     expect(await audited('--outcome', 'unknown')).toEqual(['hang unknown']);

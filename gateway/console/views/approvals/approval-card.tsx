@@ -12,7 +12,7 @@ import { Block } from '../../parts/text.tsx';
 import { Ago, Until } from '../../parts/time.tsx';
 import { useAction } from '../../state/action.ts';
 import { href } from '../../state/route.ts';
-import { usePerson } from '../../state/session.ts';
+import { type Person, usePerson } from '../../state/session.ts';
 import { ToolName } from '../tools/tool-name.tsx';
 
 const STATES = {
@@ -29,9 +29,17 @@ function outcomeOf({ decidedBy, note }: Approval, state: keyof typeof STATES): s
   return `Approved by ${decidedBy}.${state === 'approved' ? ' If the call has stopped waiting, make it again.' : ''}`;
 }
 
+function whoCanAnswer({ approver, user }: Approval, person: Person): string {
+  if (approver.startsWith('team:'))
+    return `Only someone else in the team "${approver.slice('team:'.length)}", or an operator, can answer this.`;
+  return person.operator && person.user === user
+    ? 'This is your own call, so another operator must answer it.'
+    : 'Only an operator can answer this.';
+}
+
 /** `isGone` means that the approval has left the inbox since it was read. */
 export function ApprovalCard({ approval: given, isGone }: { approval: Approval; isGone: boolean }): VNode {
-  const { operator } = usePerson();
+  const person = usePerson();
   const title = useId();
   const note = useRef<HTMLInputElement>(null);
   const answer = useRef<HTMLDivElement>(null);
@@ -49,7 +57,6 @@ export function ApprovalCard({ approval: given, isGone }: { approval: Approval; 
   const approval = given.state === 'pending' ? (settle.result ?? given) : given;
   const { id, server, tool, kind, user, client, workspace, rule, reason, canRemember, createdAt, expiresAt } = approval;
   const state = approval.state === 'pending' && isGone && !settle.isBusy ? 'ended' : approval.state;
-  const maySettle = operator || approval.approver === 'caller';
   return (
     <article class="panel approval" aria-labelledby={title}>
       <div class="panel-head">
@@ -81,7 +88,7 @@ export function ApprovalCard({ approval: given, isGone }: { approval: Approval; 
       <div ref={answer} class="panel-foot answer" tabIndex={-1}>
         {state !== 'pending' && <span role="status">{outcomeOf(approval, state)}</span>}
         <div class={`row spread ${state === 'pending' ? '' : 'spent'}`}>
-          {maySettle ? (
+          {approval.canApprove ? (
             <>
               <div class="row">
                 <Button kind="primary" isBusy={settle.isBusy} onClick={() => settle.start('approve')}>
@@ -105,7 +112,7 @@ export function ApprovalCard({ approval: given, isGone }: { approval: Approval; 
               />
             </>
           ) : (
-            <span>Only an operator can answer this. Send them the link in its title.</span>
+            <span>{whoCanAnswer(approval, person)} Send them the link in its title.</span>
           )}
         </div>
       </div>

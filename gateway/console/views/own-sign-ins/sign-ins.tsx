@@ -8,6 +8,7 @@ import { ExternalLink } from '../../parts/text.tsx';
 import { useAction } from '../../state/action.ts';
 import { useOperation } from '../../state/polling.ts';
 import { LogoutOutcome } from './logout-outcome.tsx';
+import { OwnKey } from './own-keys.tsx';
 
 function SignIn({ server, signedIn, url }: OperationOutput<'signIns'>[number]): VNode {
   const logout = useAction(() => run('logout', { server }));
@@ -36,20 +37,28 @@ function SignIn({ server, signedIn, url }: OperationOutput<'signIns'>[number]): 
 
 export function SignIns(): VNode {
   const signIns = useOperation('signIns', {});
+  const keys = useOperation('userSecrets', {}).data?.secrets ?? [];
   return (
-    <Page title="Sign-ins" about="Servers that act as you, with your own account. Nobody else's calls use these.">
+    <Page
+      title="Sign-ins"
+      about="Servers that act as you, with your own account or key. Nobody else's calls use these."
+    >
       <div class="panel">
         <Loaded from={signIns}>
           {(all) =>
-            all.length > 0 ? (
+            all.length + keys.length > 0 ? (
               <ul class="list">
                 {all.map((each) => (
                   <SignIn key={each.server} {...each} />
                 ))}
+                {keys.map((each) => (
+                  <OwnKey key={`key ${each.name}`} {...each} />
+                ))}
               </ul>
             ) : (
               <Empty title="No server needs your own sign-in">
-                One appears here when an operator sets <code>perUser</code> in its <code>oauth</code> settings.
+                One appears here when an operator sets <code>perUser</code> in its <code>oauth</code> settings, or gives
+                it a <code>{'${userSecret:NAME}'}</code>.
               </Empty>
             )
           }

@@ -37,7 +37,7 @@ function meaningOf({ action, approver, remembered }: Explanation): string {
   if (action === 'approve') return 'The call runs.';
   if (action === 'reject') return 'The call is refused.';
   if (remembered) return 'It was answered with “Always”, so the call runs.';
-  return `The call waits for ${approver === 'operator' ? 'an operator' : 'its caller'}.`;
+  return `The call waits for ${approver === 'operator' ? 'an operator' : approver?.startsWith('team:') ? `the team "${approver.slice('team:'.length)}"` : 'its caller'}.`;
 }
 
 function Explained({ decision }: { decision: Explanation }): VNode {
