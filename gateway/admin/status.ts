@@ -20,6 +20,7 @@ import { listTokens } from '../catalog/token-cost.ts';
 import { mayUse, offeredBy } from '../catalog/visibility.ts';
 import type { Health, StoreStatus } from './health.ts';
 import type { AdminContext, ServingMode } from './operations/operation.ts';
+import { type Confinement, confinementOf } from './sandboxes/confinement.ts';
 
 export interface ServerStatusServices {
   pool: Pool;
@@ -67,6 +68,8 @@ export interface ServerStatus {
   instances: ServerInstance[];
   era: Era | null;
   trusted: boolean;
+  /** Null unless the server is local. */
+  sandbox: Confinement | null;
   /** Tools whose definitions wait for `gateway review`. */
   changedTools: string[];
   warnings: string[];
@@ -175,10 +178,11 @@ async function withSignIn(
 
 function serverStatus(
   services: ServerStatusServices,
-  { written, unusable }: ConfiguredServer,
+  configured: ConfiguredServer,
   binding: ServerBinding | undefined,
   others: ServerBinding[],
 ): ServerStatus {
+  const { written, unusable } = configured;
   return {
     name: written.name,
     source: written.source,
@@ -196,6 +200,7 @@ function serverStatus(
     instances: [],
     era: null,
     trusted: unusable?.kind !== 'untrusted',
+    sandbox: confinementOf(configured),
     changedTools: [],
     warnings: [],
     ...(binding && runtimeStatus(services, binding, others)),

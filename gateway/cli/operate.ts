@@ -20,6 +20,13 @@ function showTokenCosts(servers: ServerStatus[], show: (text: string) => void): 
   show(`\nListing the tools takes ${roughly(total)} tokens of a model's context: ${each.join(', ')}.`);
 }
 
+function showConfined(servers: ServerStatus[], mayHaveMembers: boolean): void {
+  const names = (kind: ServerStatus['sandbox']): string =>
+    servers.flatMap(({ name, sandbox }) => (sandbox === kind ? [name] : [])).join(', ');
+  if (names('confined')) print(`\nConfined to a sandbox: ${names('confined')}.`);
+  if (mayHaveMembers && names('members')) print(`\nConfined only when run for a team's member: ${names('members')}.`);
+}
+
 function describeInstance({ pid, client, user, workspace }: ServerInstance): string {
   const parts = [
     pid ? `Process ${pid}` : 'A connection',
@@ -67,6 +74,7 @@ function printStatus({
       ]),
     );
   }
+  showConfined(servers, mode === 'serve');
   showTokenCosts(servers, print);
   for (const { name, state, trusted, lastError, lastErrorAt, warnings, instances = [] } of servers) {
     const notes = [

@@ -150,6 +150,16 @@ export function createProgram(): Command {
       'change the global file, even if the project has a server of that name',
     );
   }
+  remoteCommand(
+    'sandbox <server>',
+    'show what a local server may reach and what was blocked, and grant more',
+    async () => (await import('./sandbox.ts')).sandbox,
+  )
+    .option('--on', 'confine it')
+    .option('--off', 'let it run unconfined')
+    .option('--read <path>', 'let it read this; may be repeated', repeated)
+    .option('--write <path>', 'let it change this; may be repeated', repeated)
+    .option('--network <host>', 'let it reach this host; may be repeated', repeated);
   jsonCommand('list', 'list the configured servers, and where each comes from', async () => (await configure()).list);
   jsonCommand('trust', "review and trust what is new in this project's files", async () => (await configure()).trust)
     .option('-y, --yes', 'do not ask')

@@ -73,15 +73,18 @@ export class JsonMask {
 
   /** Returns `json` itself if it holds no credential. Members' own are masked if `mayBeFor` accepts the member. */
   apply(json: string, mayBeFor: (member: string) => boolean): string {
-    const text = json.includes('\\') && this.#hidingEscape.test(json) ? withoutNeedlessEscapes(json) : json;
+    // On a long text, `includes` is several times faster than a regular expression, so it is asked first.
+    const hasEscapes = (json.includes('u00') || json.includes('\\/')) && this.#hidingEscape.test(json);
+    const text = hasEscapes ? withoutNeedlessEscapes(json) : json;
     const matches: (Match & { name: string })[] = [];
     for (const match of this.#search?.findAll(text) ?? []) {
       const credential = this.#credentials.get(match.needle)?.find(({ member }) => !member || mayBeFor(member));
       if (credential) matches.push({ ...match, name: credential.name });
     }
-    // A long name of the same shape has no capitals.
-    for (let token; (token = OWN_TOKEN.exec(text));)
-      if (/[A-Z]/.test(token[0])) matches.push({ at: token.index, needle: token[0], name: 'gateway-token' });
+    for (const { 0: needle, index: at } of text.includes('gw') ? text.matchAll(OWN_TOKEN) : []) {
+      // A long name of the same shape has no capitals.
+      if (/[A-Z]/.test(needle)) matches.push({ at, needle, name: 'gateway-token' });
+    }
     if (matches.length === 0) return json;
 
     const isInString = stringPositions(text);

@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join, relative } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { followLinks } from '../real-path.ts';
 import type { FileView } from './file-view.ts';
 import { type Grants, isWithin } from './grants.ts';
@@ -77,7 +77,7 @@ export function blocksMentionedIn(text: string, context: BlockContext): Block[] 
   return [
     ...paths.slice(0, MAX_CANDIDATES).flatMap(({ line, path = '' }) => {
       try {
-        return blockOfPath(path, line, context);
+        return blockOfPath(resolve(path), line, context);
       } catch {
         // The text only looked like a path.
         return [];

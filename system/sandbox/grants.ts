@@ -1,4 +1,4 @@
-import { isAbsolute, relative, sep } from 'node:path';
+import { sep } from 'node:path';
 
 /** Absolute paths of files or folders. What may be written may also be read. */
 export interface PathGrants {
@@ -12,10 +12,11 @@ export interface Grants extends PathGrants {
   network: string[] | 'all';
 }
 
-/** Whether `path` is `folder` or is inside it. This compares only the text of two absolute paths. */
+/** Whether `path` is `folder` or is inside it. This compares only the text of two absolute, normalised paths. */
 export function isWithin(path: string, folder: string): boolean {
-  const way = relative(folder, path);
-  return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+  return (
+    path.startsWith(folder) && (path.length === folder.length || folder.endsWith(sep) || path[folder.length] === sep)
+  );
 }
 
 export function isWithinAny(path: string, folders: readonly string[]): boolean {

@@ -4,6 +4,7 @@ import { COLONY_OPERATIONS, type ColonyOperationServices } from './colony.ts';
 import { CONSOLE_OPERATIONS, type ConsoleOperationServices } from './console.ts';
 import { IDENTITY_OPERATIONS, type IdentityOperationServices } from './identity.ts';
 import { POLICY_OPERATIONS, type PolicyOperationServices } from './policy.ts';
+import { SANDBOX_OPERATIONS, type SandboxOperationServices } from './sandboxes.ts';
 import { SERVER_OPERATIONS, type ServerOperationServices } from './servers.ts';
 import { SIGN_IN_OPERATIONS, type SignInOperationServices } from './sign-ins.ts';
 import { TOOL_OPERATIONS, type ToolOperationServices } from './tools.ts';
@@ -20,6 +21,7 @@ export const OPERATIONS = {
   ...AUDIT_OPERATIONS,
   ...CATALOG_OPERATIONS,
   ...TOOL_OPERATIONS,
+  ...SANDBOX_OPERATIONS,
   ...COLONY_OPERATIONS,
   ...CONSOLE_OPERATIONS,
   ...SERVER_OPERATIONS,
@@ -35,6 +37,7 @@ export type OperationServices = PolicyOperationServices &
   AuditOperationServices &
   CatalogOperationServices &
   ToolOperationServices &
+  SandboxOperationServices &
   ColonyOperationServices &
   ConsoleOperationServices &
   ServerOperationServices;

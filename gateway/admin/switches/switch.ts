@@ -66,7 +66,7 @@ function snippetOf(before: WrittenEntry, after: WrittenEntry): string {
 }
 
 /** The edit was asked for by the person, so an entry that they trusted stays trusted. No other entry becomes trusted. */
-async function keepTrust(
+export async function keepTrust(
   { trust }: Locations,
   project: Project,
   before: WrittenEntry,

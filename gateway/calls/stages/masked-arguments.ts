@@ -10,7 +10,7 @@ const REASON =
 /** Refuses a call that would write a mask back in place of the secret that it hides. */
 export function maskedArgumentsStage(): Stage {
   return {
-    name: 'masked-arguments',
+    name: 'masked arguments',
     run({ call }) {
       if (holdsMask(call.params.text)) throw new GatewayError('MASKED_SECRET', REASON);
     },

@@ -32,7 +32,7 @@ test('a token is shown once, is stored only as a hash, and names its user in the
   });
   const token = stdout.trim();
   const client = await connect(box, { to: holding(editors, token) });
-  expect(textOf(await client.call('mcp__a__echo', { text: token }))).toBe(token);
+  expect(textOf(await client.call('mcp__a__echo', { text: token }))).toBe('[gateway-masked-secret:gateway-token]');
   expect(await box.json(['audit', '--user', 'developer'])).toMatchObject([
     { teams: ['web'], workspace: null, outcome: 'ok' },
   ]);

@@ -13,7 +13,7 @@ import { href } from '../../state/route.ts';
 import { Authorize } from './authorize.tsx';
 import { Review } from './review.tsx';
 import { ServerLog } from './server-log.tsx';
-import { AUTH, isBroken, lookOf, SOURCES } from './states.ts';
+import { AUTH, CONFINEMENTS, isBroken, lookOf, SOURCES } from './states.ts';
 import { UsagePanel, useUsage } from './usage.tsx';
 
 function LastError({ server }: { server: ServerStatus }): VNode | null {
@@ -41,6 +41,7 @@ function Details({ server }: { server: ServerStatus }): VNode {
             Process: instances.flatMap(({ pid }) => pid ?? []).join(', ') || null,
             Protocol: era && (era === 'modern' ? 'Modern' : 'Legacy'),
             Auth: AUTH[auth],
+            Sandbox: server.sandbox && CONFINEMENTS[server.sandbox],
             Source: (
               <>
                 {SOURCES[source]}, in <span class="mono">{file}</span>

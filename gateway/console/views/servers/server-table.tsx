@@ -28,6 +28,7 @@ function Name({ server }: { server: ServerStatus }): VNode {
       <a class="row-link" href={href(['servers', name])}>
         {name}
       </a>
+      {server.sandbox === 'confined' && <Badge look={['Confined', 'plain']} />}
       {changedTools.length > 0 && <Badge look={[`${changedTools.length} to review`, 'warning']} />}
     </>
   );
