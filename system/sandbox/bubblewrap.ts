@@ -7,8 +7,13 @@ import { isWithin, isWithinAny } from './grants.ts';
 
 /** Gives the program its own processes, users and file tree, and ends all of it when the gateway or the program ends. */
 export const ISOLATION = [
-  ...['--unshare-user', '--unshare-pid', '--unshare-ipc', '--cap-drop', 'ALL'],
-  ...['--die-with-parent', '--new-session'],
+  '--unshare-user',
+  '--unshare-pid',
+  '--unshare-ipc',
+  '--cap-drop',
+  'ALL',
+  '--die-with-parent',
+  '--new-session',
 ];
 
 export interface BubblewrapOptions {
@@ -65,13 +70,18 @@ export function bubblewrapArguments({ view, cwd, hasNetwork, hostsFile }: Bubble
     ...ISOLATION,
     ...(hasNetwork ? [] : ['--unshare-net']),
     ...(root ? mount(root) : ['--tmpfs', '/tmp']),
-    ...['--proc', '/proc', '--dev', '/dev'],
+    '--proc',
+    '/proc',
+    '--dev',
+    '/dev',
     ...rules.flatMap(mount),
     ...[...links].flatMap(([path, target]) => (isMissing(path) ? ['--symlink', target, path] : [])),
     ...(hostsFile ? ['--ro-bind', hostsFile, followLinks('/etc/hosts').path] : []),
     ...standIns.filter(isMissing).flatMap((path) => ['--dir', path]),
     // The folders above the mounts live in memory. A write there must fail, not vanish.
     ...[...emptyFolders, ...(root ? [] : ['/'])].flatMap((path) => ['--remount-ro', path]),
-    ...['--chdir', cwd, '--'],
+    '--chdir',
+    cwd,
+    '--',
   ];
 }

@@ -122,7 +122,7 @@ export class Sandbox {
       wrapper = [SANDBOX_EXEC, ...seatbeltArguments({ rules: view.rules, cwd, network })];
     }
     // The program's variables, such as LD_PRELOAD, must not affect what runs before the sandbox is complete.
-    const [command = '', ...rest] = [...wrapper, process.execPath, ENTER];
+    const [command, ...rest] = [...wrapper, process.execPath, ENTER];
     return {
       command,
       args: rest,

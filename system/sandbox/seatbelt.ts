@@ -6,16 +6,37 @@ export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
 
 /** Services that ordinary programs need. The keychain, the clipboard and launching apps are not among them. */
 const SERVICES = [
-  ...['system.opendirectoryd.libinfo', 'system.opendirectoryd.membership', 'system.notification_center'],
-  ...['system.logger', 'logd', 'bsd.dirhelper', 'fonts', 'PowerManagement.control'],
+  'system.opendirectoryd.libinfo',
+  'system.opendirectoryd.membership',
+  'system.notification_center',
+  'system.logger',
+  'logd',
+  'bsd.dirhelper',
+  'fonts',
+  'PowerManagement.control',
 ];
 const NETWORK_SERVICES = ['trustd.agent', 'SystemConfiguration.configd', 'SystemConfiguration.DNSConfiguration'];
 
 /** Leaves out `kern.procargs2`, which holds the environment of other processes. */
 const SYSTEM_VALUES = [
-  ...['hw.', 'machdep.', 'vm.', 'sysctl.', 'net.routetable.', 'security.mac.lockdown_mode_state'],
-  ...['kern.os', 'kern.max', 'kern.argmax', 'kern.boot', 'kern.hostname', 'kern.ngroups', 'kern.secure_kernel'],
-  ...['kern.tcsm_', 'kern.usrstack', 'kern.version', 'kern.proc.pid.', 'kern.proc.pgrp.'],
+  'hw.',
+  'machdep.',
+  'vm.',
+  'sysctl.',
+  'net.routetable.',
+  'security.mac.lockdown_mode_state',
+  'kern.os',
+  'kern.max',
+  'kern.argmax',
+  'kern.boot',
+  'kern.hostname',
+  'kern.ngroups',
+  'kern.secure_kernel',
+  'kern.tcsm_',
+  'kern.usrstack',
+  'kern.version',
+  'kern.proc.pid.',
+  'kern.proc.pgrp.',
 ];
 
 const DEVICES = ['null', 'zero', 'random', 'urandom', 'dtracehelper'];

@@ -1,15 +1,40 @@
 import { readdirSync } from 'node:fs';
 
 const LINUX = [
-  ...['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/sys/devices/system', '/sys/fs/cgroup'],
-  ...['/nix/store', '/run/current-system/sw', '/home/linuxbrew/.linuxbrew', '/opt/google', '/var/cache/fontconfig'],
+  '/usr',
+  '/bin',
+  '/sbin',
+  '/lib',
+  '/lib32',
+  '/lib64',
+  '/sys/devices/system',
+  '/sys/fs/cgroup',
+  '/nix/store',
+  '/run/current-system/sw',
+  '/home/linuxbrew/.linuxbrew',
+  '/opt/google',
+  '/var/cache/fontconfig',
 ];
 
 const MACOS = [
-  ...['/usr', '/bin', '/sbin', '/System/Library', '/System/Cryptexes', '/System/Volumes/Preboot/Cryptexes'],
-  ...['/Library/Apple', '/Library/Developer', '/Library/Fonts', '/Library/Frameworks', '/Library/Java'],
-  ...['/Applications', '/opt/homebrew', '/opt/local', '/nix/store'],
-  ...['/var/db/dyld', '/var/db/timezone', '/var/select'],
+  '/usr',
+  '/bin',
+  '/sbin',
+  '/System/Library',
+  '/System/Cryptexes',
+  '/System/Volumes/Preboot/Cryptexes',
+  '/Library/Apple',
+  '/Library/Developer',
+  '/Library/Fonts',
+  '/Library/Frameworks',
+  '/Library/Java',
+  '/Applications',
+  '/opt/homebrew',
+  '/opt/local',
+  '/nix/store',
+  '/var/db/dyld',
+  '/var/db/timezone',
+  '/var/select',
 ];
 
 /** What programs need from /etc. The rest stays closed, because services keep their passwords there. */
@@ -23,8 +48,13 @@ const IN_ETC = new RegExp(
 
 /** The authorities' certificates, without the private keys that are kept beside them. */
 const CERTIFICATES = [
-  ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf'],
-  ...['pki/ca-trust', 'pki/tls/certs', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf'],
+  'ssl/certs',
+  'ssl/cert.pem',
+  'ssl/openssl.cnf',
+  'pki/ca-trust',
+  'pki/tls/certs',
+  'pki/tls/cert.pem',
+  'pki/tls/openssl.cnf',
 ];
 
 /** The system's programs, libraries and public settings, which every confined program may read. */

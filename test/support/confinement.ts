@@ -15,8 +15,16 @@ export const hasLandlock = mechanism?.landlockVersion >= LANDLOCK_SINCE.renames 
 
 /** A launcher for a `Sandbox`: as in a container, no user namespace can be made and there are no capabilities. */
 export const LIKE_A_CONTAINER = [
-  ...['unshare', '--map-root-user', 'sh', '-c', 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"', 'sh'],
-  ...['setpriv', '--bounding-set=-all', '--inh-caps=-all', '--no-new-privs'],
+  'unshare',
+  '--map-root-user',
+  'sh',
+  '-c',
+  'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"',
+  'sh',
+  'setpriv',
+  '--bounding-set=-all',
+  '--inh-caps=-all',
+  '--no-new-privs',
 ];
 export const canImitateContainer =
   hasLandlock && (isRequired || spawnSync(LIKE_A_CONTAINER[0], [...LIKE_A_CONTAINER.slice(1), 'true']).status === 0);

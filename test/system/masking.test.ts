@@ -17,13 +17,29 @@ function knowing(value) {
 const masked = (secrets, text) => JSON.parse(secrets.maskJson(JSON.stringify(text)));
 
 test.each([
-  ...['postgres', 'password123', 'us-east-1', 'Administrator', 'internationalization', '0000000000000000', '5432'],
-  ...['someone@example.com', 'jira.example.com', 'http://localhost:3000/api', '/home/someone/data', 'application/json'],
+  'postgres',
+  'password123',
+  'us-east-1',
+  'Administrator',
+  'internationalization',
+  '0000000000000000',
+  '5432',
+  'someone@example.com',
+  'jira.example.com',
+  'http://localhost:3000/api',
+  '/home/someone/data',
+  'application/json',
 ])('%s could occur by chance', (value) => expect(isUnusual(value)).toBe(false));
 
 test.each([
-  ...['x7Kp2mQz', 'Tr0ub4dor&3', 's3cr3t-value', 'correct-horse-battery-staple', '4111222233334445'],
-  ...['postgres://app:app@db/app', 'https://hooks.example.com/T01/B02/x7Kp2mQzR9', 'wJalrXUtnFEMI/K7MDENG/bPxRfiCY'],
+  'x7Kp2mQz',
+  'Tr0ub4dor&3',
+  's3cr3t-value',
+  'correct-horse-battery-staple',
+  '4111222233334445',
+  'postgres://app:app@db/app',
+  'https://hooks.example.com/T01/B02/x7Kp2mQzR9',
+  'wJalrXUtnFEMI/K7MDENG/bPxRfiCY',
 ])('%s could not', (value) => expect(isUnusual(value)).toBe(true));
 
 const AWKWARD = 'p@ss/w0rd+"é" <&>\\x';

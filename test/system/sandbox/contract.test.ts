@@ -164,7 +164,7 @@ describe.runIf(hasBubblewrap)('a list of hosts', () => {
   async function website() {
     const server = createServer((request, response) => response.end(`${request.headers.host} ${request.url}`));
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void server.close().closeAllConnections());
+    onTestFinished(() => server.close().closeAllConnections());
     return server.address().port;
   }
 
