@@ -10,11 +10,13 @@ export const viewOptionsSchema = z.object({
   names: z.enum(['full', 'short']).optional(),
   /** The editor asks its person before each call, so the gateway does not ask again about a call that no rule covers. */
   editorAsks: z.boolean().optional(),
+  /** The editor's name, for rules with `exceptEditors`. */
+  editor: z.string().max(64).optional(),
 });
 
 export type ViewOptions = z.output<typeof viewOptionsSchema>;
 
-const inQuery = viewOptionsSchema.omit({ editorAsks: true });
+const inQuery = viewOptionsSchema.omit({ editorAsks: true, editor: true });
 
 /** Reads the options in a URL's query. Returns a message for the client if one is not valid. */
 export function viewOptionsIn(query: URLSearchParams): ViewOptions | string {
@@ -26,7 +28,9 @@ export function viewOptionsIn(query: URLSearchParams): ViewOptions | string {
 }
 
 /** Equal options give equal text, which `viewOptionsIn` can read. */
-export function viewOptionsQuery({ expose, profile, names, editorAsks }: ViewOptions): string {
-  const given = Object.entries({ expose, profile, names, editorAsks }).filter(([, value]) => value !== undefined);
+export function viewOptionsQuery({ expose, profile, names, editorAsks, editor }: ViewOptions): string {
+  const given = Object.entries({ expose, profile, names, editorAsks, editor }).filter(
+    ([, value]) => value !== undefined,
+  );
   return new URLSearchParams(given.map(([key, value]) => [key, String(value)] as [string, string])).toString();
 }

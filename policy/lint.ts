@@ -47,6 +47,7 @@ function shadows({ written: earlier }: Rule, { written: later }: Rule): boolean 
   const passesOnUnclearArguments = earlier.action === 'approve' && later.action !== 'approve' && conditions.length > 0;
   return (
     earlier.action !== undefined &&
+    !earlier.exceptEditors?.length &&
     !passesOnUnclearArguments &&
     covers(wide.server, narrow.server) &&
     covers(namesOf(wide), namesOf(narrow)) &&

@@ -49,6 +49,19 @@ export class Policy {
     return new Policy(layers, this.caller, this.protectedPaths, this.config);
   }
 
+  /** The policy without the rules that make an exception for this editor. */
+  forEditor(editor: string): Policy {
+    const applies = ({ written }: Rule): boolean => !written.exceptEditors?.includes(editor);
+    return this.withLayers(
+      this.layers.map((layer) => {
+        if (!layer.content) return layer;
+        const { call, read, prompt } = layer.content.rules;
+        const rules = { call: call.filter(applies), read: read.filter(applies), prompt: prompt.filter(applies) };
+        return { ...layer, content: { ...layer.content, rules } };
+      }),
+    );
+  }
+
   evaluatorFor(given: Subject): PolicyEvaluator {
     const isMember = this.caller.isMember === true;
     const switches =

@@ -76,6 +76,10 @@ function rules<Match extends z.ZodType>(match: Match) {
       handler: z.string().min(1).optional().describe('A JavaScript module that decides, relative to this file.'),
       reason: z.string().optional().describe('Shown to whoever is refused or asked.'),
       approver: approver.optional().describe('Who answers an "ask": the caller (default), an operator, or team:NAME.'),
+      exceptEditors: z
+        .array(z.string())
+        .optional()
+        .describe('The rule is skipped for `gateway stdio --editor` with one of these.'),
     })
     .refine(
       ({ action, handler }) => (action === undefined) !== (handler === undefined),

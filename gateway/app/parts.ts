@@ -32,8 +32,8 @@ import { Approvals } from '../approvals/approvals.ts';
 import { Inbox } from '../approvals/inbox.ts';
 import { ApprovalTable } from '../approvals/table.ts';
 import { Audit } from '../audit/audit.ts';
-import { RecentTools } from '../audit/recent-tools.ts';
 import { ConfigChanges } from '../audit/config-changes.ts';
+import { RecentTools } from '../audit/recent-tools.ts';
 import { AuditTable } from '../audit/table.ts';
 import { Usage } from '../audit/usage.ts';
 import { ClientNotifications } from '../calls/client-notifications.ts';
@@ -289,7 +289,17 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const guard = new EditorRulesGuard();
   const rates = new SharedRates(new RateTable(store), store.signals, log);
   const dispatcher: Dispatcher = new Dispatcher({
-    pipeline: new Pipeline({ states, catalogs, approvals, rates, resultHook, resultLimiter, audit, telemetry }),
+    pipeline: new Pipeline({
+      states,
+      catalogs,
+      approvals,
+      rates,
+      resultHook,
+      resultLimiter,
+      audit,
+      telemetry,
+      locations,
+    }),
     relay: new Relay(pool, catalogs, parked, tasks),
     subscriptions: new Subscriptions(pool, targets, tasks),
     notifications: new ClientNotifications(pool),

@@ -1,3 +1,4 @@
+import type { Locations } from '../../config/locations.ts';
 import type { Call } from '../../protocol/call.ts';
 import type { Reply } from '../../protocol/replies.ts';
 import type { Approvals } from '../approvals/approvals.ts';
@@ -13,6 +14,7 @@ import { admitStage } from './stages/admit.ts';
 import { approvalStage } from './stages/approval.ts';
 import { auditStage } from './stages/audit.ts';
 import { definitionStage } from './stages/definition.ts';
+import { editorDenialsStage } from './stages/editor-denials.ts';
 import { forwardStage } from './stages/forward.ts';
 import { maskedArgumentsStage } from './stages/masked-arguments.ts';
 import { nextRoundStage } from './stages/next-round.ts';
@@ -31,6 +33,7 @@ export interface PipelineServices {
   resultHook: ResultHook;
   resultLimiter: ResultLimiter;
   audit: Audit;
+  locations: Locations;
   telemetry: Telemetry;
 }
 
@@ -41,11 +44,22 @@ export class Pipeline {
   /** Back to the client. All of them run, whatever happened before. */
   readonly #outbound: Stage<PipelineCall>[];
 
-  constructor({ states, catalogs, approvals, rates, resultHook, resultLimiter, audit, telemetry }: PipelineServices) {
+  constructor({
+    states,
+    catalogs,
+    approvals,
+    rates,
+    resultHook,
+    resultLimiter,
+    audit,
+    telemetry,
+    locations,
+  }: PipelineServices) {
     this.#inbound = [
       admitStage(audit, telemetry),
       resolveStage(states),
       policyStage(),
+      editorDenialsStage(locations),
       maskedArgumentsStage(),
       pinStage(catalogs),
       approvalStage(approvals, rates),

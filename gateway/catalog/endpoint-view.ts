@@ -35,6 +35,7 @@ export class EndpointView {
   readonly #listeners = new Set<() => void>();
   #routing: RoutingTable | undefined;
   #isAnnouncing = false;
+  #forEditor: { from: Snapshot; snapshot: Snapshot } | undefined;
   #narrowed: { from: Snapshot; snapshot: Snapshot; filter: ProfileFilter } | undefined;
 
   constructor(
@@ -50,7 +51,7 @@ export class EndpointView {
 
   /** Under a profile it has only that profile's servers, so no name, URI or task id can lead to another. */
   get snapshot(): Snapshot {
-    const { snapshot } = this.owner;
+    const snapshot = this.#editorsSnapshot;
     const { profile } = this.options;
     if (profile === undefined) return snapshot;
     if (this.#narrowed?.from === snapshot) return this.#narrowed.snapshot;
@@ -60,6 +61,16 @@ export class EndpointView {
     const config = { ...snapshot.config, configuredServers: kept(snapshot.config.configuredServers) };
     this.#narrowed = { from: snapshot, filter, snapshot: { ...snapshot, config, bindings: kept(snapshot.bindings) } };
     return this.#narrowed.snapshot;
+  }
+
+  /** Only the gateway's owner can name an editor, because that lifts rules. */
+  get #editorsSnapshot(): Snapshot {
+    const { snapshot, caller } = this.owner;
+    const { editor } = this.options;
+    if (editor === undefined || caller.isMember || caller.isGuest) return snapshot;
+    if (this.#forEditor?.from !== snapshot)
+      this.#forEditor = { from: snapshot, snapshot: { ...snapshot, policy: snapshot.policy.forEditor(editor) } };
+    return this.#forEditor.snapshot;
   }
 
   /** How this endpoint's names are made. A per-server endpoint does not use it. */

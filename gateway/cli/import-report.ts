@@ -132,14 +132,14 @@ function oneLine(text: string): string {
   return text.replace(/[\r\n]/g, ' ');
 }
 
-function ruleLine({ match, action, project }: ServerReport['rules'][number]): string {
+function ruleLine({ match, action, project, exceptEditors }: ServerReport['rules'][number]): string {
   const tools = match?.tool
     ? [match.tool]
         .flat()
         .filter((tool) => !tool.includes('[_./]'))
         .join(', ')
     : 'every other tool';
-  return `Policy${project ? ` in ${project}` : ''}: ${action === 'ask' ? 'ask before' : 'reject'} ${tools}`;
+  return `Policy${project ? ` in ${project}` : ''}: ${action === 'ask' ? 'ask before' : 'reject'} ${tools}${exceptEditors ? `, except for ${exceptEditors.join(' and ')}` : ''}`;
 }
 
 export function printImport({ servers, skipped, notes: unread }: ImportReport): void {

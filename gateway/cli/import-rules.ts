@@ -1,3 +1,5 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { parseDocument } from '../../config/document.ts';
 import { addItem, setKey } from '../../config/edit.ts';
 import type { PlannedServer } from '../../config/editors/import-plan.ts';
@@ -6,6 +8,7 @@ import { valueAt } from '../../config/editors/values.ts';
 import { entriesIn, rewrite } from '../../config/entries.ts';
 import { trustableEntry } from '../../config/load.ts';
 import { type Locations, privateProject, type Project, projectsOf } from '../../config/locations.ts';
+import { BrokenFile } from '../../config/problems.ts';
 import { parseServersFile, type WrittenEntry } from '../../config/servers-file.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import { grantTrust, isTrusted, parseTrust } from '../../config/trust.ts';
@@ -24,6 +27,7 @@ export type PlannedRule = { server: string; file: string; project: Project | und
 
 /** What an editor denies in one project, or everywhere. */
 interface Denial {
+  editor: string;
   project: Project | undefined;
   /** Tools' exact names. */
   names?: string[];
@@ -52,18 +56,35 @@ function rejectsAll(server: string, existing: WrittenRule[]): boolean {
   return existing.some(({ action, match }) => action === 'reject' && digest(match ?? {}) === digest({ server }));
 }
 
-function rulesFor(server: string, denials: Denial[], existing: WrittenRule[]): WrittenRule[] {
-  const rejected = existing.flatMap(({ action, match: { tool = [], ...rest } = {} }) =>
-    action === 'reject' && digest(rest) === digest({ server }) ? tool : [],
-  );
-  const isMissing = (glob: string): boolean => glob !== '' && !rejected.includes(glob) && !rejected.includes('*');
-  const named = denials.flatMap(({ names = [], patterns = [] }) => [
-    ...names.map(escapeGlob).filter(isMissing),
-    ...patterns.map(globOf).filter(isMissing).flatMap(spellingsOf),
-  ]);
-  const tool = named.includes('*') ? ['*'] : [...new Set(named)];
-  const rules: WrittenRule[] = tool.length > 0 ? [{ match: { server, tool }, action: 'reject', reason: REASON }] : [];
+/** One rule for each set of editors that deny the same tools. It makes an exception for the other editors in `sharing`. */
+function rejectRules(server: string, denials: Denial[], existing: WrittenRule[], sharing: string[]): WrittenRule[] {
+  const deniersOf = new Map<string, string[]>();
+  for (const { editor, names = [], patterns = [] } of denials) {
+    const rejected = existing.flatMap(({ action, exceptEditors, match: { tool = [], ...rest } = {} }) =>
+      action === 'reject' && digest(rest) === digest({ server }) && !exceptEditors?.includes(editor) ? tool : [],
+    );
+    const isMissing = (glob: string): boolean => glob !== '' && !rejected.includes(glob) && !rejected.includes('*');
+    for (const glob of [
+      ...names.map(escapeGlob).filter(isMissing),
+      ...patterns.map(globOf).filter(isMissing).flatMap(spellingsOf),
+    ])
+      deniersOf.set(glob, [...(deniersOf.get(glob) ?? []), editor]);
+  }
+  const groups = new Map<string, { others: string[]; globs: string[] }>();
+  for (const [glob, deniers] of deniersOf) {
+    const others = sharing.filter((editor) => !deniers.includes(editor));
+    groups.set(others.join(), { others, globs: [...(groups.get(others.join())?.globs ?? []), glob] });
+  }
+  return [...groups.values()].map(({ others, globs }) => ({
+    match: { server, tool: globs.includes('*') ? ['*'] : globs },
+    action: 'reject',
+    reason: REASON,
+    ...(others.length > 0 && { exceptEditors: others }),
+  }));
+}
 
+function rulesFor(server: string, denials: Denial[], existing: WrittenRule[], sharing: string[] = []): WrittenRule[] {
+  const rules = rejectRules(server, denials, existing, sharing);
   const chosen = denials.map(({ onlyTools }) => onlyTools).reduce(commonTools, undefined);
   if (!chosen || rejectsAll(server, existing)) return rules;
   // A list that holds in only one project cannot go in the entry. A rule cannot say "all but these", so a first rule
@@ -74,7 +95,7 @@ function rulesFor(server: string, denials: Denial[], existing: WrittenRule[]): W
 
 /** Only what an entry in a repository says goes into that repository's policy. The rest stays in the gateway's home. */
 function denialsOf({ origins, file }: PlannedServer, locations: Locations): Denial[] {
-  return origins.flatMap(({ project, disabledTools, onlyTools, restrictions, inProjects }) => {
+  return origins.flatMap(({ editor, project, disabledTools, onlyTools, restrictions, inProjects }) => {
     const isOwnEntry = (project?.servers ?? locations.servers) === file;
     const own = project && privateProject(project.root, locations);
     return [
@@ -86,7 +107,7 @@ function denialsOf({ origins, file }: PlannedServer, locations: Locations): Deni
         patterns: one.restrictions.rejected,
         onlyTools: one.restrictions.onlyTools,
       })),
-    ];
+    ].map((denial) => ({ ...denial, editor: editor.id }));
   });
 }
 
@@ -112,17 +133,36 @@ function missingList({ name, isNew, project, file, entry }: PlannedServer, locat
 export function missingRules(server: PlannedServer, locations: Locations): PlannedRule[] {
   const { name } = server;
   const denials = denialsOf(server, locations).filter((denial) => rulesFor(name, [denial], []).length > 0);
+  const sharing = [...new Set(server.origins.flatMap(({ editor, isDisabled }) => (isDisabled ? [] : editor.id)))];
   const policyOf = ({ project }: Denial): string => project?.policy ?? locations.policy;
   const rules = [...new Map(denials.map((denial) => [policyOf(denial), denial.project]))].flatMap(([file, project]) => {
     const own = denials.filter((denial) => policyOf(denial) === file);
-    return rulesFor(name, own, existingRules(project, locations)).map((rule) => ({
-      server: name,
-      file,
-      project,
-      rule,
-    }));
+    // A repository's file is shared with people who use other editors.
+    return rulesFor(name, own, existingRules(project, locations), isInRepository(project) ? [] : sharing).map(
+      (rule) => ({
+        server: name,
+        file,
+        project,
+        rule,
+      }),
+    );
   });
   return [...rules, ...missingList(server, locations)];
+}
+
+/** Whether the global policy, or the user's own policy for any project, makes an exception for this editor. */
+export function hasExceptionsFor(editor: string, locations: Locations): boolean {
+  const folder = join(locations.home, 'projects');
+  const ofProjects = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name, 'policy.json')) : [];
+  return [locations.policy, ...ofProjects].some((file) => {
+    // A broken file is reported elsewhere. Without the option, its rules only apply to one more editor.
+    try {
+      return rulesIn(file, file !== locations.policy).some(({ exceptEditors }) => exceptEditors?.includes(editor));
+    } catch (error) {
+      if (error instanceof BrokenFile) return false;
+      throw error;
+    }
+  });
 }
 
 export function isInRepository(project: Project | undefined): boolean {

@@ -12,6 +12,7 @@ import { sameNameRules, toolListRules } from '../../config/editors/rules/common.
 import { type Table, tableAt, valueAt } from '../../config/editors/values.ts';
 import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import { UserError } from '../../system/error-text.ts';
+import { hasExceptionsFor } from './import-rules.ts';
 import { reasonToAsk } from './install-choices.ts';
 import type { LocalFacts, LocalOptions } from './install-facts.ts';
 import type { InstallPlan } from './install-plan.ts';
@@ -150,10 +151,11 @@ export function planLocal(facts: LocalFacts, options: LocalOptions): InstallPlan
       .filter((server) => !combined.includes(server)),
   });
 
+  const isExcepted = hasExceptionsFor(editor.id, locations);
   const launchWith = (words: (string[] | false | undefined)[]): Launch =>
     launchOf(editor, locations, {
       script: process.argv[1] as string,
-      options: words.flatMap((some) => some || []),
+      options: [...words.flatMap((some) => some || []), ...(isExcepted ? ['--editor', editor.id] : [])],
       teams: caller.teams,
       roots: placements.flatMap(({ candidate, place }) => (place === 'unchanged' ? [] : (candidate.root ?? []))),
       hasFolder: options.folder !== false,

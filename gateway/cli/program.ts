@@ -89,6 +89,7 @@ export function createProgram(): Command {
     .option('--profile <name>', 'offer only the servers and tools of this profile')
     .addOption(new Option('--names <form>', 'with short, leave the mcp__ prefix off').choices(['full', 'short']))
     .option('--editor-asks', 'the editor asks before each call, so do not ask again where no rule applies')
+    .option('--editor <name>', 'skip the rules that have this editor in exceptEditors')
     .option('--standalone', 'be the gateway, in this one process');
   withCommonOptions(program.command('background', { hidden: true })).action(async (options: CommonOptions) =>
     (await run()).background(options),

@@ -6,6 +6,7 @@ import type { FoundServer } from '../../config/editors/find.ts';
 import { type Origin, planImport, type PlannedServer } from '../../config/editors/import-plan.ts';
 import { isGatewayEntry } from '../../config/editors/own-entry.ts';
 import { projectsOf } from '../../config/locations.ts';
+import type { ViewOptions } from '../../config/view-options.ts';
 import type { ServerStatus } from '../admin/status.ts';
 import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
@@ -49,15 +50,18 @@ function whyNotStarted({ name, state, era, lastError }: ServerStatus): string | 
   return `The gateway could not start it. ${lastError ?? 'Run `gateway doctor`.'}`;
 }
 
-async function inspect(options: CommonOptions, secrets: string[], hasShortNames: boolean): Promise<WorkspaceState> {
+async function inspect(
+  options: CommonOptions,
+  secrets: string[],
+  view: Pick<ViewOptions, 'names' | 'editor'>,
+): Promise<WorkspaceState> {
   const { config, loader } = readConfig(contextOf(options), secrets);
   const { configuredServers } = config;
-  const list: CombinedList = { ...loader.settings().names, tools: [], ...(hasShortNames && { prefix: '' }) };
+  const list: CombinedList = { ...loader.settings().names, tools: [], ...(view.names === 'short' && { prefix: '' }) };
   let statuses: ServerStatus[] = [];
   if ([...configuredServers.values()].some(({ unusable }) => !unusable)) {
     await withAdmin(options, async (admin) => {
-      const listTools = (): Promise<CombinedList['tools']> =>
-        admin.run('tools', hasShortNames ? { names: 'short' } : {});
+      const listTools = (): Promise<CombinedList['tools']> => admin.run('tools', view);
       await listTools();
       // Each server's `startTimeout` limits this wait.
       while ((statuses = (await admin.run('status', {})).servers).some(({ state }) => state === 'connecting'))
@@ -80,13 +84,13 @@ export async function surveyEntries(editor: Editor, options: CommonOptions, hasS
   const { locations, caller } = contextOf(options);
   const secrets = await storedSecretNames(options);
   const { servers, skipped, faults } = planImport([editor], caller.workspace, locations, secrets);
+  const view = { names: hasShortNames ? ('short' as const) : undefined, editor: editor.id };
   // The editor will have a workspace even if this shell has none.
-  const here = await inspect({ ...options, workspace: caller.workspace ?? homedir() }, secrets, hasShortNames);
+  const here = await inspect({ ...options, workspace: caller.workspace ?? homedir() }, secrets, view);
   const states = new Map(projectsOf(caller.workspace, locations).map(({ root }) => [root, here]));
   const stateOf = async ({ project, isNew }: PlannedServer): Promise<WorkspaceState> => {
     if (!project || isNew) return here;
-    const state =
-      states.get(project.root) ?? (await inspect({ ...options, workspace: project.root }, secrets, hasShortNames));
+    const state = states.get(project.root) ?? (await inspect({ ...options, workspace: project.root }, secrets, view));
     states.set(project.root, state);
     return state;
   };

@@ -20,8 +20,8 @@ const SIGNAL_TIMEOUT_MS = 20_000;
 /** The command that editors launch. It loads the gateway's code only if it has to run a gateway itself. */
 export async function stdio(options: StdioCommandOptions): Promise<number> {
   const { locations, caller } = contextOf(options);
-  const { server, expose, profile, names, editorAsks } = options;
-  const view = { expose, profile, names, editorAsks };
+  const { server, expose, profile, names, editorAsks, editor } = options;
+  const view = { expose, profile, names, editorAsks, editor };
   if (options.standalone) {
     const { runStandalone } = await import('../app/modes.ts');
     return runStandalone(locations, { caller, only: server, options: view }, END_OF_INPUT_TIMEOUT_MS).then(() => 0);

@@ -57,7 +57,7 @@ export const SERVER_OPERATIONS = {
     summary: 'List or search the tools that the asker is offered.',
     audience: 'members',
     input: viewOptionsSchema
-      .pick({ profile: true, names: true })
+      .pick({ profile: true, names: true, editor: true })
       .extend({ query: z.string().optional(), limit: z.coerce.number().int().min(1).optional() }),
     run: (context, { query, limit, ...options }) =>
       withObservedContext(context, async (callerContext) => {

@@ -9,6 +9,7 @@ import { textOf } from '../../support/clients.ts';
 import { inProcessGateway } from '../../support/in-process.ts';
 import { hasNginx } from '../../support/nginx.ts';
 import { hasPostgres } from '../../support/postgres.ts';
+import { modernMeta, rawGateway } from '../../support/raw-client.ts';
 import { call, replicaPair } from '../../support/replicas.ts';
 import { sandbox } from '../../support/sandbox.ts';
 import { fake, official } from '../../support/servers.ts';
@@ -90,6 +91,45 @@ test('only its caller reads a result, while they may use the tool, and for an ho
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 3_600_001 });
   onTestFinished(() => vi.useRealTimers());
   expect(textOf(await client.call(READ, { id }))).toContain('no such result');
+});
+
+test('secrets stay masked in what is stored, also one that is a fixed argument', async () => {
+  const box = sandbox();
+  const secret = 'plum-9f8e7d6c5b4a39281706';
+  await box.run(['secret', 'set', 'key'], { input: secret });
+  box.configure({
+    s: {
+      ...fake(box, { tools: ['tell'] }).entry,
+      maxResult: LIMIT,
+      tools: { tell: { arguments: { key: '${secret:key}' } } },
+    },
+  });
+  const gateway = await inProcessGateway(box);
+  const client = await gateway.connect();
+  const text = await readAll((input) => client.call(READ, input), await client.call('mcp__s__tell', { log: LOG }));
+  const kept = [text, await gateway.endpoints.store.tables().selectFrom('stored_result_parts').selectAll().execute()];
+  expect(text).toMatch(/line 899.*"key":"/s);
+  expect(JSON.stringify([kept, await gateway.admin.audit.read({ limit: 50 })])).not.toContain(secret);
+});
+
+test.each([
+  ['legacy', 'tasks/result', undefined],
+  ['modern', 'tasks/get', modernMeta({ extensions: { 'io.modelcontextprotocol/tasks': {} } })],
+])("a %s task's result is cut too", async (era, method, _meta) => {
+  const box = sandbox();
+  const extend = box.write(
+    'task.mjs',
+    `export default ({ tools, methods, text }) => {
+      const [task, result] = [{ taskId: 'one', status: 'completed' }, text('x'.repeat(9000))];
+      tools.job = () => (${era === 'modern'} ? { resultType: 'task', ...task } : { task });
+      Object.assign(methods, { 'tasks/result': () => result, 'tasks/get': () => ({ ...task, result }) });
+    };`,
+  );
+  const client = await rawGateway(box.configure({ s: { ...fake(box, { era, extend }).entry, maxResult: LIMIT } }));
+  const created = (await client.call('mcp__s__job', {}, { _meta, task: _meta ? undefined : {} })).result;
+  const { result } = await client.request(method, { taskId: (created.task ?? created).taskId, _meta });
+  const read = async (input) => (await client.call(READ, input)).result;
+  expect(await readAll(read, result.result ?? result)).toBe('x'.repeat(9000));
 });
 
 test('a result stays whole where the model could not read the rest', async () => {
