@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import { switchedOff } from '../../../policy/switched-off.ts';
+import type { AdminAction } from '../../audit/administration.ts';
+import type { Audit } from '../../audit/audit.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import type { EndpointView } from '../../catalog/endpoint-view.ts';
 import { foldName, type Listed, suggestionsFor, toolsMeant } from '../../catalog/tool-lookup.ts';
@@ -14,11 +16,13 @@ import {
   DISCOVERY_TIMEOUT_MS,
   noInput,
   operationsUsing,
+  recordAction,
   withCallerContext,
   withObservedContext,
 } from './operation.ts';
 
 export interface ToolOperationServices extends CallerServices, SwitchServices {
+  audit: Audit;
   replicas: Replicas;
 }
 
@@ -134,11 +138,14 @@ async function storedNames(callerContext: CallerContext): Promise<StoredNames> {
 /** A browser acts on the workspace that `status` shows it. A command acts on the folder where it is run, and no other. */
 function changing(
   context: AdminContext<ToolOperationServices>,
+  action: AdminAction,
   work: (callerContext: CallerContext) => Promise<Change>,
 ): Promise<Change> {
   return (context.grant ? withObservedContext : withCallerContext)(context, async (callerContext) => {
     const change = await work(callerContext);
-    if (change.outcome === 'changed' && context.services.replicas.id)
+    if (change.outcome !== 'changed') return change;
+    await recordAction(context, action, { server: change.server, details: { tool: change.tool } });
+    if (context.services.replicas.id)
       change.notes.push('If other replicas have their own copy of that file, make the same change there.');
     return change;
   });
@@ -152,7 +159,10 @@ export const TOOL_OPERATIONS = {
     summary: 'Switch a server, or some of its tools, on or off in servers.json.',
     input: changeInput.extend({ enabled: z.boolean() }),
     output: changeSchema,
-    run: (context, input) => changing(context, (callerContext) => switchServer(context.services, callerContext, input)),
+    run: (context, input) =>
+      changing(context, input.enabled ? 'server.enable' : 'server.disable', (callerContext) =>
+        switchServer(context.services, callerContext, input),
+      ),
   }),
   allow: operation({
     method: 'POST',
@@ -160,7 +170,8 @@ export const TOOL_OPERATIONS = {
     summary: "Write a rule that approves a server's tools, or some of them.",
     input: changeInput,
     output: changeSchema,
-    run: (context, input) => changing(context, (callerContext) => allowTools(context.services, callerContext, input)),
+    run: (context, input) =>
+      changing(context, 'policy.allow', (callerContext) => allowTools(context.services, callerContext, input)),
   }),
   lookUpTool: operation({
     method: 'GET',

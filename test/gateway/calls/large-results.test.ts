@@ -36,7 +36,8 @@ async function limited(settings = { defaults: { maxResult: LIMIT } }) {
 
 async function readAll(read, first) {
   let text = first.content[0].text;
-  for (let { id, nextOffset: offset } = aboutOf(first); offset !== undefined;) {
+  const { id, nextOffset } = aboutOf(first);
+  for (let offset = nextOffset; offset !== undefined;) {
     const page = await read({ id, offset });
     expect(sizeOf(page)).toBeLessThanOrEqual(LIMIT);
     expect(page.content[0].text.isWellFormed()).toBe(true);

@@ -128,7 +128,7 @@ test.each([
 });
 
 test('whatever is renamed, no two tools share a name', () => {
-  const name = fc.constantFrom(...'abcdef');
+  const name = fc.constantFrom('a', 'b', 'c', 'd', 'e', 'f');
   fc.assert(
     fc.property(fc.uniqueArray(name), fc.dictionary(name, fc.record({ name })), (tools, overrides) => {
       const { renames } = renamesOf(overrides, tools);

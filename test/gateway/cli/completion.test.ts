@@ -62,11 +62,11 @@ test.each([
 });
 
 test.for([
-  ['bash', ['--norc'], 'eval "$(gateway completion bash)"'],
-  ['zsh', ['-f'], 'autoload compinit; compinit -u -D; eval "$(gateway completion zsh)"'],
-])('Tab completes in %s', async ([shell, flags, setUp], { skip }) => {
+  ['bash', '--norc', 'eval "$(gateway completion bash)"'],
+  ['zsh', '-f', 'autoload compinit; compinit -u -D; eval "$(gateway completion zsh)"'],
+])('Tab completes in %s', async ([shell, flag, setUp], { skip }) => {
   skip(!hasProgram(shell) || !hasProgram('tmux'));
-  const terminal = new Terminal(box, [`PATH=${env.PATH}`, shell, ...flags]);
+  const terminal = new Terminal(box, [`PATH=${env.PATH}`, shell, flag]);
   terminal.press(`${setUp}; echo loaded-$?`, 'Enter');
   await terminal.shows(/loaded-0/);
   for (const [typed, completed] of [...LINES, ['gateway call sort o', 'gateway call sort order=']]) {
