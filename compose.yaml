@@ -28,7 +28,7 @@ services:
       MCP_PATH: /mcp
     volumes:
       - gateway:/data
-      # What npx downloads.
+      # npm's cache.
       - packages:/home/node
 
   postgres:

@@ -5,6 +5,7 @@ import { UserError } from '../system/error-text.ts';
 import type { Secrets } from '../system/secrets.ts';
 import { parseEnvFile } from './env-file.ts';
 import { allProjectsOf, folderName, type Locations, type Project, userFolder } from './locations.ts';
+import { LockReader, UntrustedLock } from './lock-file.ts';
 import { formatProblem, type Problem, startOf } from './problems.ts';
 import type { ResolveContext, Server } from './resolve.ts';
 import type { WrittenSandbox } from './sandbox.ts';
@@ -58,6 +59,8 @@ export function trustableEntry(project: Project, { name, digest }: WrittenEntry)
 
 /** Merges the global and project files for a caller, from their last good content. */
 export class ConfigLoader {
+  readonly locks: LockReader;
+
   constructor(
     private readonly locations: Locations,
     private readonly watcher: FileWatcher,
@@ -65,7 +68,9 @@ export class ConfigLoader {
     private readonly secret: ReadSecret,
     /** Reads a member's own secret, or without a member the owner's. */
     private readonly userSecret: (member: string | undefined, name: string) => string | undefined = () => undefined,
-  ) {}
+  ) {
+    this.locks = new LockReader(locations, watcher);
+  }
 
   settings(): Settings {
     const { value, faults } = this.#serversFile(this.locations.servers, 'global');
@@ -167,6 +172,7 @@ export class ConfigLoader {
         isMember,
         globalSandbox: project && !project.isPrivate ? this.#globalSandbox(name) : undefined,
         file: file === join(this.locations.home, 'servers.json') ? undefined : file,
+        lock: { file, find: (spec) => this.locks.find({ server: name, file, project: project?.root }, spec) },
         readEnvFile: (path) => this.#readEnvFile(path),
         secret: this.secret,
         secrets: this.secrets,
@@ -178,6 +184,7 @@ export class ConfigLoader {
         secret: (secret) => this.userSecret(isMember ? user : undefined, secret),
       });
     } catch (error) {
+      if (error instanceof UntrustedLock) return { kind: 'untrusted', reason: error.message };
       if (error instanceof UserError) return { kind: 'invalid', reason: error.message };
       throw error;
     }

@@ -8,6 +8,8 @@ import type { PathGrants } from '../system/sandbox/grants.ts';
 import { isSecretName, type SecretSink } from '../system/secrets.ts';
 import type { Builtin, BuiltinOptions } from './builtin-options.ts';
 import { withHome } from './locations.ts';
+import type { LockedPackage, PackageRef } from './lock-file.ts';
+import { parseNpx, withSpec } from './npx.ts';
 import { remoteTarget, type RemoteTarget } from './remote-target.ts';
 import { limitSandbox, MEMBER_SANDBOX, resolveSandbox, type Sandbox, type WrittenSandbox } from './sandbox.ts';
 import { registerIfSecret, registerSecretArguments } from './secret-values.ts';
@@ -30,6 +32,8 @@ export interface LocalTarget {
   ownFolders: PathGrants;
   /** The root of the project whose entry this is. */
   project: string | undefined;
+  /** Set if the command is an `npx` that an installed copy can replace. */
+  package?: PackageRef | undefined;
   /** The member whose process this is. `bindServer` sets it, unless all users share the server. */
   member?: string;
 }
@@ -81,6 +85,8 @@ export interface ResolveContext extends Pick<Variables, 'user' | 'userValues'> {
   globalSandbox?: WrittenSandbox | undefined;
   /** The file that has the entry, unless that is the home's own servers.json. */
   file: string | undefined;
+  /** The servers.json that has the entry, and a reader of the entry's record in the lock beside it. */
+  lock: { file: string; find(spec: string): LockedPackage | undefined };
   readEnvFile(path: string): Record<string, string>;
   secret: ReadSecret;
   secrets: SecretSink;
@@ -183,9 +189,13 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
   const folder =
     chosen ?? (context.isProject ? context.base : behaviour.scope === 'shared' ? undefined : context.workspace);
   const cwd = folder ?? homedir();
+  const npx = parseNpx(command, args);
+  const locked = npx && context.lock.find(npx.spec);
+  // An upgrade may rewrite the version in the arguments. It is still the same server, with the same pins and answers.
+  const firstArgs = locked?.firstSpec ? withSpec(args, locked.spec, locked.firstSpec) : undefined;
   // The folder is part of the identity, because the same command can be a different program in another folder. The home
   // folder is written as `~`, because its path may differ between replicas.
-  const identity = digest([command, args, folder ?? '~']);
+  const identity = digest([command, firstArgs ?? args, folder ?? '~']);
   const setting = entry.sandbox ?? defaults.sandbox ?? (context.isMember ? MEMBER_SANDBOX : undefined);
   const wanted = resolveSandbox({ setting, base: context.base }, variables);
   if (wanted && context.isMember) wanted.isForMember = true;
@@ -200,6 +210,14 @@ export function resolveServer(name: string, entry: ServerEntry, defaults: Behavi
     sandbox: limit ? limitSandbox(wanted, limit) : wanted,
     ownFolders: { read: [], write: [] },
     project: context.isProject ? context.base : undefined,
+  };
+  target.package = npx && {
+    ...npx,
+    server: name,
+    file: context.lock.file,
+    project: target.project,
+    firstSpec: locked && (locked.firstSpec ?? locked.spec),
+    followsWorkspace: !chosen && !context.isProject,
   };
   return { name, ...behaviour, target, identity, fingerprint: digest([identity, env]) };
 }

@@ -254,6 +254,13 @@ export const projectFileSchema = z.strictObject({
   defaults: behaviourSchema.prefault({}).describe("Applies to this file's entries where they are silent."),
 });
 
+const registryUrl = z.url({ protocol: /^https?$/, error: 'must be an address that starts with https:// or http://' });
+
+const registry = z.union(
+  [registryUrl, z.strictObject({ url: registryUrl, headers: z.record(z.string(), text).optional() })],
+  'must be an address that starts with https:// or http://, or an object with "url" and "headers"',
+);
+
 export const globalFileSchema = projectFileSchema.extend({
   expose: exposeSchema
     .default('all')
@@ -263,6 +270,10 @@ export const globalFileSchema = projectFileSchema.extend({
     .record(z.string().regex(/^[\w.-]{1,128}$/, 'may hold only letters, digits, ".", "-" and "_"'), profile)
     .optional()
     .describe('Named subsets of the servers and tools, which a client chooses with --profile or ?profile=.'),
+  registries: z
+    .array(registry)
+    .default(['https://registry.modelcontextprotocol.io'])
+    .describe('The MCP registries that `gateway registry` and `gateway add --registry` use, in order.'),
   limits: limits.prefault({}),
   audit: audit.prefault({}),
   notify: notifySchema.optional().describe('Webhooks for waiting approvals, changed tools and failing servers.'),

@@ -12,7 +12,7 @@ const trustSchema = z.object({
   projects: z.record(z.string(), z.record(z.string(), z.string())),
 });
 
-/** One thing in a project that a person can trust: `server:<name>` or `policy`, with the digest of its content. */
+/** One thing in a project that a person can trust: `server:<name>`, `lock:<name>` or `policy`, with the digest of its content. */
 export interface Trustable {
   root: string;
   item: string;
@@ -27,14 +27,18 @@ export function parseTrust(text: string, file: string): TrustRecord {
   return value.projects;
 }
 
+export function readTrust(file: string): TrustRecord {
+  const text = readTextFile(file)?.text;
+  return text === undefined ? {} : parseTrust(text, file);
+}
+
 export function isTrusted(record: TrustRecord | undefined, { root, item, digest }: Trustable): boolean {
   return record?.[root]?.[item] === digest;
 }
 
 /** The caller must hold the lock on config edits. */
 export async function grantTrust(file: string, granted: Trustable[]): Promise<void> {
-  const text = readTextFile(file)?.text;
-  const projects = text === undefined ? {} : parseTrust(text, file);
+  const projects = readTrust(file);
   for (const { root, item, digest } of granted) projects[root] = { ...projects[root], [item]: digest };
   await writeAtomically(file, `${JSON.stringify({ version: VERSION, projects }, null, 2)}\n`);
 }

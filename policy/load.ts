@@ -1,6 +1,7 @@
 import { dirname, join, relative } from 'node:path';
 import type { Caller, Config } from '../config/load.ts';
 import type { Locations } from '../config/locations.ts';
+import { lockFileOf } from '../config/lock-file.ts';
 import { formatProblem, type Problem, startOf } from '../config/problems.ts';
 import { isTrusted, type Trustable, type TrustRecord } from '../config/trust.ts';
 import type { FileWatcher } from '../config/watch.ts';
@@ -69,6 +70,7 @@ export class PolicyLoader {
     const own = new ProtectedPaths([
       locations.home,
       locations.servers,
+      lockFileOf(locations.servers),
       locations.policy,
       join(folder, 'teams'),
       ...handlers.map(({ path }) => path),

@@ -34,6 +34,7 @@ const INLINED = [
   'kysely',
   'pino',
   'prom-client',
+  'semver',
   'stemmer',
   'zod',
 ];

@@ -21,7 +21,7 @@ test('the errors page has exactly the codes that exist', () => {
 
 test('every setting and every key of an entry is documented', () => {
   const settings = Object.entries(DEFAULT_SETTINGS).flatMap(([group, values]) =>
-    typeof values === 'object' ? Object.keys(values).map((key) => `${group}.${key}`) : group,
+    typeof values === 'object' && !Array.isArray(values) ? Object.keys(values).map((key) => `${group}.${key}`) : group,
   );
   const text = page('docs/reference/configuration.md');
   expect([...settings, ...Object.keys(entrySchema.shape)].filter((key) => !text.includes(`\`${key}\``))).toEqual([]);

@@ -6,6 +6,7 @@ import type { ConfigLoader } from '../../config/load.ts';
 import { type Locations, userFolder } from '../../config/locations.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import type { SignIns } from '../../connectors/oauth/sign-ins.ts';
+import type { Packages } from '../../connectors/packages/packages.ts';
 import { bindServer, type Pool, type ServerBinding } from '../../connectors/pool.ts';
 import type { UserSecrets } from '../../connectors/vault/user-secrets.ts';
 import type { Store } from '../../store/store.ts';
@@ -33,6 +34,7 @@ export interface OffboardingServices {
   identityCache: IdentityCache;
   callerContexts: CallerContexts;
   pool: Pool;
+  packages: Packages;
   catalogTable: CatalogTable;
   approvalTable: ApprovalTable;
   userSecrets: UserSecrets;
@@ -94,6 +96,7 @@ export class Offboarding {
     try {
       if (readTextFile(marker)?.text === String(removedAt) || !existsSync(locations.home)) return;
       await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+      await this.services.packages.store.removeMember(user);
       await writeAtomically(marker, String(removedAt));
     } catch (error) {
       log.error({ user }, `Delete ${folder}. Until then, this user's name is refused here: ${errorText(error)}`);

@@ -63,6 +63,7 @@ export class Gateway {
 
   /** Starts the work that only a process that serves clients does, and that a command's own gateway does not. */
   startServing(): void {
+    this.parts.admin.packageUpkeep.start();
     const { notifier, vault } = this.parts.admin;
     this.parts.lifecycle.configChanges.start();
     notifier.sender.start();
@@ -74,12 +75,14 @@ export class Gateway {
   /** Refuses new calls, gives those in flight `timeout` milliseconds to finish, and stops every server. */
   async drain(timeout = this.limits.drainTimeout): Promise<void> {
     const { watcher, vaultWatch, dispatcher, catalogs, pool, authorizations, signIns } = this.parts.admin;
+    const { packages, packageUpkeep } = this.parts.admin;
     watcher.close();
     vaultWatch.stop();
     this.parts.lifecycle.configChanges.stop();
+    packageUpkeep.stop();
     await waitAtMost(timeout, Promise.all([dispatcher.drain(), this.parts.endpoints.replicaRpc.answered()]));
     catalogs.configure([]);
-    await Promise.all([pool.close(), authorizations.close(), this.#reaping]);
+    await Promise.all([pool.close(), packages.close(), authorizations.close(), this.#reaping]);
     await Promise.all([signIns.close(), this.parts.admin.notifier.close()]);
     await this.parts.identity.outbound.close();
   }

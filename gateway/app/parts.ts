@@ -10,7 +10,10 @@ import { CommandLauncher } from '../../connectors/launcher.ts';
 import { OAuthRecords } from '../../connectors/oauth/records.ts';
 import { SignIns } from '../../connectors/oauth/sign-ins.ts';
 import { OutboundFetch } from '../../connectors/outbound-fetch.ts';
+import { PackageLauncher } from '../../connectors/packages/launcher.ts';
+import { Packages } from '../../connectors/packages/packages.ts';
 import { Pool } from '../../connectors/pool.ts';
+import { Registries } from '../../connectors/registry/registries.ts';
 import { BlockTable } from '../../connectors/sandbox/block-table.ts';
 import { SandboxLauncher } from '../../connectors/sandbox/launcher.ts';
 import { StoredSecrets } from '../../connectors/vault/stored-secrets.ts';
@@ -28,6 +31,8 @@ import { createLog } from '../../system/log.ts';
 import { Secrets } from '../../system/secrets.ts';
 import { Health } from '../admin/health.ts';
 import { Offboarding } from '../admin/offboarding.ts';
+import { Upgrades } from '../admin/packages/upgrades.ts';
+import { PackageUpkeep } from '../admin/packages/upkeep.ts';
 import { Approvals } from '../approvals/approvals.ts';
 import { Inbox } from '../approvals/inbox.ts';
 import { ApprovalTable } from '../approvals/table.ts';
@@ -121,6 +126,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const watcher = new FileWatcher(() => {
     try {
       callerContexts.reload();
+      packageUpkeep.applyLocks();
       log.info('Read the config again.');
       void configChanges.check();
     } catch (error) {
@@ -158,8 +164,16 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       ),
     publicUrl,
   });
+  const sandboxLauncher = new SandboxLauncher(new CommandLauncher(children), locations, sandboxBlocks);
+  const packages = new Packages({ locations, watcher, children, launcher: sandboxLauncher, log, secrets });
+  const packageLauncher = new PackageLauncher(sandboxLauncher, packages);
+  const registries = new Registries({
+    configured: () => settings().registries,
+    variables: { env, workspace: undefined, secret: (name) => storedSecrets.read(name) },
+    fetch: outbound.fetch,
+  });
   const dialer = new Dialer({
-    launcher: new SandboxLauncher(new CommandLauncher(children), locations, sandboxBlocks),
+    launcher: packageLauncher,
     children,
     env,
     log,
@@ -188,6 +202,8 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
         catalogs,
         signIns,
         authorizations,
+        packages,
+        registries,
         storedResults,
         recentTools,
       }),
@@ -228,6 +244,8 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   pool.observer = catalogs;
   const callerContexts: CallerContexts = new CallerContexts({ watcher, config, policy: policies, pool, catalogs, log });
   settings = () => callerContexts.settings;
+  const packageServices = { packages, packageLauncher, dialer, pool, catalogs, callerContexts, limits, log, secrets };
+  const packageUpkeep: PackageUpkeep = new PackageUpkeep(packageServices);
 
   // Sign-ins, identity, approvals, the audit log and telemetry.
   const isStopping = (): boolean => dispatcher.isDraining;
@@ -245,6 +263,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const identityCache: IdentityCache = new IdentityCache(store, (user, time) => offboarding.endLocally(user, time));
   const tokens = new Tokens(store, (user) => Promise.all([identityCache.changed(), users.teamsChanged(user)]));
   const offboarding = new Offboarding({
+    packages,
     ...signInServices,
     store,
     locations,
@@ -303,7 +322,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
     relay: new Relay(pool, catalogs, parked, tasks),
     subscriptions: new Subscriptions(pool, targets, tasks),
     notifications: new ClientNotifications(pool),
-    ownToolResolver: new OwnToolResolver(targets, guard, locations, secrets),
+    ownToolResolver: new OwnToolResolver(targets, guard, locations, secrets, registries),
     resultHook,
     resultLimiter,
     guard,
@@ -371,6 +390,10 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       inbox: new Inbox(approvalTable, vault, limits),
       audit,
       recentTools,
+      packages,
+      packageUpkeep,
+      upgrades: new Upgrades(packageServices),
+      registries,
       usage: new Usage(auditTable),
       health: new Health(store, audit, vault),
       telemetry,

@@ -26,36 +26,40 @@ async function untilSignedIn(admin: Admin, id: string): Promise<void> {
   while ((await admin.run('awaitSignIn', { id }))?.isPending);
 }
 
-export function authorize(
-  server: string,
-  options: CommonOptions & { browser: boolean; device?: boolean },
-): Promise<number> {
-  return withAdmin(options, async (admin) => {
-    const { id, url, userCode, expiresAt, isOwn } = await admin.run('authorize', {
-      server,
-      way: options.device ? 'device' : 'browser',
-    });
-    const signedIn = untilSignedIn(admin, id);
-    const interrupted = new Promise<'interrupted'>((resolve) =>
-      untilInterrupted().addEventListener('abort', () => resolve('interrupted')),
+type SignInOptions = CommonOptions & { browser: boolean; device?: boolean };
+
+/** Leads the person through a sign-in. Resolves with false if they interrupt it. */
+export async function signIn(admin: Admin, server: string, options: SignInOptions): Promise<boolean> {
+  const { id, url, userCode, expiresAt, isOwn } = await admin.run('authorize', {
+    server,
+    way: options.device ? 'device' : 'browser',
+  });
+  const signedIn = untilSignedIn(admin, id);
+  const interrupted = new Promise<'interrupted'>((resolve) =>
+    untilInterrupted().addEventListener('abort', () => resolve('interrupted')),
+  );
+  let stopReading: (() => void) | undefined;
+  if (url && isOwn) {
+    say(`Open this link on any device to sign in to ${server}. The gateway first asks that browser who you are.`);
+    print(options.json ? JSON.stringify({ server, url, userCode, expiresAt }) : url);
+    if (options.browser && !options.device) void openBrowser(url, process.env);
+  } else if (url) {
+    const minutes = Math.max(1, Math.round((Date.parse(expiresAt) - Date.now()) / 60_000));
+    say(
+      `Open this link to sign in to ${server}. It works once, within ${minutes} ${minutes === 1 ? 'minute' : 'minutes'}.`,
     );
-    let stopReading: (() => void) | undefined;
-    if (url && isOwn) {
-      say(`Open this link on any device to sign in to ${server}. The gateway first asks that browser who you are.`);
-      print(options.json ? JSON.stringify({ server, url, userCode, expiresAt }) : url);
-      if (options.browser && !options.device) void openBrowser(url, process.env);
-    } else if (url) {
-      const minutes = Math.max(1, Math.round((Date.parse(expiresAt) - Date.now()) / 60_000));
-      say(
-        `Open this link to sign in to ${server}. It works once, within ${minutes} ${minutes === 1 ? 'minute' : 'minutes'}.`,
-      );
-      print(options.json ? JSON.stringify({ server, url, userCode, expiresAt }) : url);
-      if (userCode) say(`The code is ${userCode}`);
-      else if (!options.browser) say(PASTE);
-      else void openBrowser(url, process.env).then((opened) => opened || say(`No browser opened. ${PASTE}`));
-      if (!userCode) stopReading = acceptPasted(admin, id);
-    }
-    if ((await Promise.race([signedIn, interrupted]).finally(stopReading)) === 'interrupted') return 1;
+    print(options.json ? JSON.stringify({ server, url, userCode, expiresAt }) : url);
+    if (userCode) say(`The code is ${userCode}`);
+    else if (!options.browser) say(PASTE);
+    else void openBrowser(url, process.env).then((opened) => opened || say(`No browser opened. ${PASTE}`));
+    if (!userCode) stopReading = acceptPasted(admin, id);
+  }
+  return (await Promise.race([signedIn, interrupted]).finally(stopReading)) !== 'interrupted';
+}
+
+export function authorize(server: string, options: SignInOptions): Promise<number> {
+  return withAdmin(options, async (admin) => {
+    if (!(await signIn(admin, server, options))) return 1;
 
     const status = (await admin.run('status', {})).servers.find(({ name }) => name === server);
     const works = status?.state !== 'failed' && status?.state !== 'needs-auth';

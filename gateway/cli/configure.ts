@@ -1,52 +1,35 @@
-import { addEntry, entriesIn, InvalidEntry, projectToEdit, removeEntry, withConfigLock } from '../../config/entries.ts';
-import { type Config, trustableEntry } from '../../config/load.ts';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesIn, removeEntry, withConfigLock } from '../../config/entries.ts';
+import { type Config, type ConfigLoader, trustableEntry } from '../../config/load.ts';
 import { allProjectsOf } from '../../config/locations.ts';
+import { unlock } from '../../config/lock-edits.ts';
+import { type LockedPackage, lockFileOf, trustableLock } from '../../config/lock-file.ts';
 import { formatProblem } from '../../config/problems.ts';
 import { readTextFile } from '../../config/text-file.ts';
-import { grantTrust } from '../../config/trust.ts';
+import { grantTrust, isTrusted } from '../../config/trust.ts';
 import { type LoadedPolicy, PolicyLoader } from '../../policy/load.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Secrets } from '../../system/secrets.ts';
 import { agrees, howToAgree, willAsk } from './consent.ts';
 import { type CommandContext, type CommonOptions, contextOf } from './context.ts';
-import { entryFrom, type EntryOptions, writtenSecrets } from './new-entry.ts';
 import { readConfig } from './read-config.ts';
-import { indent, print, printJson, printTable, say, UsageError } from './terminal.ts';
-import { visibilityNotes } from './visibility-notes.ts';
+import { indent, print, printJson, printTable, say } from './terminal.ts';
 
 /**
  * The commands that read and edit the config files. They need no running gateway, and a running one notices the change
  * by itself.
  */
 
-function readFiles(context: CommandContext): { config: Config; policy: LoadedPolicy; secrets: Secrets } {
+function readFiles(context: CommandContext): {
+  config: Config;
+  policy: LoadedPolicy;
+  secrets: Secrets;
+  loader: ConfigLoader;
+} {
   const { config, secrets, loader, watcher } = readConfig(context);
   const policies = new PolicyLoader(context.locations, watcher, { runner: () => async () => undefined });
-  return { config, secrets, policy: policies.load(context.caller, config, loader.trust().value) };
-}
-
-export async function add(
-  name: string,
-  words: string[],
-  options: CommonOptions & EntryOptions & { global?: boolean; force?: boolean },
-): Promise<void> {
-  const context = contextOf(options);
-  const { locations, caller } = context;
-  const project = options.global ? undefined : projectToEdit(caller.workspace, locations);
-  const entry = entryFrom(words, options, project);
-  const file = await addEntry(locations, project, name, entry, options.force).catch((error: unknown) => {
-    throw error instanceof InvalidEntry ? new UsageError(`Nothing was written. ${error.message}`) : error;
-  });
-  if (options.json) printJson({ name, source: project ? 'project' : 'global', file });
-  say(`Added "${name}" to ${file}.`);
-  const exposed = project ? writtenSecrets(entry).join(' and ') : '';
-  if (exposed) say(`That file now holds the value of ${exposed}. Before you commit it, write \${A_VARIABLE} there.`);
-  if (options.oauth) say(`Sign in with \`gateway authorize ${name}\`.`);
-  const configured = readFiles(context).config.configuredServers.get(name);
-  if (configured && configured.written.place.file !== file)
-    say(`Here, the entry in ${configured.written.place.file} takes its place.`);
-  else if (configured?.unusable) say(`It cannot be used from this shell yet. ${configured.unusable.reason}`);
-  for (const note of await visibilityNotes(name, readConfig(context).loader.settings(), options)) say(note);
+  return { config, secrets, loader, policy: policies.load(context.caller, config, loader.trust().value) };
 }
 
 export async function remove(name: string, options: CommonOptions & { global?: boolean }): Promise<void> {
@@ -63,6 +46,14 @@ export async function remove(name: string, options: CommonOptions & { global?: b
   const file = await removeEntry(locations, project, name);
   if (options.json) printJson({ name, source: project ? 'project' : 'global', file });
   say(`Removed "${name}" from ${file}.`);
+  try {
+    await unlock(locations, { file, server: name });
+    if (!existsSync(join(locations.home, 'packages'))) return;
+    await (await import('./admin-access.ts')).withAdmin(options, (admin) => admin.run('prunePackages', {}));
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    say(`Its package is left for later. ${error.message}`);
+  }
 }
 
 export function list(options: CommonOptions): number {
@@ -90,15 +81,51 @@ export function list(options: CommonOptions): number {
   return config.faults.length > 0 ? 1 : 0;
 }
 
+/** A lock's record is mostly hashes. This is what a person can judge: each package, where it is from, and if it runs scripts. */
+function summaryOfLock({ name, version, integrity, firstSpec, packages }: LockedPackage): object {
+  const lines = Object.entries(packages).map(([path, one]) =>
+    [
+      `${typeof one.name === 'string' ? one.name : path.split('node_modules/').at(-1)}@${one.version}`,
+      one.resolved && `from ${one.resolved}`,
+      one.hasInstallScript && 'with an install script',
+    ]
+      .filter(Boolean)
+      .join(' '),
+  );
+  return { name, version, integrity, upgradedFrom: firstSpec, packages: lines };
+}
+
+function titleOf(item: string): string {
+  const [kind, server] = item.split(':');
+  return kind === 'policy'
+    ? 'The policy'
+    : kind === 'lock'
+      ? `The locked packages of "${server}"`
+      : `Server "${server}"`;
+}
+
 /** Shows exactly the content whose digest is then recorded, so a file that changes meanwhile stays untrusted. */
 export async function trust(options: CommonOptions & { yes?: boolean; dryRun?: boolean }): Promise<number> {
   const context = contextOf(options);
-  const { config, policy } = readFiles(context);
-  const entries = [...config.configuredServers.values()].flatMap(({ written, project, unusable }) =>
-    project && unusable?.kind === 'untrusted'
-      ? [{ ...trustableEntry(project, written), file: written.place.file, content: written.written }]
-      : [],
-  );
+  const { config, policy, loader } = readFiles(context);
+  const entries = [...config.configuredServers.values()].flatMap(({ written, project, unusable }) => {
+    if (!project || unusable?.kind !== 'untrusted') return [];
+    const { root, servers: file } = project;
+    const entry = trustableEntry(project, written);
+    const locked = loader.locks.untrusted({ server: written.name, file, project: root });
+    return [
+      ...(isTrusted(loader.trust().value, entry) ? [] : [{ ...entry, file, content: written.written }]),
+      ...(locked
+        ? [
+            {
+              ...trustableLock(root, written.name, locked).current,
+              file: lockFileOf(file),
+              content: summaryOfLock(locked),
+            },
+          ]
+        : []),
+    ];
+  });
   const policies = policy.untrusted.map(({ content, handlerFiles, ...rest }) => ({
     ...rest,
     content: content.content,
@@ -115,7 +142,7 @@ export async function trust(options: CommonOptions & { yes?: boolean; dryRun?: b
   // With --json, stdout is for the JSON, but a person who is asked must still see the content, so it goes to stderr.
   const show = options.json ? say : print;
   for (const { item, file, content, handlers } of options.json && !(isOpen && willAsk(options)) ? [] : items) {
-    show(`${item === 'policy' ? 'The policy' : `Server "${item.slice('server:'.length)}"`}, in ${file}:`);
+    show(`${titleOf(item)}, in ${file}:`);
     show(`${indent(JSON.stringify(content, null, 2))}\n`);
     for (const { path, text } of handlers) show(`Its handler ${path}:\n${indent(text.trimEnd())}\n`);
   }

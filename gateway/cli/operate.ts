@@ -4,6 +4,7 @@ import { type Admin, runningGateway } from '../admin/client.ts';
 import type { ServerInstance, ServerStatus, Status } from '../admin/status.ts';
 import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
+import { withInstallProgress } from './install-progress.ts';
 import { ago, indent, print, printJson, printTable, say } from './terminal.ts';
 
 /** The commands that ask the running gateway, or do the same work in this process if none is running. */
@@ -98,7 +99,7 @@ export async function status(options: CommonOptions): Promise<number> {
 }
 
 export async function doctor(options: CommonOptions): Promise<number> {
-  const findings = await withAdmin(options, (admin) => admin.run('doctor', {}));
+  const findings = await withAdmin(options, (admin) => withInstallProgress(admin, admin.run('doctor', {})));
   const ok = findings.every(({ level }) => level !== 'error');
   if (options.json) printJson({ ok, findings });
   for (const { subject, level, message, advice } of options.json ? [] : findings) {
@@ -118,7 +119,7 @@ function hasTools(server: ServerStatus): boolean {
 
 /**
  * Waits while servers are starting and none has tools yet, which `startTimeout` limits. Exiting early would interrupt a
- * first `npx` download.
+ * first install.
  */
 async function waitForFirstTools(admin: Admin): Promise<ServerStatus[]> {
   for (let round = 0; ; round++) {
@@ -133,8 +134,8 @@ async function waitForFirstTools(admin: Admin): Promise<ServerStatus[]> {
 export function tools(words: string[], options: CommonOptions & { limit?: number }): Promise<void> {
   return withAdmin(options, async (admin) => {
     const input = { query: words.join(' ') || undefined, limit: options.limit };
-    let rows = await admin.run('tools', input);
-    const servers = await waitForFirstTools(admin);
+    let rows = await withInstallProgress(admin, admin.run('tools', input));
+    const servers = await withInstallProgress(admin, waitForFirstTools(admin));
     if (rows.length === 0 && servers.some(hasTools)) rows = await admin.run('tools', input);
     if (options.json) printJson(rows);
     else if (rows.length === 0) say(words.length > 0 ? 'No tool matches.' : 'No tools.');

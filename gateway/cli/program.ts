@@ -122,9 +122,9 @@ export function createProgram(): Command {
   jsonCommand(
     'add <name> [command...]',
     'add a server to the project, or with --global for all',
-    async () => (await configure()).add,
+    async () => (await import('./add.ts')).add,
   )
-    .usage('<name> (--command C [--args a,b] | --url U [--oauth] | -- command args...) [options]')
+    .usage('<name> (--command C [--args a,b] | --url U [--oauth] | --registry ID | -- command args...) [options]')
     .option('--command <program>', 'the program of a local server')
     .option('--args <a,b>', 'its arguments, separated by commas')
     .option('--env <NAME=value>', 'a variable for it; may be repeated', repeated)
@@ -135,7 +135,44 @@ export function createProgram(): Command {
     .addOption(new Option('--type <transport>', 'its transport (default: detected)').choices(['http', 'sse']))
     .option('--no-namespace', "keep its own names for tools and prompts, as for a team's gateway")
     .option('--global', 'write the global servers.json')
-    .option('--force', 'replace an entry of that name');
+    .option('--force', 'replace an entry of that name')
+    .option('--no-check', 'do not start it now to see that it works')
+    .optionsGroup('From a registry:')
+    .option('--registry <id>', 'a server of the MCP registry, as ID or ID@VERSION')
+    .option('--via <kind>', 'npm, remote, pypi or oci (default: the first of these that it has)')
+    .option('--set <NAME=value>', 'a value that it takes; may be repeated', repeated)
+    .option('--sandbox', 'confine it as proposed, without asking')
+    .option('--no-sandbox', 'leave out the proposed sandbox')
+    .option('--no-browser', 'for a sign-in, only print the link')
+    .option('-y, --yes', 'do not ask')
+    .option('--dry-run', 'only show what would be added');
+  const registry = withCommonOptions(program.command('registry')).description('find servers in the MCP registry');
+  remoteCommand(
+    'search <words...>',
+    'find servers by their id and description',
+    async () => (await import('./registry.ts')).search,
+    registry,
+  ).option('--limit <count>', 'show at most this many', wholeNumber(1, 1000), 20);
+  remoteCommand(
+    'show <id>',
+    "show a server's publisher, its versions, what it runs and what it needs",
+    async () => (await import('./registry.ts')).show,
+    registry,
+  );
+  remoteCommand(
+    'outdated',
+    'list the installed packages that have a newer version',
+    async () => (await import('./upgrade.ts')).outdated,
+  );
+  remoteCommand(
+    'upgrade [server]',
+    "show how a newer package would change a server's tools, and switch to it",
+    async () => (await import('./upgrade.ts')).upgrade,
+  )
+    .option('--to <version>', 'this version, older or newer')
+    .option('--force', 'switch even if the new version does not start')
+    .option('-y, --yes', 'do not ask')
+    .option('--dry-run', 'only show the changes');
   jsonCommand(
     'remove <name>',
     'remove a server from the project, or with --global for all',

@@ -1,6 +1,4 @@
 import { existsSync } from 'node:fs';
-import { createInterface } from 'node:readline/promises';
-import { Writable } from 'node:stream';
 import { backupFolder } from '../../config/editors/backups.ts';
 import { recordFile } from '../../config/editors/record.ts';
 import { SECRET_NAME } from '../../config/variables.ts';
@@ -8,7 +6,7 @@ import { MAX_SECRET_LENGTH } from '../../connectors/vault/stored-secrets.ts';
 import type { Admin } from '../admin/client.ts';
 import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
-import { ago, confirm, isInteractive, printJson, printTable, say, UsageError } from './terminal.ts';
+import { ago, confirm, isInteractive, printJson, printTable, promptHidden, say, UsageError } from './terminal.ts';
 
 const NOT_A_SECRET = 'A secret is UTF-8 text of 1 to 65,536 characters. Nothing was stored.';
 
@@ -37,15 +35,7 @@ async function readPiped(): Promise<string> {
 /** Reads a value that is typed without echo, or piped in. The final line break is not part of the value. */
 async function readValue(name: string): Promise<string> {
   if (!isInteractive()) return (await readPiped()).replace(/\r?\n$/, '');
-  const silent = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const lines = createInterface({ input: process.stdin, output: silent, terminal: true });
-  process.stderr.write(`Value of ${name} (it is not shown): `);
-  try {
-    return await lines.question('').catch(() => '');
-  } finally {
-    lines.close();
-    say('');
-  }
+  return (await promptHidden(`Value of ${name} (it is not shown): `)) ?? '';
 }
 
 type SecretOptions = CommonOptions & { own?: boolean };

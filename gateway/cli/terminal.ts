@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
+import { Writable } from 'node:stream';
 import { printable } from '../../system/printable.ts';
 import { displayWidth, truncate } from '../../system/text-width.ts';
 
@@ -68,6 +69,21 @@ export async function prompt(question: string, signal?: AbortSignal): Promise<st
     return undefined;
   } finally {
     lines.close();
+  }
+}
+
+/** Like `prompt`, but what is typed is not shown. */
+export async function promptHidden(question: string): Promise<string | undefined> {
+  const silent = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const lines = createInterface({ input: process.stdin, output: silent, terminal: true });
+  process.stderr.write(question);
+  try {
+    return await Promise.race([lines.question(''), once(lines, 'close').then(() => undefined)]);
+  } catch {
+    return undefined;
+  } finally {
+    lines.close();
+    say('');
   }
 }
 

@@ -3,7 +3,9 @@ import { CATALOG_OPERATIONS, type CatalogOperationServices } from './catalog.ts'
 import { COLONY_OPERATIONS, type ColonyOperationServices } from './colony.ts';
 import { CONSOLE_OPERATIONS, type ConsoleOperationServices } from './console.ts';
 import { IDENTITY_OPERATIONS, type IdentityOperationServices } from './identity.ts';
+import { PACKAGE_OPERATIONS, type PackageOperationServices } from './packages.ts';
 import { POLICY_OPERATIONS, type PolicyOperationServices } from './policy.ts';
+import { REGISTRY_OPERATIONS, type RegistryOperationServices } from './registry.ts';
 import { SANDBOX_OPERATIONS, type SandboxOperationServices } from './sandboxes.ts';
 import { SERVER_OPERATIONS, type ServerOperationServices } from './servers.ts';
 import { SIGN_IN_OPERATIONS, type SignInOperationServices } from './sign-ins.ts';
@@ -24,6 +26,8 @@ export const OPERATIONS = {
   ...SANDBOX_OPERATIONS,
   ...COLONY_OPERATIONS,
   ...CONSOLE_OPERATIONS,
+  ...PACKAGE_OPERATIONS,
+  ...REGISTRY_OPERATIONS,
   ...SERVER_OPERATIONS,
 };
 
@@ -40,4 +44,6 @@ export type OperationServices = PolicyOperationServices &
   SandboxOperationServices &
   ColonyOperationServices &
   ConsoleOperationServices &
+  PackageOperationServices &
+  RegistryOperationServices &
   ServerOperationServices;

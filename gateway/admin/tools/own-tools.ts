@@ -1,8 +1,11 @@
 import * as z from 'zod';
 import { addEntry, removeEntry } from '../../../config/entries.ts';
 import type { Locations } from '../../../config/locations.ts';
+import { unlock } from '../../../config/lock-edits.ts';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import type { FileWatcher } from '../../../config/watch.ts';
+import type { Packages } from '../../../connectors/packages/packages.ts';
+import type { Registries } from '../../../connectors/registry/registries.ts';
 import { type Tool, type ToolRequest, tool, type ToolServer } from '../../../protocol/tool-server.ts';
 import { UserError } from '../../../system/error-text.ts';
 import { PRODUCT } from '../../../system/product.ts';
@@ -16,11 +19,14 @@ import { mayUse } from '../../catalog/visibility.ts';
 import type { Authorizations } from '../../sign-ins/authorizations.ts';
 import { type ServerStatusServices, usableServers } from '../status.ts';
 import { readResultTool } from './read-result.ts';
+import { searchRegistryTool } from './search-registry.ts';
 
 export interface OwnToolServices extends ServerStatusServices {
   authorizations: Authorizations;
   locations: Locations;
   watcher: FileWatcher;
+  packages: Packages;
+  registries: Registries;
   storedResults: StoredResults;
   recentTools: RecentTools;
 }
@@ -168,7 +174,7 @@ export function ownTools(services: OwnToolServices): ToolServer {
     name: 'add_server',
     title: 'Add a server',
     description:
-      'Adds an MCP server, by command or by url. The person must approve it. Write a credential as "${secret:NAME}", never its value.',
+      'Adds an MCP server, by registry id, by command or by url. The person must approve it. Write a credential as "${secret:NAME}", never its value.',
     annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: true },
     input: addInput,
     async run(input, request) {
@@ -181,8 +187,9 @@ export function ownTools(services: OwnToolServices): ToolServer {
         DISCOVERY_TIMEOUT_MS,
       );
       const server = (await statuses(view)).find(({ name }) => name === input.name);
+      const outcome = server?.state === 'connecting' ? 'It is still starting.' : `It has ${server?.tools ?? 0} tools.`;
       return {
-        text: `Added "${input.name}" to ${file}. ${server?.lastError ?? `It has ${server?.tools ?? 0} tools.`}`,
+        text: `Added "${input.name}" to ${file}. ${server?.lastError ?? outcome}`,
         data: { file, server },
       };
     },
@@ -201,6 +208,10 @@ export function ownTools(services: OwnToolServices): ToolServer {
         input.name,
       );
       services.watcher.check();
+      // The entry is gone even if this fails, and unused packages are removed every hour too.
+      await unlock(locations, { file, server: input.name })
+        .then(() => services.packages.store.prune())
+        .catch(() => {});
       return { text: `Removed "${input.name}" from ${file}.`, data: { file } };
     },
   });
@@ -214,6 +225,7 @@ export function ownTools(services: OwnToolServices): ToolServer {
       readResultTool(services.storedResults),
       listServers,
       authorizeServer,
+      searchRegistryTool(services.registries),
       addServer,
       removeServer,
     ],

@@ -50,9 +50,7 @@ test('the commands apply at once, say what changed, and keep comments', async ()
   expect((await client.call('mcp__s__delete_a')).isError).toBeUndefined();
   expect(await box.json(['disable', 's'])).toMatchObject({ outcome: 'changed', tool: null });
   expect(await client.toolNames()).toEqual([]);
-  expect(JSON.stringify(await box.json(['audit', '--admin']))).toMatch(
-    /server.disable.*policy.allow.*delete_a/,
-  );
+  expect(JSON.stringify(await box.json(['audit', '--admin']))).toMatch(/server.disable.*policy.allow.*delete_a/);
   expect(await run('disable', 's')).toContain('Nothing to change');
   await run('enable', 's');
   await run('enable', 's', 'get_*');

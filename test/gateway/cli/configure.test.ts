@@ -33,7 +33,7 @@ describe('add', () => {
       ['b', '--url', 'https://example.test/mcp', '--header', 'Authorization: Bearer ${TOKEN}', '--type', 'sse'],
       ['c', '--', 'docker', '--config', 'x', '--version', '--global', '--', 'a,b', 'stdio'],
     ];
-    const runs = await Promise.all(forms.map((words) => box.run(['add', ...words])));
+    const runs = await Promise.all(forms.map((words) => box.run(['add', '--no-check', ...words])));
     expect(runs.map(({ code }) => code)).toEqual([0, 0, 0]);
     expect(runs[1].stderr).toContain('TOKEN is not set');
     expect(JSON.parse(box.read(projectFile(box))).servers).toEqual({
@@ -52,7 +52,7 @@ describe('add', () => {
       ['script', '--global', '--env', 'API_KEY=abcdef', '--', './server.js'],
       ['folder', '--global', '--cwd', '..', '--', 'x'],
     ];
-    const runs = await Promise.all(forms.map((words) => box.run(['add', ...words], { cwd })));
+    const runs = await Promise.all(forms.map((words) => box.run(['add', '--no-check', ...words], { cwd })));
     expect(runs.map(({ stderr }) => stderr.includes('holds the value of API_KEY'))).toEqual([
       true,
       false,
@@ -62,6 +62,18 @@ describe('add', () => {
     const [project, global] = [projectFile(box), 'servers.json'].map((file) => JSON.parse(box.read(file)).servers);
     expect([project.script.cwd, project.package.cwd]).toEqual(['tools', undefined]);
     expect([global.script.cwd, global.folder.cwd]).toEqual([cwd, box.workspace]);
+  });
+
+  test('tries the server, and says at once if it does not start', async () => {
+    const box = sandbox();
+    const { command, args } = fake(box, { tools: ['one'] }).entry;
+    expect(await box.json(['add', 'good', '--command', command, '--args', args[0]])).toMatchObject({
+      state: 'works',
+      tools: expect.arrayContaining([{ name: 'mcp__good__echo', description: 'The echo tool.' }]),
+    });
+    const bad = await box.run(['add', 'bad', '--', command, '-e', 'console.error("No licence."); process.exit(3)']);
+    expect(bad).toMatchObject({ code: 0, stderr: expect.stringMatching(/It does not start.*code 3[^]*No licence/) });
+    expect(Object.keys(parse(box.read(projectFile(box))).servers)).toEqual(['good', 'bad']);
   });
 
   test('validates first, and replaces an entry only with --force', async () => {
@@ -106,7 +118,7 @@ describe('add', () => {
     const text =
       '\uFEFF{\r\n\t// Mine\r\n\t"mcpServers": {\r\n\t\t"a": { "command": "é" } // First\r\n\t},\r\n\t"x": 1\r\n}\r\n';
     const file = box.write('elsewhere/mcp.json', Buffer.from(text, 'utf16le'));
-    expect(await box.json(['--config', file, 'add', 'b', '--global', '--command', 'x'])).toEqual({
+    expect(await box.json(['--config', file, 'add', 'b', '--global', '--no-check', '--command', 'x'])).toMatchObject({
       name: 'b',
       source: 'global',
       file,

@@ -12,6 +12,7 @@ const OWN = [
   'call_tool',
   'list_servers',
   'authorize_server',
+  'search_registry',
   'add_server',
   'remove_server',
 ].map((name) => `mcp__gateway__${name}`);
@@ -213,6 +214,7 @@ test('rules govern the own tools too, and the default does not hide the harmless
     'describe_tool',
     'list_servers',
     'authorize_server',
+    'search_registry',
   ]);
   expect([refusalOf(await own(client, 'call_tool', { name: 'mcp__s__pid' })), server.calls()]).toEqual([
     'POLICY_REJECTED',
