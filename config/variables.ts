@@ -83,11 +83,11 @@ function closingBrace(text: string, open: number): number {
  * An ordinary login name or email address is unchanged.
  */
 export function safeUserName(name: string): string {
-  // A URL parser reads "%2E%2E" as "..", so a name of only dots has its escapes escaped.
-  const prefix = /^\.+$/.test(name) ? '%25' : '%';
-  return name.replace(/^[.@-]|\.$|[^\w.@-]/gu, (character) =>
-    Buffer.from(character).toString('hex').toUpperCase().replace(/../g, `${prefix}$&`),
+  const encoded = name.replace(/^[.@-]|\.$|[^\w.@-]/gu, (character) =>
+    Buffer.from(character).toString('hex').toUpperCase().replace(/../g, '%$&'),
   );
+  // A URL parser reads "%2E%2E" as "..". A tilde in any other name is encoded, so this one stays distinct.
+  return /^\.+$/.test(name) ? `${encoded}~` : encoded;
 }
 
 function notHere(variable: string): UserError {

@@ -26,7 +26,7 @@ export async function replicaPair(box, configure) {
       home,
       link,
       child: undefined,
-      start: async () => (made.child = (await home.serve(args, { env })).child),
+      start: async (more) => (made.child = (await home.serve(args, { env: { ...env, ...more } })).child),
     };
     await made.start();
     return made;

@@ -48,6 +48,9 @@ export const USER_OPERATIONS = {
     output: removalSchema,
     async run(context, { name, force }) {
       const { users, offboarding } = context.services;
+      // Their own request would be cut off with the rest, and they would never see the result.
+      if (context.caller.isMember && context.caller.user === name)
+        throw new UserError('You cannot remove yourself. Ask another operator.');
       // A mistyped name must not look like a removal.
       if (!force && !(await users.find(name)))
         throw new UserError(

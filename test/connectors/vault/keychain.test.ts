@@ -47,6 +47,17 @@ describe.skipIf(lacksSecretService)('with gnome-keyring', () => {
     expect([await keychain.items(), box.read('vault.key')]).toEqual([[], '']);
   });
 
+  test('a rotation replaces the entry, and the secrets still open', async () => {
+    const { box, set, keychain } = await setUp();
+    await keychain.unlock();
+    await set('a-value');
+    const before = await keychain.items();
+    expect(await box.json(['secret', 'rotate-key'])).toMatchObject({ rotated: true, key: 'keychain', items: 1 });
+    const after = await keychain.items();
+    expect([after.length, after[0] === before[0]]).toEqual([1, false]);
+    expect((await box.run(['doctor'])).stdout).toContain('Its key is in the system keychain');
+  });
+
   test.each([
     ['DBUS_SESSION_BUS_ADDRESS', 'unusual-bus', {}],
     ['XDG_RUNTIME_DIR', 'bus', { DBUS_SESSION_BUS_ADDRESS: '' }],

@@ -104,7 +104,9 @@ describe.skipIf(!hasPostgres)('gateway store copy', () => {
       { id: 1, title: 'Keep sessions' },
       { id: 2, title: 'Add a page' },
     ]);
-    expect((await api(to, '/api/audit')).body.map(({ id }) => id)).toEqual([8, 7, 6, 5, 4, 3, 2, 1]);
+    expect((await api(to, '/api/audit?of=all')).body.map(({ id }) => id)).toEqual(
+      Array.from({ length: 12 }, (_, at) => 12 - at),
+    );
     expect(readFileSync(file).equals(before)).toBe(true);
   });
 

@@ -1,0 +1,52 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync, statSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { sandbox } from '../../support/sandbox.ts';
+
+const KEY = 'a key that is in the env file';
+
+test('a backup has no key, and a restore keeps the key and the revocations since', async () => {
+  const box = sandbox().configure({ kept: { command: 'kept' } });
+  box.write('env', `OTHER=1\nGATEWAY_SECRET_KEY="${KEY}"\n`);
+  box.write('users/member/user-data/a/diary', 'dear diary');
+  symlinkSync(join(box.home, 'env'), join(box.home, 'users/member/user-data/a/link'));
+  const gateway = await box.serve();
+  await box.run(['secret', 'set', 'WORD'], { input: 'a stored word' });
+  const issue = (user) => box.json(['token', 'create', '--user', user]);
+  const [revoked] = await Promise.all(['careless', 'leaver', 'stayer'].map(issue));
+  const file = join(box.root, 'saved.tar.gz');
+  expect(await box.run(['backup', file])).toMatchObject({ code: 0 });
+  expect(gunzipSync(readFileSync(file)).includes(KEY)).toBe(false);
+  expect(statSync(file).mode & 0o077).toBe(0);
+
+  await box.run(['token', 'revoke', revoked.id]);
+  await box.run(['user', 'remove', 'leaver', '--yes']);
+  box.configure({}).remove('users/member');
+  const restore = async (...args) => (await box.run(['restore', ...args])).stderr;
+  expect(await restore(file, '--yes')).toContain('is using this home');
+  gateway.child.kill();
+  await gateway.child.exited;
+  const cut = box.write(join(box.root, 'cut'), readFileSync(file).subarray(0, -30));
+  expect(await restore(cut, '--yes')).toContain('Nothing was changed');
+  expect(await restore(file)).toContain('add --yes');
+  expect(box.read('servers.json')).not.toContain('kept');
+
+  const restored = await box.json(['restore', file, '--yes']);
+  expect(restored).toMatchObject({ revokedAgain: { tokens: [revoked.id], users: ['leaver'] }, vault: { error: null } });
+  expect(await box.json(['token', 'list'])).toMatchObject([{ user: 'stayer' }]);
+  expect([box.read('servers.json'), box.read('users/member/user-data/a/diary')]).toEqual([
+    expect.stringContaining('kept'),
+    'dear diary',
+  ]);
+  expect(box.read(join(restored.previous, 'servers.json'))).toContain('servers');
+
+  // A plain tar archive of a home restores too, from stdin, on a machine that lacks the key.
+  const other = sandbox();
+  const input = execFileSync('tar', ['-cf', '-', '-C', box.home, './gateway.db', './servers.json']);
+  expect(await other.run(['restore', '-'], { input })).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('need the key'),
+  });
+});
