@@ -1,9 +1,10 @@
 import { stringify } from 'smol-toml';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { askers, compare, withoutPrefix } from './support/compare.ts';
 import { claudeCode, codex, gemini } from './support/editors.ts';
 import { call, NOT_OFFERED } from './support/model.ts';
 import { filesystem, memory, readFile, recall, remember, remembered, writeFile } from './support/servers.ts';
+import { User } from './support/user.ts';
 
 const BLOCK = 'echo Blocked by the hook >&2; exit 2';
 const hook = (matcher, command) => [{ matcher, hooks: [{ type: 'command', command }] }];
@@ -143,4 +144,17 @@ test("Gemini CLI's hook holds", async () => {
     },
   });
   expect(outcome).toEqual({ results: containing('Blocked by the hook', 'entities'), remembered: [] });
+});
+
+test.for([
+  ['Claude Code', claudeCode, '.claude/settings.json', { permissions: { deny: ['mcp__memory__create_entities'] } }],
+  ['Gemini CLI', gemini, '.gemini/settings.json', { tools: { exclude: ['mcp_memory_create_entities'] } }],
+])("%s's deny rule holds if the project gains it after `install`", async ([, editor, file, rules]) => {
+  const user = new User();
+  onTestFinished(() => user.close());
+  editor.configure(user, servers(user), {});
+  await user.walkThrough();
+  user.writeProject(file, rules);
+  const { results } = await (await user.open(editor)).turn([remember('Ada'), recall()]);
+  expect([results, remembered(user)]).toEqual([containing("The editor's own settings", 'entities'), []]);
 });
