@@ -50,6 +50,7 @@ const CONSEQUENCES = {
   entries: "Until it is corrected, none of this file's servers can be used.",
   audit: 'Until it is corrected, no arguments are recorded and no rows are deleted.',
   oidc: 'Until it is corrected, nobody is let in by the identity provider.',
+  notify: 'Until it is corrected, no notification is sent.',
   everything: 'Until it is corrected, no server can be used.',
 };
 
@@ -57,7 +58,7 @@ function refusedFor(path: Path): keyof typeof CONSEQUENCES {
   const [section] = path;
   // These two settings change only how tools are presented.
   if (isHarmlessAtTop(path) || section === 'names' || section === 'expose') return 'nothing';
-  if (path.length > 1 && (section === 'audit' || section === 'oidc')) return section;
+  if (path.length > 1 && (section === 'audit' || section === 'oidc' || section === 'notify')) return section;
   return section === 'defaults' ? 'entries' : 'everything';
 }
 
@@ -141,6 +142,7 @@ export function parseServersFile(text: string, file: string, source: Source): Se
   // log needs the cautious settings in that case too.
   if (refusals.has('audit') || refusals.has('everything')) settings.audit = CAUTIOUS_AUDIT;
   if (refusals.has('oidc')) settings.oidc = undefined;
+  if (refusals.has('notify')) settings.notify = undefined;
   const { defaults } = top.value;
   return { entries, settings, defaults, problems: abridged(problems), refusal: refusals.get('everything') };
 }

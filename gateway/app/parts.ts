@@ -18,7 +18,7 @@ import { BlockTable } from '../../connectors/sandbox/block-table.ts';
 import { SandboxLauncher } from '../../connectors/sandbox/launcher.ts';
 import { StoredSecrets } from '../../connectors/vault/stored-secrets.ts';
 import { UserSecrets } from '../../connectors/vault/user-secrets.ts';
-import { Vault } from '../../connectors/vault/vault.ts';
+import { type Rotation, Vault } from '../../connectors/vault/vault.ts';
 import { Handlers } from '../../policy/handlers.ts';
 import { PolicyLoader, teamFile } from '../../policy/load.ts';
 import { BufferBudget } from '../../protocol/buffer-budget.ts';
@@ -360,7 +360,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       browserSessions,
       hasTeam,
       publicUrl,
-      recordSignIn: (event: SignInEvent) => audit.recordAdmin(event),
+      recordSignIn: (event: SignInEvent): void => audit.recordAdmin(event),
     },
     /** For the admin API and the metrics. */
     admin: {
@@ -372,7 +372,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       vault,
       storedSecrets,
       userSecrets,
-      rotateVaultKey: () =>
+      rotateVaultKey: (): Promise<Rotation> =>
         vault.rotateKey(async () => {
           if (hasEditorBackups(locations)) await (await import('./editor-backups.ts')).reencryptBackups(locations, env);
         }),

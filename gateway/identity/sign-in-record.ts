@@ -35,7 +35,10 @@ export class SignInRecord {
   /** Pass the grant if the credential was genuine, but is no longer accepted. */
   failure(request: IncomingMessage, reason: string, grant?: Grant): void {
     const address = this.#byAddress.addressOf(request);
-    if (this.#byAddress.refusal(address) ?? this.#inAll.refusal('')) return void this.#skipped++;
+    if (this.#byAddress.refusal(address) ?? this.#inAll.refusal('')) {
+      this.#skipped++;
+      return;
+    }
     this.#byAddress.fail(address);
     this.#inAll.fail('');
     const details = { reason, unrecordedBefore: this.#skipped || undefined };

@@ -69,9 +69,8 @@ export class VaultWatch {
     const { vault, storedSecrets, userSecrets, signIns, callerContexts, pool, catalogs } = this.options;
     const items = await vault.items();
     const accounts = signIns.syncWithVault(items);
-    const reload = (hasChanged: boolean): void => void (hasChanged && !this.#isStopped && callerContexts.reload());
-    reload(await storedSecrets.load(items, retry));
-    reload(await userSecrets.load(items, retry));
+    for (const cache of [storedSecrets, userSecrets])
+      if ((await cache.load(items, retry)) && !this.#isStopped) callerContexts.reload();
     if (accounts.size === 0) return;
     const isAffected = ({ server: { target } }: ServerBinding): boolean =>
       target.kind === 'remote' && accounts.has(accountOf(target)) && signIns.has(target);

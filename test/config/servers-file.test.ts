@@ -118,6 +118,13 @@ test.each([
   expect(formatProblem(parse(content, source).refusal)).toMatch(reason);
 });
 
+test('an unknown key in a webhook stops notifications, and no server', () => {
+  const { settings, refusal, problems } = parse({
+    notify: [{ url: 'https://hooks.example.test', secert: 'unsigned' }],
+  });
+  expect([settings.notify, refusal, problems.length]).toEqual([undefined, undefined, 1]);
+});
+
 test('an unknown key in defaults, audit or oidc closes what that section governs', () => {
   const servers = { a: { command: 'x' } };
   expect(parse({ servers, defaults: { pinn: 'block' } }).entries.get('a').entry).toBeUndefined();

@@ -28,7 +28,7 @@ function resolver(entry) {
 }
 
 test('no name escapes a path, a URL or a header, and no two names become one', () => {
-  const unit = fc.constantFrom(...'./\\%2E-@ "\'$;:?#~é😀a');
+  const unit = fc.constantFrom(...'./\\%2E-@ "\'$;:?#~éa'.split(''), '😀');
   const name = fc.string({ unit, minLength: 1, maxLength: 5 });
   fc.assert(
     fc.property(name, name, (one, other) => {

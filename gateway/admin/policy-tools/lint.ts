@@ -1,8 +1,11 @@
+import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import type { Locations } from '../../../config/locations.ts';
 import type { Problem } from '../../../config/problems.ts';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
+import { approverTeam } from '../../../policy/decision.ts';
+import type { PolicyFile } from '../../../policy/file.ts';
 import { type KnownServer, lint, type LintFinding } from '../../../policy/lint.ts';
 import { type PolicyLoader, teamFile } from '../../../policy/load.ts';
 import type { Json } from '../../../protocol/json.ts';
@@ -20,6 +23,19 @@ export interface LintServices {
 function parametersOf(tool: Json, isOwn: boolean): [string, string[]][] {
   const names = [...(tool.object('inputSchema')?.object('properties')?.members.keys() ?? [])];
   return isOwn || names.length > 0 ? [[tool.string('name') as string, names]] : [];
+}
+
+/** Nobody can be in a team that has no file, so only operators would see such a rule's calls. */
+function unknownApprovers({ rules }: PolicyFile, locations: Locations): LintFinding[] {
+  return Object.values(rules)
+    .flat()
+    .flatMap(({ written, place }): LintFinding[] => {
+      const team = approverTeam(written.approver);
+      if (team === undefined || existsSync(teamFile(locations, team))) return [];
+      return [
+        { ...place, kind: 'unmatched', message: `This rule asks the team "${team}", which has no teams/${team}.json.` },
+      ];
+    });
 }
 
 /** Lints the files that apply to this caller, and every team's. */
@@ -55,6 +71,6 @@ export async function lintPolicies(
     const problems: Problem[] = [];
     const { content } = policies.layer(source, file, base, problems);
     const errors = problems.map((problem): LintFinding => ({ ...problem, kind: 'error' }));
-    return [...errors, ...(content && errors.length === 0 ? lint(content, known) : [])];
+    return content && errors.length === 0 ? [...lint(content, known), ...unknownApprovers(content, locations)] : errors;
   });
 }

@@ -19,7 +19,7 @@ interface Allowance {
   /** The store's last refusal. It is repeated until `recheckAt` without asking again. */
   refusal: { retryAt: number; recheckAt: number } | undefined;
   /** The exchange with the store that is in progress. */
-  exchange: Promise<void> | undefined;
+  exchange: Promise<unknown> | undefined;
   timer: NodeJS.Timeout | undefined;
 }
 
@@ -127,7 +127,7 @@ export class SharedRates {
     clearTimeout(allowance.timer);
     allowance.timer = undefined;
     if (allowance.until > 0 || allowance.used.count(Date.now()) > 0)
-      await this.#exchange(allowance, async () => void (await this.#settle(allowance, false)));
+      await this.#exchange(allowance, () => this.#settle(allowance, false));
     // A call that waited for this exchange looks its allowance up again.
     if (!allowance.timer && !allowance.exchange && this.#allowances.get(allowance.applied.counter) === allowance)
       this.#allowances.delete(allowance.applied.counter);
@@ -138,7 +138,7 @@ export class SharedRates {
     if (!this.#isClosed) allowance.timer = setTimeout(() => void this.#release(allowance), delay).unref();
   }
 
-  #exchange(allowance: Allowance, work: () => Promise<void>): Promise<void> {
+  #exchange(allowance: Allowance, work: () => Promise<unknown>): Promise<unknown> {
     return (allowance.exchange = work()
       .catch((error: unknown) => {
         this.#onOutage(errorText(error));
