@@ -57,6 +57,11 @@ async function tryServer(
   binding: ServerBinding,
 ): Promise<Omit<DoctorFinding, 'subject'>> {
   const { name, target } = binding.server;
+  const missing = binding.server.userSecrets?.missing ?? [];
+  if (missing.length > 0) {
+    const message = `It was not tried. Each user sets their own ${missing.join(' and ')}, and you have not.`;
+    return { level: 'warning', message, advice: `To use it yourself, run \`gateway secret set ${missing[0]} --own\`.` };
+  }
   const history = services.pool.history(binding);
   const before = history.lastError;
   history.resetFailures();

@@ -162,7 +162,11 @@ async function withSignIn(
   status: ServerStatus,
   binding: ServerBinding | undefined,
 ): Promise<ServerStatus> {
-  const target = binding?.server.target;
+  const { target, userSecrets } = binding?.server ?? {};
+  if (userSecrets?.missing.length && status.state === 'idle') {
+    const lastError = `It needs your own ${userSecrets.missing.join(' and ')}. Set it in the console, or with \`gateway secret set --own\`.`;
+    return { ...status, state: 'needs-auth', lastError };
+  }
   if (target?.kind !== 'remote' || !mayUseOAuth(target)) return status;
   const demand = await signIns.records.demand(accountOf(target)).catch(ifStoreUnavailable(() => undefined));
   const isSignedIn = signIns.has(target);

@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import type { Locations } from '../../config/locations.ts';
 import { snapshot } from '../../store/copy.ts';
 import { Store } from '../../store/store.ts';
@@ -24,6 +25,8 @@ export async function openSnapshot({ home, database }: Locations, file: string, 
   });
   const table = new AuditTable(store);
   try {
+    // A snapshot has no write-ahead log, and a gateway that opens it later needs one.
+    await sql`pragma journal_mode = wal`.execute(store.tables());
     for (const batch of [...spooled, ...journaled]) await table.write(batch);
     return store;
   } catch (error) {

@@ -40,6 +40,8 @@ test('a backup has no key, and a restore keeps the key and the revocations since
     expect.stringContaining('kept'),
     'dear diary',
   ]);
+  // This byte of the header is 2 for a store with a write-ahead log.
+  expect(readFileSync(join(box.home, 'gateway.db'))[18]).toBe(2);
   expect(box.read(join(restored.previous, 'servers.json'))).toContain('servers');
 
   // A plain tar archive of a home restores too, from stdin, on a machine that lacks the key.

@@ -176,6 +176,9 @@ describe.skipIf(!hasPostgres)('a company with two replicas', () => {
 
   test("each member's own key reaches the server from either replica, and nobody can read it", async () => {
     const [first, second] = [await pair.member('keyed-1', 'backend'), await pair.member('keyed-2', 'backend')];
+    expect((await api(first.two, '/api/status')).body.servers).toContainEqual(
+      expect.objectContaining({ name: 'tracker', state: 'needs-auth' }),
+    );
     const refused = await result(first.one, 'tracker__read');
     expect(textOf(refused)).toContain(`gateway secret set TRACKER_KEY --own --url ${new URL(operator.url).origin}`);
     const keys = ['good-key-0123456789', 'good-key-abcdefghij'];
