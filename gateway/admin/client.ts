@@ -1,16 +1,15 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { type IncomingMessage, request } from 'node:http';
-import { connect } from 'node:net';
 import { json } from 'node:stream/consumers';
 import type * as z from 'zod';
 import { CALLER_HEADER, encodeCaller } from '../../config/caller-header.ts';
+import { connectToGateway } from '../../config/control-connection.ts';
 import type { Caller } from '../../config/load.ts';
 import type { Locations } from '../../config/locations.ts';
-import { controlSocketPath } from '../../config/socket-path.ts';
 import { OutboundFetch } from '../../connectors/outbound-fetch.ts';
 import { isRecord } from '../../protocol/json.ts';
-import { errorCode, errorText, UserError } from '../../system/error-text.ts';
+import { errorText, UserError } from '../../system/error-text.ts';
 import { OPERATIONS, type Operations } from './operations/index.ts';
 
 type Input<Name extends keyof Operations> = z.input<Operations[Name]['input']>;
@@ -35,19 +34,6 @@ const REMOTE_TIMEOUTS_MS: Partial<Record<keyof Operations, number>> = { status: 
 
 function failure(status: number | undefined, message: string): UserError {
   return status === 429 || (status ?? 0) >= 500 ? new GatewayUnavailable(message) : new UserError(message);
-}
-
-async function isListening(socketPath: string): Promise<boolean> {
-  const socket = connect(socketPath);
-  try {
-    await once(socket, 'connect');
-    return true;
-  } catch (error) {
-    if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ECONNREFUSED') return false;
-    throw new UserError(`Cannot open ${socketPath}: ${errorText(error)}.`);
-  } finally {
-    socket.destroy();
-  }
 }
 
 function requestFor(
@@ -89,13 +75,18 @@ export function remoteGateway(origin: string, token: string, teams: string[]): A
 /** The running gateway of a home, if there is one. */
 export async function runningGateway(locations: Locations, caller: Caller): Promise<Admin | undefined> {
   if (!existsSync(locations.run)) return undefined;
-  const socketPath = controlSocketPath(locations);
-  if (!(await isListening(socketPath))) return undefined;
+  const probe = await connectToGateway(locations);
+  if (!probe) return undefined;
+  probe.destroy();
   const run = async (name: keyof Operations, input: object): Promise<unknown> => {
     const { method, target, body } = requestFor(name, input);
     const headers = { [CALLER_HEADER]: encodeCaller(caller), 'content-type': 'application/json' };
     const signal = name === 'status' ? AbortSignal.timeout(STATUS_TIMEOUT_MS) : undefined;
-    const sent = request({ socketPath, method, path: target, headers, signal, agent: false });
+    const connection = await connectToGateway(locations).catch((error: unknown) => {
+      throw new GatewayGone(errorText(error));
+    });
+    if (!connection) throw new GatewayGone('The gateway stopped before it answered.');
+    const sent = request({ createConnection: () => connection, method, path: target, headers, signal });
     sent.end(body);
     const [response] = (await once(sent, 'response').catch((error: unknown) => {
       if (signal?.aborted) throw new UserError('The running gateway did not answer: it seems to be stuck.');

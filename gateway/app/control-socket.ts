@@ -1,14 +1,17 @@
 import { once } from 'node:events';
 import { chmodSync, rmSync } from 'node:fs';
-import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
+import { createServer, type IncomingMessage, type RequestListener, type Server as HttpServer } from 'node:http';
+import { createServer as createNetServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { CALLER_HEADER } from '../../config/caller-header.ts';
+import { newControlPipe, publishControlPipe, withdrawControlPipe } from '../../config/control-connection.ts';
 import { teamName } from '../../config/identities.ts';
 import type { Caller } from '../../config/load.ts';
 import { controlSocketPath } from '../../config/socket-path.ts';
 import { tryLock, type Unlock } from '../../store/file-lock.ts';
 import { errorText } from '../../system/error-text.ts';
+import { verifyClient } from '../../system/peer-proof.ts';
 import type { AdminApiServices } from '../admin/api.ts';
 import type { ServingProcess } from '../admin/operations/operation.ts';
 import type { LinkServer } from '../link/link-server.ts';
@@ -57,37 +60,56 @@ export class ControlSocket {
         this.#retry = setTimeout(() => void this.claim(), CLAIM_INTERVAL_MS).unref();
         return false;
       }
-      const path = controlSocketPath(locations);
-      // We hold the lock, so a socket that is there was left by a process that died.
-      if (process.platform !== 'win32') rmSync(path, { force: true });
-      this.#server = createServer({ maxHeaderSize: MAX_HEADER_BYTES }, (request, response) => {
-        this.#requests++;
-        response.on('close', () => this.#requests--);
-        this.#api ??= import('../admin/api.ts').then(({ controlApp }) =>
-          controlApp(this.services, this.host, (from) => this.#operatorOf(from)),
-        );
-        this.#api.then((api) => api(request, response)).catch(() => response.destroy());
-      });
-      this.#server.on('upgrade', (request, socket) => {
-        try {
-          this.links.upgrade(
-            request,
-            socket.on('error', () => {}),
-            this.#callerOf(request),
-          );
-        } catch (error) {
-          log.warn(`A link was refused: ${errorText(error)}`);
-          socket.destroy();
-        }
-      });
-      await once(this.#server.listen(path), 'listening');
-      if (process.platform !== 'win32') chmodSync(path, 0o600);
+      await (process.platform === 'win32' ? this.#listenOnPipe() : this.#listenOnSocket());
       return true;
     } catch (error) {
       log.warn(`Cannot open the control socket, so \`gateway status\` will not see this process: ${errorText(error)}`);
       await this.close();
       return false;
     }
+  }
+
+  async #listenOnSocket(): Promise<void> {
+    const path = controlSocketPath(this.services.locations);
+    // We hold the lock, so a socket that is there was left by a process that died.
+    rmSync(path, { force: true });
+    this.#server = this.#createHttpServer();
+    await once(this.#server.listen(path), 'listening');
+    chmodSync(path, 0o600);
+  }
+
+  /** The HTTP server sees a connection only after the client has proved that it can read the home. */
+  async #listenOnPipe(): Promise<void> {
+    const pipe = newControlPipe();
+    const http = this.#createHttpServer();
+    this.#server = createNetServer({ allowHalfOpen: true }, (socket) => {
+      socket.on('error', () => {});
+      void verifyClient(socket, pipe.key).then((isOwner) =>
+        isOwner ? http.emit('connection', socket) : socket.destroy(),
+      );
+    });
+    await once(this.#server.listen(pipe.path), 'listening');
+    publishControlPipe(this.services.locations, pipe);
+  }
+
+  #createHttpServer(): HttpServer {
+    const server = createServer({ maxHeaderSize: MAX_HEADER_BYTES }, (request, response) => {
+      this.#requests++;
+      response.on('close', () => this.#requests--);
+      this.#api ??= import('../admin/api.ts').then(({ controlApp }) =>
+        controlApp(this.services, this.host, (from) => this.#operatorOf(from)),
+      );
+      this.#api.then((api) => api(request, response)).catch(() => response.destroy());
+    });
+    return server.on('upgrade', (request, socket) => {
+      socket.on('error', () => {});
+      try {
+        this.links.upgrade(request, socket, this.#callerOf(request));
+      } catch (error) {
+        this.services.log.warn(`A link was refused: ${errorText(error)}`);
+        socket.destroy();
+      }
+    });
   }
 
   /** Frees the socket for long enough that another process can take it. */
@@ -100,6 +122,7 @@ export class ControlSocket {
   close(): Promise<unknown> {
     clearTimeout(this.#retry);
     const closed = new Promise((resolve) => (this.#server ? this.#server.close(resolve) : resolve(undefined)));
+    if (this.#unlock && process.platform === 'win32') withdrawControlPipe(this.services.locations);
     this.#unlock?.();
     this.#server = this.#unlock = undefined;
     return closed;

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CALLER_HEADER, encodeCaller } from '../../config/caller-header.ts';
+import { connectToGateway } from '../../config/control-connection.ts';
 import type { Caller } from '../../config/load.ts';
 import { ensureHome, type Locations } from '../../config/locations.ts';
-import { controlSocketPath } from '../../config/socket-path.ts';
 import type { ViewOptions } from '../../config/view-options.ts';
 import { installed, PRODUCT } from '../../system/product.ts';
 import { startBackground } from './launch.ts';
@@ -36,8 +36,10 @@ const DIAL_TIMEOUT_MS = 8000;
 const START_TIMEOUT_MS = 3000;
 
 /** Makes one attempt. Resolves with undefined if no gateway accepts links at the moment. */
-export function tryDial(destination: Destination): Promise<Duplex | undefined> {
+export async function tryDial(destination: Destination): Promise<Duplex | undefined> {
   const { locations, caller, earlier, server, options } = destination;
+  const connection = await connectToGateway(locations).catch(() => undefined);
+  if (!connection) return undefined;
   const handshake: LinkHandshake = {
     version: (installed() ?? PRODUCT).version,
     config: locations.servers,
@@ -52,13 +54,9 @@ export function tryDial(destination: Destination): Promise<Duplex | undefined> {
     [LINK_HEADER]: Buffer.from(JSON.stringify(handshake)).toString('base64url'),
   };
   return new Promise((resolve, reject) => {
-    const upgrade = request({
-      socketPath: controlSocketPath(locations),
-      path: LINK_PATH,
-      headers,
-      agent: false,
-      timeout: UPGRADE_TIMEOUT_MS,
-    });
+    const upgrade = request({ createConnection: () => connection, path: LINK_PATH, headers }).setTimeout(
+      UPGRADE_TIMEOUT_MS,
+    );
     upgrade.on('upgrade', (response, socket, head) => {
       if (
         (options.profile ?? options.names ?? options.editorAsks) !== undefined &&

@@ -17,8 +17,8 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
+import { connectToGateway } from '../../config/control-connection.ts';
 import { locate } from '../../config/locations.ts';
-import { controlSocketPath } from '../../config/socket-path.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const GATEWAY = join(ROOT, 'dist/gateway.js');
@@ -147,14 +147,11 @@ export class Sandbox {
   }
 
   /** Ends the gateway that a link may have started. */
-  #stopBackground() {
-    const stop = {
-      socketPath: controlSocketPath(locate(undefined, this.home)),
-      method: 'POST',
-      path: '/api/stop',
-      agent: false,
-    };
-    return new Promise((resolve) =>
+  async #stopBackground() {
+    const connection = await connectToGateway(locate(undefined, this.home)).catch(() => undefined);
+    if (!connection) return;
+    const stop = { createConnection: () => connection, method: 'POST', path: '/api/stop' };
+    await new Promise((resolve) =>
       request(stop, (response) => response.resume().on('end', resolve))
         .on('error', resolve)
         .end(),

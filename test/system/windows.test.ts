@@ -2,8 +2,6 @@ import { spawn } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { locate } from '../../config/locations.ts';
-import { controlSocketPath } from '../../config/socket-path.ts';
 import { childEnvironment, readVariable } from '../../system/environment.ts';
 import { endProcessTree } from '../../system/process-group.ts';
 import { moduleUrl } from '../support/module-url.ts';
@@ -22,17 +20,6 @@ test("a child's variables ignore case, and keep what Windows programs need", () 
     'C:\\Windows',
     undefined,
   ]);
-});
-
-test("each home's control pipe has a lasting name of its own", () => {
-  const [one, other] = [sandbox(), sandbox()].map(
-    ({ home }) =>
-      () =>
-        controlSocketPath(locate(undefined, home), 'win32'),
-  );
-  expect(one()).toMatch(/^\\\\\.\\pipe\\colony-gateway-[\da-f]{32}$/);
-  expect(one()).toBe(one());
-  expect(one()).not.toBe(other());
 });
 
 describe.skipIf(process.platform === 'win32')('with stand-ins for its programs', () => {
