@@ -35,15 +35,15 @@ export class Client {
 
   echo(lane = 0) {
     const text = `call ${lastId}`;
-    return this.#call('echo', `{"text":"${text}"}`, text, lane);
+    return this.call('echo', `{"text":"${text}"}`, text, lane);
   }
 
   large(bytes) {
-    return this.#call('large', `{"bytes":${bytes}}`, payload(bytes).text, 0);
+    return this.call('large', `{"bytes":${bytes}}`, payload(bytes).text, 0);
   }
 
   upload(bytes) {
-    return this.#call('length', `{"text":${payload(bytes).json}}`, String(bytes), 0);
+    return this.call('length', `{"text":${payload(bytes).json}}`, String(bytes), 0);
   }
 
   /** Also gives the time at which the list arrived, and how many different tools it has. */
@@ -64,7 +64,7 @@ export class Client {
     await this.#transport.send('{"jsonrpc":"2.0","method":"notifications/initialized"}', 0);
   }
 
-  async #call(tool, args, expected, lane) {
+  async call(tool, args, expected, lane = 0) {
     const name = (this.#endpoint.prefix ?? '') + tool;
     this.#endpoint.calls++;
     const { result, elapsed } = await this.#request('tools/call', `"name":"${name}","arguments":${args}`, lane, name);
