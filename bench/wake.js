@@ -73,7 +73,9 @@ try {
   const gateways = [await throughGateway(online.home), await throughGateway(offline.home)];
   offline.registry.close();
   const packages = join(online.home, 'state', 'packages');
-  const installed = readdirSync(packages, { recursive: true }).find((path) => path.endsWith(join(PACKAGE, 'dist/index.js')));
+  const installed = readdirSync(packages, { recursive: true }).find((path) =>
+    path.endsWith(join(PACKAGE, 'dist/index.js')),
+  );
   const rows = Object.entries({
     'The installed program, started directly': directly([join(packages, installed)], online.home),
     'Through the gateway': gateways[0],
@@ -91,13 +93,16 @@ try {
 
   const column = ({ samples }, name) => samples.map((figures) => figures[name]);
   const ratio = (row, name) => median(ratios(column(row, name), column(rows[0], name)));
-  const cell = (row, name) => figure(median(column(row, name))) + (row === rows[0] ? '' : ` (${figure(ratio(row, name))})`);
+  const cell = (row, name) =>
+    figure(median(column(row, name))) + (row === rows[0] ? '' : ` (${figure(ratio(row, name))})`);
   console.log('| | First call, ms | RSS, MiB | Processes |\n|---|---|---|---|');
   for (const row of rows)
     console.log(`| ${row.name} | ${cell(row, 'time')} | ${cell(row, 'rss')} | ${median(column(row, 'processes'))} |`);
   for (const [name, limit] of Object.entries(TARGETS)) {
     const worst = Math.max(ratio(rows[1], name), ratio(rows[2], name));
-    console.log(`\nTarget for ${name}: at most ${limit}. Measured ${figure(worst)}: ${worst <= limit ? 'met' : 'missed'}.`);
+    console.log(
+      `\nTarget for ${name}: at most ${limit}. Measured ${figure(worst)}: ${worst <= limit ? 'met' : 'missed'}.`,
+    );
   }
 } finally {
   await stopForGood();

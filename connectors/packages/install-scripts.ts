@@ -33,6 +33,7 @@ export async function runInstallScripts(
   const switches = Object.entries(target.env).filter(
     ([name, value]) => /^(?:true|false|0|1)$/i.test(value) && !isSecretName(name),
   );
+  const withoutPasswords = Object.entries(target.env).filter(([, value]) => !/:\/\/[^/]*@/.test(value));
   const rules = SCRIPT_SETTINGS.map((key) => [
     key,
     String((settings[key] as string[] | boolean | undefined) ?? ''),
@@ -46,7 +47,7 @@ export async function runInstallScripts(
     args: ['rebuild', '--no-update-notifier', '--no-color', '--no-global', '--loglevel=error'],
     cwd: folder,
     env: Object.fromEntries(switches),
-    inherited: target.sandbox ? target.inherited : { ...target.inherited, ...target.env },
+    inherited: target.sandbox ? target.inherited : { ...target.inherited, ...Object.fromEntries(withoutPasswords) },
   });
   const stop = (): void => void running.stop();
   signal.addEventListener('abort', stop);

@@ -42,8 +42,10 @@ const COMMON_OPTIONS = [
 /** A program that an install script left running can hold npm's pipes open. */
 const DRAIN_TIMEOUT_MS = 5000;
 const MAX_ERROR_LINES = 8;
-const ERROR_LINE =
-  /^npm (?:error|ERR!) (?!A complete log|Log files were not|You can rerun|\s+at |errno|syscall)(.*\S.*)/;
+/** Parts of npm's errors that do not help here. */
+const BOILERPLATE =
+  /A complete log|Log files were not|You can rerun|you can also install|tarball, folder|^(?:\s+at |errno|syscall|\w+\s*$)/;
+const ERROR_LINE = /^npm (?:error|ERR!) (.*\S.*)/;
 /** npm only warns when it cannot write a file of a package, as on a full disk. */
 const UNWRITTEN_FILE = /^npm warn tar (TAR_ENTRY_ERROR .*)/i;
 const FETCHED_TARBALL = /^npm http (?:fetch GET 200|cache) \S+\.tgz/;
@@ -80,7 +82,7 @@ export async function outputOf(child: ChildProcess, onLine?: (line: string) => v
   if (child.stderr) {
     createInterface({ input: child.stderr }).on('line', (line) => {
       const error = ERROR_LINE.exec(line)?.[1];
-      if (error && errors.length < MAX_ERROR_LINES) errors.push(error.slice(0, 300));
+      if (error && !BOILERPLATE.test(error) && errors.length < MAX_ERROR_LINES) errors.push(error.slice(0, 300));
       unwritten ??= UNWRITTEN_FILE.exec(line)?.[1];
       onLine?.(line);
     });
@@ -159,14 +161,19 @@ export class Npm {
     const lock = { name: root.name, lockfileVersion: 3, packages: { '': root, ...locked.packages } };
     await writeFile(join(folder, 'package.json'), JSON.stringify(root));
     await writeFile(join(folder, 'package-lock.json'), JSON.stringify(lock));
-    const run = (freshness: string): Promise<string> =>
-      this.#run(entry, folder, ['ci', freshness, ...COMMON_OPTIONS], (line) => {
+    const run = (...options: string[]): Promise<string> =>
+      this.#run(entry, folder, ['ci', ...options, ...COMMON_OPTIONS], (line) => {
         if (FETCHED_TARBALL.test(line)) onPackage();
       });
+    const retryOn = (codes: RegExp, retry: () => Promise<string>) => (error: unknown) =>
+      codes.test(errorText(error)) ? retry() : Promise.reject(error as Error);
+    // The lock's author may have had npm leave out peer dependencies. What counts is the lock, not this person's setting.
+    const install = (freshness: string): Promise<string> =>
+      run(freshness, '--no-legacy-peer-deps').catch(
+        retryOn(/EUSAGE|ERESOLVE/, () => run(freshness, '--legacy-peer-deps')),
+      );
     // npm's cached list of a package's versions may be older than the lock.
-    await run('--prefer-offline').catch((error: unknown) =>
-      errorText(error).includes('ETARGET') ? run('--prefer-online') : Promise.reject(error as Error),
-    );
+    await install('--prefer-offline').catch(retryOn(/ETARGET/, () => install('--prefer-online')));
   }
 
   async #run(entry: PackageEntry, folder: string, args: string[], onLine?: (line: string) => void): Promise<string> {

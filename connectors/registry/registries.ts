@@ -102,6 +102,10 @@ export class Registries {
     return configured().map((registry) => {
       const { url, headers = {} } = typeof registry === 'string' ? { url: registry } : registry;
       const expanded = Object.entries(headers).map(([name, value]) => [name, expand(value, variables)]);
+      // fetch would quote such a value in its error.
+      const [broken] = expanded.find(([, value]) => /[^\t -~]/.test(value?.trim() ?? '')) ?? [];
+      if (broken)
+        throw new UserError(`The header ${broken} of the registry ${url} has a character that HTTP does not allow.`);
       return new RegistryClient(url, Object.fromEntries(expanded) as Record<string, string>, fetch);
     });
   }

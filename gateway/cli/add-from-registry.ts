@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { withHome } from '../../config/locations.ts';
 import { nameFault } from '../../config/servers-schema.ts';
 import { faultOf, type Input, type Values } from '../../connectors/registry/inputs.ts';
 import { oneLine } from '../../connectors/registry/summary.ts';
@@ -39,16 +40,18 @@ function valuesIn(pairs: string[]): Values {
   return Object.fromEntries(values);
 }
 
-/** A relative path on a command line starts at the working folder, but in an entry it would not. */
+/** Few listings give an input the format `filepath`, so its name and description are a hint too. */
+function isPath({ name, description, format, secret }: Input, value: string): boolean {
+  if (secret || value === '' || value.includes('${')) return false;
+  if (format === 'filepath' || /^~(?:$|[\\/])/.test(value)) return true;
+  return (/^\.|[\\/]/.test(value) || /dir|path|file|folder/i.test(`${name} ${description}`)) && existsSync(value);
+}
+
+/** A relative path on a command line starts at the working folder, and a shell expands `~`. An entry does neither. */
 function withFullPaths(values: Values, inputs: Input[]): Values {
   const entries = Object.entries(values).map(([name, all]) => {
-    const { format, secret } = inputs.find((input) => input.name === name) ?? {};
-    const isPath = (text: string): boolean =>
-      !secret &&
-      text !== '' &&
-      !/^~|\$\{/.test(text) &&
-      (format === 'filepath' || (/^\.|[\\/]/.test(text) && existsSync(text)));
-    return [name, all.map((text) => (isPath(text) ? resolve(text) : text))];
+    const input = inputs.find((one) => one.name === name);
+    return [name, all.map((value) => (input && isPath(input, value) ? resolve(withHome(value)) : value))];
   });
   return Object.fromEntries(entries) as Values;
 }
@@ -154,8 +157,6 @@ export function addFromRegistry(name: string, id: string, options: Options): Pro
     const attempt = options.check === false ? undefined : await start(admin, name, options);
     if (options.json) printJson({ ...added, ...attempt });
     if (attempt) say(describeAttempt(name, attempt));
-    if (attempt?.state === 'failed' && added.entry.sandbox)
-      say(`\`gateway sandbox ${name}\` shows what its sandbox blocked.`);
     if (attempt && attempt.tools.length > 0 && !options.json) {
       printTable(
         ['TOOL', 'DESCRIPTION'],

@@ -7,6 +7,7 @@ import type { ToolLookup } from '../admin/operations/tools.ts';
 import { withAdmin } from './admin-access.ts';
 import { askAbout } from './approvals.ts';
 import type { CommonOptions } from './context.ts';
+import { withInstallProgress } from './install-progress.ts';
 import { indent, isInteractive, print, say } from './terminal.ts';
 import { type Parameter, parametersOf, parseArguments, withAssignments } from './tool-arguments.ts';
 
@@ -71,7 +72,7 @@ export async function call(typed: string, words: string[], options: CommonOption
   const { base, assignments } = parseArguments(readsStdin ? [await readAll(process.stdin), ...words.slice(1)] : words);
   const isPerson = isInteractive() && !options.json;
   const [found, answer] = await withAdmin(options, async (admin): Promise<[ToolLookup, Answer | undefined]> => {
-    const lookup = await lookUp(admin, typed);
+    const lookup = await withInstallProgress(admin, lookUp(admin, typed));
     const { name = lookup.presumed, definition } = lookup.matches[0] ?? {};
     const args = withAssignments(base, assignments, definition ? new Json(definition) : undefined);
     const send = (): Promise<Answer> => admin.run('call', { name, arguments: args.text });

@@ -6,6 +6,7 @@ import { allProjectsOf } from '../../config/locations.ts';
 import { unlock } from '../../config/lock-edits.ts';
 import { type LockedPackage, lockFileOf, trustableLock } from '../../config/lock-file.ts';
 import { formatProblem } from '../../config/problems.ts';
+import type { Server } from '../../config/resolve.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import { grantTrust, isTrusted } from '../../config/trust.ts';
 import { type LoadedPolicy, PolicyLoader } from '../../policy/load.ts';
@@ -57,22 +58,29 @@ export async function remove(name: string, options: CommonOptions & { global?: b
 }
 
 export function list(options: CommonOptions): number {
-  const { config, secrets } = readFiles(contextOf(options));
-  const rows = [...config.configuredServers.values()].map(({ written: { name, source, place, entry }, unusable }) => ({
-    name,
-    source,
-    file: place.file,
-    state: unusable?.kind ?? 'enabled',
-    ...secrets.redactAll({ command: entry?.command, args: entry?.args, url: entry?.url, builtin: entry?.builtin }),
-  }));
+  const { config, secrets, loader } = readFiles(contextOf(options));
+  const lockedVersion = (server: Server | undefined): string | undefined => {
+    const ref = server?.target.kind === 'local' ? server.target.package : undefined;
+    return ref && loader.locks.find(ref, ref.spec)?.version;
+  };
+  const rows = [...config.configuredServers.values()].map(
+    ({ written: { name, source, place, entry }, server, unusable }) => ({
+      name,
+      source,
+      file: place.file,
+      state: unusable?.kind ?? 'enabled',
+      locked: lockedVersion(server),
+      ...secrets.redactAll({ command: entry?.command, args: entry?.args, url: entry?.url, builtin: entry?.builtin }),
+    }),
+  );
   if (options.json) printJson(rows);
   else if (rows.length > 0) {
     printTable(
       ['SERVER', 'SOURCE', 'STATE', 'RUNS'],
-      rows.map(({ name, source, state, command, args = [], url, builtin }) => [
+      rows.map(({ name, source, state, locked, command, args = [], url, builtin }) => [
         name,
         source,
-        state,
+        locked ? `${state} at ${locked}` : state,
         builtin ? `${builtin} (built in)` : (url ?? (command && [command, ...args].join(' '))),
       ]),
     );

@@ -50,17 +50,15 @@ export class NpmRegistry {
     rmSync(scratch, { recursive: true });
   }
 
-  /** Publishes a package of node_modules, under another version if one is given, and everything that it depends on. */
-  publishInstalled(name, version, from = ROOT) {
+  /** Publishes a package of node_modules and everything that it depends on. */
+  publishInstalled(name, from = ROOT) {
     const folder = join(from, 'node_modules', name);
-    if (!existsSync(folder)) return from === ROOT ? undefined : this.publishInstalled(name, version, dirname(from));
+    if (!existsSync(folder)) return from === ROOT ? undefined : this.publishInstalled(name, dirname(from));
     const manifest = readJson(join(folder, 'package.json'));
-    if (version) manifest.version = version;
     if (this.#packuments.get(name)?.versions[manifest.version]) return undefined;
     this.#add(manifest, pack(folder), {});
     const peers = Object.keys(manifest.peerDependencies ?? {}).filter((one) => !manifest.peerDependenciesMeta?.[one]);
-    for (const needed of [...Object.keys(manifest.dependencies ?? {}), ...peers])
-      this.publishInstalled(needed, undefined, folder);
+    for (const needed of [...Object.keys(manifest.dependencies ?? {}), ...peers]) this.publishInstalled(needed, folder);
     return manifest.version;
   }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { viewOptionsSchema } from '../../../config/view-options.ts';
+import type { Packages } from '../../../connectors/packages/packages.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Audit } from '../../audit/audit.ts';
 import type { RecentTools } from '../../audit/recent-tools.ts';
@@ -22,6 +23,7 @@ import {
 
 export interface ServerOperationServices extends CallerServices, StatusServices, DoctorServices, OwnCallServices {
   audit: Audit;
+  packages: Packages;
   recentTools: RecentTools;
   replicas: Replicas;
   vaultWatch: VaultWatch;
@@ -39,7 +41,11 @@ export const SERVER_OPERATIONS = {
     summary: "Give each server's state, and the problems in the config.",
     audience: 'members',
     input: noInput,
-    run: (context) => withObservedContext(context, (callerContext) => readStatus(context, callerContext)),
+    async run(context) {
+      const status = await withObservedContext(context, (callerContext) => readStatus(context, callerContext));
+      const installs = context.isOperator ? context.services.packages.progress : [];
+      return { ...status, notes: [...status.notes, ...installs.map(({ server, text }) => `${server}: ${text}.`)] };
+    },
   }),
   doctor: operation({
     method: 'POST',

@@ -25,10 +25,17 @@ export interface UpkeepServices extends TrialServices {
   log: Log;
 }
 
+interface EntryInUse {
+  entry: PackageEntry;
+  bindings: ServerBinding[];
+}
+
 /** The background work on installed packages: following tags, applying a changed lock, and removing unused packages. */
 export class PackageUpkeep {
   #timer: NodeJS.Timeout | undefined;
   #prunedAt = 0;
+  /** The tree that each entry was last seen to be locked to, by the entry's folder. */
+  readonly #seenTrees = new Map<string, string>();
 
   constructor(private readonly services: UpkeepServices) {}
 
@@ -46,14 +53,15 @@ export class PackageUpkeep {
   /** Never rejects. */
   async round(): Promise<void> {
     const { packages } = this.services;
-    for (const [binding, entry] of this.#entries()) {
+    await this.#installChangedVersions();
+    for (const { entry } of this.#entries().values()) {
       await this.#attempt(entry.ref.server, async () => {
         const { locked } = packages.chosen(entry) ?? {};
         if (!locked || entry.ref.kind !== 'tag' || locked.held) return;
-        await this.#switchToPending(binding, entry, locked);
+        await this.#switchToPending(entry, locked);
         if (Date.now() - packages.store.checkedAt(entry.ref) < DAY_MS) return;
         await this.#fetchNewer(entry);
-        await this.#switchToPending(binding, entry, packages.locked(entry) ?? locked);
+        await this.#switchToPending(entry, packages.locked(entry) ?? locked);
       });
     }
     if (Date.now() - this.#prunedAt < PRUNE_INTERVAL_MS) return;
@@ -80,27 +88,46 @@ export class PackageUpkeep {
         });
       });
     }
-    for (const [, entry] of this.#timer ? this.#entries() : []) {
-      void this.#attempt(entry.ref.server, async () => {
+    if (this.#timer) void this.#installChangedVersions();
+  }
+
+  /** Installs each version that the lock has moved to, and reads its tools, since clients still list the old ones. */
+  async #installChangedVersions(): Promise<void> {
+    const { packages, catalogs } = this.services;
+    for (const [folder, { entry, bindings }] of this.#entries()) {
+      await this.#attempt(entry.ref.server, async () => {
         const { locked } = packages.chosen(entry) ?? {};
-        if (locked && packages.store.installationOf(entry).trees.length > 0) await packages.install(entry, locked);
+        if (!locked || this.#seenTrees.get(folder) === treeOf(locked)) return;
+        const [installation, tree] = [packages.store.installationOf(entry), treeOf(locked)];
+        const hasMoved = this.#seenTrees.has(folder) || installation.usedAt(tree) === undefined;
+        this.#seenTrees.set(folder, tree);
+        if (!hasMoved || installation.trees.length === 0) return;
+        await packages.install(entry, locked);
+        for (const binding of bindings) await catalogs.probe(binding);
       });
     }
   }
 
-  /** Each `npx` entry that a caller has, once. The owner's form of it is preferred to a member's. */
-  #entries(): [ServerBinding, PackageEntry][] {
+  /**
+   * The `npx` entries that callers have, by folder. A member stands for an entry only if the owner has no context, because
+   * starting a server for every member would be slow.
+   */
+  #entries(): Map<string, EntryInUse> {
     const { callerContexts, packages } = this.services;
-    const found = new Map<string, [ServerBinding, PackageEntry]>();
+    const found = new Map<string, EntryInUse>();
     for (const { snapshot } of callerContexts.all) {
       for (const binding of snapshot.bindings.values()) {
         const entry = packageEntryOf(binding.server);
         if (!entry) continue;
-        const key = packages.store.folderOf(entry.ref);
-        if (entry.target.member === undefined || !found.has(key)) found.set(key, [binding, entry]);
+        const folder = packages.store.folderOf(entry.ref);
+        const known = found.get(folder);
+        const isOwners = entry.target.member === undefined;
+        if (!known || (isOwners && known.entry.target.member !== undefined))
+          found.set(folder, { entry, bindings: [binding] });
+        else if (isOwners && !known.bindings.some(({ key }) => key === binding.key)) known.bindings.push(binding);
       }
     }
-    return [...found.values()];
+    return found;
   }
 
   async #fetchNewer(entry: PackageEntry): Promise<void> {
@@ -121,8 +148,8 @@ export class PackageUpkeep {
    * A running server may hold state, such as an open browser, so the switch waits until it has stopped. One that has not
    * stopped for a day is switched between calls.
    */
-  async #switchToPending(binding: ServerBinding, entry: PackageEntry, locked: LockedPackage): Promise<void> {
-    const { packages, catalogs, log } = this.services;
+  async #switchToPending(entry: PackageEntry, locked: LockedPackage): Promise<void> {
+    const { packages, log } = this.services;
     const { ref } = entry;
     const pending = packages.store.pending(ref);
     if (pending?.spec !== ref.spec || !isNewer(pending.version, locked.version)) return;
@@ -135,7 +162,7 @@ export class PackageUpkeep {
     if (packages.locked(entry)?.held || packages.locked(entry)?.version !== locked.version) return;
     await packages.lock(entry, pending);
     log.info({ server: ref.server }, `Followed ${ref.spec} from ${locked.version} to ${pending.version}.`);
-    await catalogs.probe(binding);
+    await this.#installChangedVersions();
   }
 
   async #attempt(server: string | undefined, work: () => Promise<void>): Promise<void> {

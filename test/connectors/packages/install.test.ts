@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { findMechanism } from '../../../system/sandbox/mechanism.ts';
 import { deferred } from '../../../system/waiting.ts';
@@ -9,6 +10,7 @@ import { textOf } from '../../support/clients.ts';
 import { inProcessGateway } from '../../support/in-process.ts';
 import { about, installedFiles, npmRegistryFor, npx } from '../../support/packages.ts';
 import { sandbox } from '../../support/sandbox.ts';
+import { officialScript } from '../../support/servers.ts';
 import { hasSmallDisk, smallDisk } from '../../support/small-disk.ts';
 
 const canConfine = Boolean(process.env.CI || (await findMechanism({ network: [] }).catch(() => false)));
@@ -108,7 +110,13 @@ test('the real memory server keeps the graph that it had under npx, through an u
   const box = sandbox();
   const registry = await npmRegistryFor(box);
   const name = '@modelcontextprotocol/server-memory';
-  const version = registry.publishInstalled(name);
+  // As one file, it installs much faster than with its hundred dependencies.
+  const banner = { js: "import { createRequire as from } from 'node:module'; const require = from(import.meta.url);" };
+  const options = { bundle: true, platform: 'node', format: 'esm', write: false, banner };
+  const [{ text }] = (await build({ entryPoints: [officialScript('memory')], ...options })).outputFiles;
+  const publish = (version) =>
+    registry.publish({ name, version, type: 'module', bin: { memory: 'dist/index.js' } }, { 'dist/index.js': text });
+  publish('1.0.0');
   const remember = (client, server, who) =>
     client.call(`mcp__${server}__create_entities`, {
       entities: [{ name: who, entityType: 'person', observations: [] }],
@@ -123,10 +131,10 @@ test('the real memory server keeps the graph that it had under npx, through an u
 
   gateway.save('servers.json', { servers: { memory: npx(name) } });
   await remember(client, 'memory', 'Grace');
-  registry.publishInstalled(name, '9999.0.0');
+  publish('2.0.0');
   const binding = gateway.admin.callerContexts.all[0].snapshot.bindings.get('memory');
   const plan = await gateway.admin.upgrades.preview(binding, undefined);
-  expect(plan).toMatchObject({ from: version, to: '9999.0.0', changes: [], error: null });
+  expect(plan).toMatchObject({ from: '1.0.0', to: '2.0.0', changes: [], error: null });
   await gateway.admin.upgrades.apply(binding, undefined, plan.digest);
   expect(await known(client, 'memory')).toEqual(['Ada', 'Grace']);
   expect(installedFiles(box, 'server-memory/package.json')).toHaveLength(1);
@@ -138,7 +146,7 @@ test('the real memory server keeps the graph that it had under npx, through an u
   await gateway.admin.packages.store.prune();
   expect(installedFiles(box, '.js')).toEqual([]);
   expect(installedFiles(box, 'memory.jsonl')).toHaveLength(2);
-}, 180_000);
+});
 
 const SPY = `const fs = require('node:fs');
 const attempt = (path) => { try { return fs.readFileSync(path, 'utf8'); } catch (error) { return error.code; } };

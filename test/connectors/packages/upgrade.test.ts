@@ -118,3 +118,37 @@ test('a tag is followed daily, to releases that are a day old and start, once th
   expect(box.read('logs/gateway.log')).toContain('exited with code 1');
   expect(await versions()).toEqual(['1.1.0', '1.0.0']);
 });
+
+test("a replica applies the lock that another has changed, and its clients' lists follow", async () => {
+  const [first, second] = [sandbox(), sandbox()].map((box) => box.configure({ notes: npx('notes-mcp') }));
+  const registry = await npmRegistryFor(first);
+  // Only the first leaves out peer dependencies, and both must install what it locked.
+  second.write(join(second.userHome, '.npmrc'), first.read(join(first.userHome, '.npmrc')));
+  first.write(join(first.userHome, '.npmrc'), `registry=${registry.url}\nlegacy-peer-deps=true\n`);
+  registry.publish({ name: 'peer', version: '1.0.0' });
+  registry.release('1.0.0');
+  const replica = await inProcessGateway(second);
+  replica.admin.packageUpkeep.start();
+  const client = await replica.connect();
+  expect(await about(client)).toMatchObject({ version: '1.0.0' });
+
+  registry.release('2.0.0', { tools: CHANGED, manifest: { peerDependencies: { peer: '1' } } });
+  await about(await (await inProcessGateway(first)).connect());
+  replica.save('servers.lock.json', first.read('servers.lock.json'));
+  await expect.poll(client.toolNames).toContain('mcp__notes__added');
+  expect(await about(client)).toMatchObject({ version: '2.0.0' });
+  expect(await second.json(['list'])).toMatchObject([{ locked: '2.0.0' }]);
+});
+
+test('a serving gateway follows a tag without being asked', async () => {
+  const box = sandbox().configure({ notes: npx('notes-mcp@latest') });
+  const registry = await npmRegistryFor(box);
+  registry.release('1.0.0');
+  await box.run(['tools']);
+  registry.release('1.1.0');
+  makeCheckOld(box);
+  await box.serve();
+  await expect
+    .poll(() => JSON.parse(box.read('servers.lock.json')).servers.notes.version, { timeout: 50_000 })
+    .toBe('1.1.0');
+});

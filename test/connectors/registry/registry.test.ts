@@ -3,13 +3,15 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Registries } from '../../../connectors/registry/registries.ts';
 import { findMechanism } from '../../../system/sandbox/mechanism.ts';
+import { Terminal } from '../../editors/support/terminal.ts';
 import { textOf } from '../../support/clients.ts';
 import { inProcessGateway } from '../../support/in-process.ts';
 import { mcpRegistry, npmPackage } from '../../support/mcp-registry.ts';
-import { filesHolding } from '../../support/oauth/person.ts';
+import { approve, filesHolding } from '../../support/oauth/person.ts';
 import { scene } from '../../support/oauth/scene.ts';
 import { about, npmRegistryFor } from '../../support/packages.ts';
-import { sandbox } from '../../support/sandbox.ts';
+import { hasProgram } from '../../support/programs.ts';
+import { GATEWAY, sandbox } from '../../support/sandbox.ts';
 
 const canConfine = Boolean(process.env.CI || (await findMechanism({ network: 'all' }).catch(() => false)));
 
@@ -29,7 +31,7 @@ async function withNotes() {
   const [registry, npm] = [await mcpRegistry(box), await npmRegistryFor(box)];
   registry.add(NOTES);
   npm.release('1.0.0');
-  return { box: box.configure({}, { registries: [registry.url] }), registry };
+  return { box: box.configure({}, { registries: [registry.url] }), registry, npm };
 }
 
 test('search reads every page of every registry, and an id belongs to the first registry that has it', async () => {
@@ -119,16 +121,55 @@ test('a script adds a server with flags: its secret goes to the vault, and the t
   expect([again.secrets, again.entry.sandbox, again.added]).toEqual([['notes.NOTES_KEY-2'], undefined, false]);
 });
 
-test('a remote server that wants a sign-in is added, and says how to sign in', async () => {
+test.skipIf(!hasProgram('tmux'))('on a terminal, add asks for each value, hides a secret, and signs in', async () => {
   const { box, server } = await scene();
   const registry = await mcpRegistry(box);
-  registry.add({ name: 'test.a/wiki', remotes: [{ type: 'streamable-http', url: server.url }] });
+  const headers = [
+    { name: 'X-Region', isRequired: true, choices: ['eu', 'us'] },
+    { name: 'X-Key', isRequired: true, isSecret: true },
+  ];
+  const remotes = [{ type: 'streamable-http', url: server.url, headers }];
+  registry.add({ name: 'test.acme/wiki', remotes, packages: [npmPackage('wiki', '1.0.0')] }, { status: 'deprecated' });
   box.configure({}, { registries: [registry.url] });
-  expect(await box.run(['add', 'wiki', '--registry', 'test.a/wiki', '--yes'])).toMatchObject({
-    code: 0,
-    stderr: expect.stringContaining('`gateway authorize wiki`'),
-  });
+  const terminal = new Terminal(box, [
+    process.execPath,
+    GATEWAY,
+    'add',
+    'wiki',
+    '--registry',
+    'test.acme/wiki',
+    '--no-browser',
+  ]);
+  for (const [question, answer] of [
+    [/acme.test[^]*DEPRECATED[^]*via npm or remote/, 'remote'],
+    [/X-Region:$/, 'mars'],
+    [/must be one of eu, us/, 'eu'],
+    [/not shown\):$/, 'key-0123456789'],
+    [/Connects to: http[^]*secret:wiki.X-Key[^]*Add it as "wiki"/, 'y'],
+  ]) {
+    await terminal.shows(question);
+    terminal.press(answer, 'Enter');
+  }
+  await terminal.shows(/Paste that address/);
+  await fetch(await approve(/^http\S+/m.exec(terminal.text)[0]));
+  await terminal.shows(/It works[^]*mcp__wiki__read/);
+  expect(terminal.text).not.toContain('key-0123456789');
 });
+
+test('two commands lead from nothing to a call of the real filesystem server', async () => {
+  const { box, registry, npm } = await withNotes();
+  const name = '@modelcontextprotocol/server-filesystem';
+  const packageArguments = [{ type: 'positional', valueHint: 'target_dir', isRequired: true }];
+  registry.add({
+    name: 'test.a/files',
+    packages: [npmPackage(name, npm.publishInstalled(name), { packageArguments })],
+  });
+  const path = box.write(join(box.workspace, 'notes/todo.txt'), 'Buy milk.');
+  const added = await box.run(['add', 'files', '--registry', 'test.a/files', '--set', 'target_dir=notes', '--yes']);
+  expect(added.code, added.stderr).toBe(0);
+  npm.close();
+  expect((await box.run(['call', 'mcp__files__read_text_file', JSON.stringify({ path })])).stdout).toBe('Buy milk.\n');
+}, 180_000);
 
 test('a model finds a server and adds it by id, and exactly the command that the person approved is written', async () => {
   const { box, registry } = await withNotes();
