@@ -51,7 +51,10 @@ export const lockedPackageSchema = z
   }, 'has a version or integrity that differs from its "packages"');
 
 const lockSchema = z.object({
-  lockfileVersion: z.literal(LOCK_VERSION, 'is from a newer colony-gateway. Upgrade this one'),
+  lockfileVersion: z.literal(
+    LOCK_VERSION,
+    'must be 1. If it is higher, a newer colony-gateway wrote it, so upgrade this one',
+  ),
   servers: z.record(z.string(), lockedPackageSchema),
 });
 
