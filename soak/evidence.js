@@ -20,7 +20,9 @@ function readStore({ home }, afterAuditId = 0) {
     const nonce = "coalesce(arguments ->> 'nonce', arguments ->> 'title')";
     return {
       audit: database
-        .prepare(`select id, ${nonce} as nonce, user_name as user, outcome from audit where id > ? order by id`)
+        .prepare(
+          `select id, ${nonce} as nonce, user_name as user, outcome from audit where id > ? and kind != 'admin' order by id`,
+        )
         .all(afterAuditId),
       storedApprovals: database.prepare('select id, state from approvals').all(),
       integrity: database.pragma('quick_check', { simple: true }),

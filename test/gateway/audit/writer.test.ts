@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
@@ -56,6 +56,32 @@ describe.for(['sqlite', 'postgres'])('on %s', (engine) => {
     back.resolve();
     await expect.poll(() => writer.rowsWaiting).toBe(0);
     expect((await names()).join()).toBe(made.join());
+  });
+
+  run('whenever a busy writer is killed, its journal brings back each row once, and stays short', async () => {
+    const { box, start } = await setUp();
+    const home = mkdtempSync(join(box.root, 'busy-'));
+    const [busy, next] = [await start(home), await start()];
+    const made = [];
+    const add = (count) => {
+      for (; count > 0; count--) busy.writer.add(row(made.push(String(made.length)) - 1));
+    };
+    // More rows arrive during each write, so the journal is never idle and has to be rewritten.
+    busy.fault.next = (attempt) => attempt().then(() => add(10));
+    for (let round = 0; round < 4; round++) await (add(8000), busy.writer.flush());
+    busy.fault.next = refuse;
+    add(10);
+    await new Promise(setImmediate);
+    const journal = `${busy.table.writer}.jsonl`;
+    const text = readFileSync(join(home, 'audit-journal', journal), 'utf8');
+    // A slow store sends batches to the spool, which a killed process leaves behind too.
+    if (existsSync(join(home, 'audit-spool')))
+      cpSync(join(home, 'audit-spool'), join(box.home, 'audit-spool'), { recursive: true });
+    expect(text.length).toBeLessThan(2 ** 21);
+    box.write(join('audit-journal', journal), `${text}["row",99,null,[17`);
+    await next.writer.flush();
+    expect((await next.names()).join()).toBe(made.join());
+    expect(readdirSync(join(box.home, 'audit-journal'))).toEqual([]);
   });
 
   run('a store that fails is reported once, and is tried again unasked', async () => {

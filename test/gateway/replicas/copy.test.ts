@@ -104,9 +104,8 @@ describe.skipIf(!hasPostgres)('gateway store copy', () => {
       { id: 1, title: 'Keep sessions' },
       { id: 2, title: 'Add a page' },
     ]);
-    expect((await api(to, '/api/audit?of=all')).body.map(({ id }) => id)).toEqual(
-      Array.from({ length: 12 }, (_, at) => 12 - at),
-    );
+    // The other ids are rows of administration, which a member does not see.
+    expect((await api(to, '/api/audit')).body.map(({ id }) => id)).toEqual([12, 11, 10, 9, 7, 6, 5, 4]);
     expect(readFileSync(file).equals(before)).toBe(true);
   });
 
