@@ -7,7 +7,7 @@ const WAIT_AFTER_EOF_MS = 1000;
 const WAIT_AFTER_TERM_MS = 1500;
 
 /** Returns whether there was such a group. */
-function signalGroup(id: number, signal: NodeJS.Signals | 0): boolean {
+export function signalGroup(id: number, signal: NodeJS.Signals | 0): boolean {
   try {
     process.kill(-id, signal);
     return true;

@@ -23,7 +23,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
 
 1. Ask me, a question or two at a time, what is wrong or missing, who it affects, how we will know it is done, and what must not change. Read the code rather than ask what it can tell you.
 2. Draft a short title, and a body with the background, acceptance criteria that can be checked, and what is out of scope. If it is more than one pull request's worth, say so and offer the plan command.
-3. Call colony_estimate with the draft. Show me the draft with the cost, confidence and likely outcome. If there is no history to estimate from, say that and give no figure.
+3. Call colony_estimate with the draft. Show me the draft with the cost, confidence and likely outcome. If the figures are only defaults, say so.
 4. Once I agree, call colony_file_issue, with a complexity_hint if the size is clear. Give me the link and any warnings.`,
   },
   {

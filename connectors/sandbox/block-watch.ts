@@ -1,16 +1,10 @@
 import type { ChildProcess } from 'node:child_process';
-import type { Block } from '../../system/sandbox/blocks.ts';
+import { type Block, describeBlock } from '../../system/sandbox/blocks.ts';
 import type { Sandbox } from '../../system/sandbox/sandbox.ts';
 
 const MAX_REMEMBERED = 50;
 const MAX_NAMED = 3;
 const MAX_STDERR_LENGTH = 8192;
-
-const VERBS = { read: 'reading', write: 'writing', network: 'connecting to' };
-
-export function describeBlock({ kind, target }: Block): string {
-  return `${VERBS[kind]} ${target}`;
-}
 
 /** Follows what the sandbox of one server process blocks, so that a failure can name its cause. */
 export class BlockWatch {

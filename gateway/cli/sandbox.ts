@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { GRANT_LISTS } from '../../config/sandbox-edits.ts';
-import { describeBlock } from '../../connectors/sandbox/block-watch.ts';
+import { describeBlock } from '../../system/sandbox/blocks.ts';
 import type { SandboxChangeRequest } from '../admin/sandboxes/change.ts';
 import type { SandboxReport } from '../admin/sandboxes/report.ts';
 import { withAdmin } from './admin-access.ts';

@@ -14,7 +14,9 @@ export function counted(amount: number, one: string, many = `${one}s`): string {
   return `${count(amount)} ${amount === 1 ? one : many}`;
 }
 
-export function dollars(amount: number): string {
+/** Null is an unknown cost, of which `atLeast` is known. */
+export function dollars(amount: number | null, atLeast = 0): string {
+  if (amount === null) return atLeast > 0 ? `Over ${dollars(atLeast)}` : 'Unknown';
   return money.format(amount);
 }
 

@@ -12,6 +12,12 @@ export interface Block {
   target: string;
 }
 
+const VERBS = { read: 'reading', write: 'writing', network: 'connecting to' };
+
+export function describeBlock({ kind, target }: Block): string {
+  return `${VERBS[kind]} ${target}`;
+}
+
 export interface BlockContext {
   view: FileView;
   network: Grants['network'];

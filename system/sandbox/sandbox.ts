@@ -83,8 +83,15 @@ export class Sandbox {
   /** A signal to bubblewrap would kill the program at once. This first gives it the usual time to end by itself. */
   async stop(child: ChildProcess): Promise<void> {
     if (this.mechanism.name !== 'bubblewrap' || (await closeInput(child))) return;
-    const inside = (await listProcesses()).find(({ parent }) => parent === child.pid);
-    if (inside) await terminateGroup(inside.pid);
+    const group = await this.groupOf(child);
+    if (group) await terminateGroup(group);
+  }
+
+  /** The process group of the program itself. Undefined if it has ended. */
+  async groupOf({ pid }: ChildProcess): Promise<number | undefined> {
+    return this.mechanism.name === 'bubblewrap'
+      ? (await listProcesses()).find(({ parent }) => parent === pid)?.pid
+      : pid;
   }
 
   close(): Promise<void> {

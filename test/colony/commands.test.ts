@@ -359,8 +359,10 @@ onEachEngine((engine) => {
     await scene.move('acme/app', issue.remote.number, 'failure-blocked');
     await issue.moves('skip-planning', 'ready-for-dev');
     await scene.move('acme/app', issue.remote.number, 'in-review');
-    await issue.refuses('decompose', 'does not lead to the plan station');
     expect(issue.remote.labels).not.toContain('colony:epic');
+    for (const state of ['in-development', 'human-review-ready'])
+      await (await issueIn([state])).moves('decompose', 'planning');
+    await (await issueIn(['rest'], { name: 'acme/endless' })).refuses('decompose', 'has no planning state');
   });
 
   test('state', async () => {

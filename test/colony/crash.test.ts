@@ -29,6 +29,8 @@ story(
   'colony run is killed at every kind of write and under its agent, and nothing is lost or repeated',
   async (setUp) => {
     const { github, remote, run, until, progress, calls, rows, commentsOn } = await setUp({
+      // The test follows the agent by its process id, which a sandbox would number anew.
+      isConfined: false,
       // Without a token the gateway sends nothing, so each write is the doomed process's.
       env: { GITHUB_TOKEN: undefined },
       workers: { auto_merge: true, lease: '1s', retries: 20 },

@@ -250,6 +250,60 @@ onEachEngine((engine) => {
     expect((await rows('history')).map(({ to_state }) => to_state)).toEqual(['new', 'paused', 'new']);
   });
 
+  test('a command runs as it reads at the poll, and `reopen` works on an issue that was reopened by hand', async () => {
+    const { github, labelled, poll, issue } = await setUp(engine);
+    const one = labelled();
+    await poll();
+    github.editComment(github.addComment(one, '/colony:cancel', 'maintainer'), '/colony:pause');
+    await poll();
+    expect((await issue(one)).state).toBe('paused');
+    github.close(one);
+    await poll();
+    github.reopen(one, 'outsider');
+    await poll();
+    expect((await issue(one)).state).toBe('done');
+    github.addComment(one, '/colony:reopen', 'maintainer');
+    await poll();
+    expect([(await issue(one)).state, one.state]).toEqual(['new', 'open']);
+  });
+
+  test('a failure of GraphQL loses no command', async () => {
+    const { github, remote, labelled, poll, issue, warnings } = await setUp(engine);
+    const [one, other] = [github.addIssue(REPO), labelled()];
+    await poll();
+    const timeout = { status: 200, body: { data: null, errors: [{ message: 'Something went wrong.' }] } };
+    for (const _ of [one, other]) void github.answer('POST', '/graphql', timeout);
+    github.addComment(one, '/colony:enqueue', 'maintainer');
+    github.addComment(other, '/colony:pause', 'maintainer');
+    await poll();
+    expect([(await issue(other)).state, warnings]).toEqual(['paused', [expect.stringContaining('went wrong')]]);
+    await poll();
+    expect((await issue(one)).state).toBe('new');
+
+    void github.fail('POST', '/graphql', { status: 404, message: 'Not Found' });
+    const { reactions } = github.addComment(one, '/colony:decompose', 'maintainer');
+    await poll();
+    expect([reactions.length, remote.comments.at(-1).body]).toEqual([
+      1,
+      expect.stringContaining('GraphQL API was not found'),
+    ]);
+  });
+
+  test("GitHub's less obvious rate limits are waited out", async () => {
+    const { github, colony } = await setUp(engine);
+    const reset = Math.floor(Date.now() / 1000) - 5;
+    const headers = { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': String(reset) };
+    void github.answer('POST', '/graphql', {
+      status: 200,
+      headers,
+      body: { errors: [{ type: 'RATE_LIMIT', message: 'No.' }] },
+    });
+    await expect(colony.github.graphql(REPO, '{ viewer { id } }')).rejects.toMatchObject({ retryAt: reset * 1000 });
+    const body = { message: 'Validation Failed', errors: [{ code: 'custom', message: 'was submitted too quickly' }] };
+    void github.answer('POST', /issues$/, { status: 422, body });
+    await expect(colony.github.request(REPO, 'POST /issues', { title: 'A' })).rejects.toMatchObject({ isFinal: false });
+  });
+
   test('an epic waits for the subtasks that GitHub refused, and a retry files them again', async () => {
     const { github, colony, repo, remote, issue, move } = await setUp(engine);
     const file = async (key, more) => {

@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { test, vi } from 'vitest';
+import { hasBubblewrap } from '../support/confinement.ts';
 import { hasPostgres } from '../support/postgres.ts';
 import { ROOT, Sandbox } from '../support/sandbox.ts';
 import { pipeline } from './support.ts';
@@ -32,12 +33,27 @@ export function story(name, body) {
  * A `pipeline` with one real git repository, on which `run` starts `colony run`. `rules` are the scripted agent's,
  * and `env` is the gateway's.
  */
-async function runningPipeline(box, engine, { rules = [], workers, tracks = [], files, env }) {
-  const command = [process.execPath, AGENT, box.write('rules.json', rules), box.write('calls.jsonl', '')];
+export async function runningPipeline(
+  box,
+  engine,
+  { rules = [], workers, tracks = [], files, env, isConfined = hasBubblewrap },
+) {
+  const command = [
+    process.execPath,
+    AGENT,
+    box.write('../agent/rules.json', rules),
+    box.write('../agent/calls.jsonl', ''),
+  ];
   const config = {
     repositories: [{ repo: REPO, tracks }],
     agents: { sprint_master: { poll_interval: '5s' } },
-    workers: { agent: { command }, poll_interval: '150ms', retry_delay: '50ms', ...workers },
+    workers: {
+      agent: { command },
+      sandbox: isConfined && { write: [join(box.root, 'agent')] },
+      poll_interval: '150ms',
+      retry_delay: '50ms',
+      ...workers,
+    },
   };
   const scene = await pipeline(box, engine, { config, env });
   const { github, databaseUrl, colony } = scene;
@@ -76,7 +92,7 @@ async function runningPipeline(box, engine, { rules = [], workers, tracks = [], 
     /** What the agent has been asked so far. */
     calls: () =>
       box
-        .read('calls.jsonl')
+        .read('../agent/calls.jsonl')
         .split('\n')
         .slice(0, -1)
         .map((line) => JSON.parse(line)),

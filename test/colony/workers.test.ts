@@ -1,101 +1,16 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import fc from 'fast-check';
-import pino from 'pino';
-import { expect, test, vi } from 'vitest';
-import { Colony } from '../../colony/pipeline/colony.ts';
-import { diagnose } from '../../colony/pipeline/reports/diagnose.ts';
+import { expect, test } from 'vitest';
 import { act } from '../../colony/pipeline/work/actions.ts';
-import { fileIssue } from '../../colony/pipeline/work/file-issue.ts';
-import { findIssue } from '../../colony/pipeline/work/issues.ts';
 import { transition } from '../../colony/pipeline/work/transition.ts';
 import { lastObjectIn } from '../../colony/pipeline/workers/answer.ts';
 import { quoted } from '../../colony/pipeline/workers/markdown.ts';
 import { workersSchema } from '../../colony/pipeline/workers/settings.ts';
 import { claim, renew } from '../../colony/pipeline/workers/tasks.ts';
-import { Workers } from '../../colony/pipeline/workers/workers.ts';
-import { Store } from '../../store/store.ts';
 import { startTimeOf } from '../../system/process-group.ts';
-import { Secrets } from '../../system/secrets.ts';
-import { fakeGitHub } from '../support/github/fake.ts';
-import { database } from '../support/postgres.ts';
-import { sandbox } from '../support/sandbox.ts';
 import { onEachEngine } from './support.ts';
-
-const until = (check) => vi.waitFor(check, { timeout: 25_000, interval: 100 });
-
-const CODEX_USAGE = {
-  type: 'turn.completed',
-  usage: { input_tokens: 3e5, cached_input_tokens: 2e5, output_tokens: 1e4 },
-};
-
-/** `script` is the body of an agent. It may use `say`, `fs`, `cp`, `out`, `prompt` and `station`; else all goes well. */
-async function setUp(engine, script, { agent, workflow, entry, ...settings } = {}) {
-  const box = sandbox();
-  const github = await fakeGitHub(box);
-  github.addRepo('acme/app', { git: true, files: { 'README.md': 'Hello\n', '.colony/conventions.md': 'Use tabs.' } });
-  const out = dirname(box.write('out/.keep', ''));
-  const program = box.write(
-    'agent.cjs',
-    `const fs = require('fs'), cp = require('child_process'), out = ${JSON.stringify(out)};
-    const prompt = fs.readFileSync(0, 'utf8'), station = process.env.COLONY_STATION;
-    const events = (text) => [{ type: 'item.completed', item: { type: 'agent_message', text } }, ${JSON.stringify(CODEX_USAGE)}];
-    const dress = (text) => process.argv.includes('exec') ? events(text).map((event) => JSON.stringify(event)).join('\\n') : text;
-    const say = (answer) => { fs.writeSync(1, dress('Thinking.\\n' + JSON.stringify(answer))); process.exit(); };
-    fs.writeFileSync(out + '/' + station, JSON.stringify({ prompt, env: process.env, args: process.argv.slice(2) }));
-    (() => { ${script};
-      if (station === 'develop') fs.appendFileSync('README.md', 'More\\n');
-      say({ outcome: { analyze: 'ready', develop: 'developed', review: 'approved', retrospect: 'done' }[station] });
-    })();`,
-  );
-  const workers = {
-    poll_interval: '50ms',
-    retry_delay: '1ms',
-    agent: { command: [process.execPath, program], ...agent },
-    ...settings,
-  };
-  const env = {
-    PATH: process.env.PATH,
-    ...github.env,
-    DATABASE_URL: engine === 'postgres' ? await database() : undefined,
-  };
-  const store = await Store.open(join(out, 'store.db'), []);
-  const workflows = workflow ? [box.write('flow.yaml', workflow)] : [];
-  const repositories = [{ repo: 'acme/app', workflow: workflow?.workflow.id, ...entry }];
-  const file = box.write('colony.config.yaml', { repositories, workflows, workers });
-  const colony = await Colony.open({ env, cwd: undefined, file, fetch, sharedStore: async () => store });
-  const crew = new Workers(colony, {
-    folder: join(out, 'colony'),
-    env,
-    secrets: new Secrets(),
-    log: pino({ enabled: false }),
-  });
-  box.onClose(async () => {
-    await crew.stop();
-    await colony.close();
-    await store.close();
-  });
-  const repo = await colony.repo({ repo: 'acme/app' });
-  const fileOne = (title) => fileIssue(colony, { repo: repo.name, title, body: 'Run $(touch pwned).' }, 'tester');
-  await fileOne('Greet');
-  const report = async () => (await diagnose(colony.database, repo, 1)).data;
-  return {
-    github,
-    colony,
-    repo,
-    crew,
-    out,
-    fileOne,
-    report,
-    seen: (station) => JSON.parse(readFileSync(join(out, station), 'utf8')),
-    change: (work, number = 1) =>
-      colony.change(async (transaction) => work(transaction, await findIssue(transaction, repo, number))),
-    async reaches(state) {
-      await until(async () => expect(await report()).toMatchObject({ issue: { state }, unsent: [] }));
-      return report();
-    },
-  };
-}
+import { setUp, until } from './workers-support.ts';
 
 onEachEngine((engine) => {
   test('tasks go by priority to one worker each, and a lapsed lease goes to another', async () => {
@@ -178,13 +93,8 @@ test("the agent has no credentials, and nothing it plants runs in the worker's g
     }
     fs.writeFileSync('.gitattributes', '* filter=x');
   }`;
-  const { crew, reaches, seen, out, github, change } = await setUp('sqlite', script);
-  await change((transaction, { id }) =>
-    transaction
-      .insertInto('colony_constraints')
-      .values({ issue_id: id, text: 'No new files.', author: 'tester', created_at: 0 })
-      .execute(),
-  );
+  const { crew, reaches, seen, out, github, constrain } = await setUp('sqlite', script);
+  await constrain('No new files.');
   github.repo('acme/app').issues[0].body = 'Edited since.';
   crew.start();
   await reaches('human-review-ready');
@@ -281,6 +191,17 @@ test("a workflow with no review merges what was developed, in an allowed way and
   expect(await colony.github.file('acme/app', 'README.md')).toBe('Hello\nMore\n');
 });
 
+test('a merge that another merge overtakes is tried again without using an attempt', async () => {
+  const { crew, reaches, github } = await setUp('sqlite', '', { auto_merge: true, retries: 0 });
+  void github.fail('PUT', /merge$/, {
+    status: 405,
+    message: 'Base branch was modified. Review and try the merge again.',
+  });
+  crew.start();
+  await reaches('done');
+  expect(github.seen('PUT', /merge$/).map(({ status }) => status)).toEqual([405, 200]);
+});
+
 test("a developer's questions hold the issue, and go to the analyzer with their answer", async () => {
   const script = "if (station === 'develop') say({ outcome: 'unclear', summary: 'Which zone?' })";
   const { crew, reaches, github, change, seen } = await setUp('sqlite', script);
@@ -316,15 +237,20 @@ test('an issue that the planner split is merged as an epic, and stands alone whe
   expect(github.seen('PUT', /merge$/).map(({ body }) => body.merge_method)).toEqual(['squash', 'squash', 'squash']);
 });
 
-test("Claude Code's preset passes the tier's model and budget, and takes the cost from the envelope", async () => {
+test("Claude Code's preset passes the tier's model, turns and budget, and takes the cost from the envelope", async () => {
   const script = `say(station === 'analyze' ? { structured_output: { outcome: 'ready', complexity: 'large', cost_usd: 99 }, total_cost_usd: 0.25 }
     : { is_error: true, result: 'Claude usage limit reached' })`;
   const { crew, reaches, seen } = await setUp('sqlite', script, {
     agent: { preset: 'claude-code', tiers: { large: { budget: 7 } } },
   });
   crew.start();
-  expect(await reaches('failure-blocked')).toMatchObject({ block: { kind: 'quota' }, issue: { cost_usd: 0.25 } });
-  expect(seen('develop').args.join(' ')).toMatch(/--strict-mcp-config.*--model opus --max-budget-usd 7$/);
+  expect(await reaches('failure-blocked')).toMatchObject({
+    block: { kind: 'quota' },
+    issue: { cost_usd: null, known_cost_usd: 0.25 },
+  });
+  expect(seen('develop').args.join(' ')).toMatch(
+    /--strict-mcp-config.*--max-turns 300 --model opus --max-budget-usd 7$/,
+  );
 });
 
 test("Codex's preset can write only while developing, and costs what its tokens do at the tier's prices", async () => {

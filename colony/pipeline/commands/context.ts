@@ -1,4 +1,5 @@
 import { UserError } from '../../../system/error-text.ts';
+import type { GitHubError } from '../github/errors.ts';
 import type { GitHubIssue } from '../github/shapes.ts';
 import type { Database, Issue, Repo } from '../store/schema.ts';
 import type { CommentCommand } from './parse.ts';
@@ -13,8 +14,8 @@ export interface CommandContext extends CommentCommand {
   found: GitHubIssue;
   issue: Issue | undefined;
   actor: string;
-  /** Someone without access has edited the issue since the comment was written. */
-  isEdited: boolean;
+  /** Someone without access has edited the issue since the comment was written, or GitHub would not say. */
+  isEdited: boolean | GitHubError;
   /** What maintainers wrote on the issue and its pull request, if the command calls for it. */
   remarks: string;
   /** Formats a command the way a user types it, for use in a reply. */
@@ -35,6 +36,11 @@ export function issueOf({ issue, found, formatCommand }: CommandContext): Issue 
 /** Returns the issue for a command that makes agents work from its text. Throws if an outsider has since edited it. */
 export function uneditedIssue({ found, isEdited }: CommandContext): GitHubIssue {
   if (!isEdited) return found;
+  if (isEdited !== true) {
+    const message = `Colony could not check whether #${found.number} was edited after this comment. ${isEdited.message}`;
+    // Any other error than a `UserError` leaves the comment for the next poll.
+    throw isEdited.isFinal ? new UserError(`${message} Correct that, then repeat the command.`) : new Error(message);
+  }
   throw new UserError(`#${found.number} was edited after this comment. Read it again, then repeat the command.`);
 }
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { UserError } from '../../../system/error-text.ts';
 import type { Colony } from '../colony.ts';
+import { explain, type GitHubError } from '../github/errors.ts';
 import { accessOf, isEditedSince } from '../github/people.ts';
 import { issueSchema, userSchema } from '../github/shapes.ts';
 import { isOwnComment, queueWrite } from '../github/writes.ts';
@@ -43,9 +44,13 @@ async function fetchFacts(
   if (!answer) return undefined;
   const found = issueSchema.parse(answer);
   const wantsRemarks = issue && commands.some(({ name, text }) => name === 'feedback' && !text);
+  // Most commands, such as `cancel`, do not depend on the answer, and must work without it.
+  const keepFailure = (error: unknown): GitHubError => explain(error, repo.name);
   return {
     found,
-    isEdited: !found.pull_request && (await isEditedSince(github, repo.name, found.number, comment.created_at)),
+    isEdited:
+      !found.pull_request &&
+      (await isEditedSince(github, repo.name, found.number, comment.created_at).catch(keepFailure)),
     remarks: wantsRemarks ? await remarksOn(colony, repo, issue) : '',
   };
 }

@@ -6,7 +6,7 @@ import { act, isRerun, refuse, requireLive, type ActionContext } from '../work/a
 import { textOf } from '../work/intake.ts';
 import { isOpen } from '../work/issues.ts';
 import { type Move, transition } from '../work/transition.ts';
-import { PAUSED, PRE_PIPELINE } from '../workflows/workflow.ts';
+import { PAUSED, PRE_PIPELINE, WAITING_FOR_SUBTASKS } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import { choice, type CommandHandler, issueOf, type CommandContext, Rejection, uneditedIssue } from './context.ts';
 
@@ -72,7 +72,10 @@ export const decompose: CommandHandler = async (context) => {
   const { database, issue, workflow } = actionContext;
   await queueWrite(database, issue, { kind: 'add-label', label: EPIC });
   if (workflow.station(issue.state) === 'plan') return ['It is being planned already.'];
-  return move(actionContext, nextAt(actionContext, 'plan'), textOf(uneditedIssue(context)));
+  if (issue.state === WAITING_FOR_SUBTASKS) return ['It has been decomposed already.'];
+  if (issue.state === PRE_PIPELINE) refuse(actionContext, `so use ${context.formatCommand('enqueue')} first`);
+  const to = workflow.stateOf('plan') ?? refuse(actionContext, 'and its workflow has no planning state');
+  return move(actionContext, to, textOf(uneditedIssue(context)));
 };
 
 export const review: CommandHandler = async (context) => {

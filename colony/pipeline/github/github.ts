@@ -6,7 +6,7 @@ import * as z from 'zod';
 import { errorText, UserError } from '../../../system/error-text.ts';
 import { PRODUCT } from '../../../system/product.ts';
 import type { ColonyConfig } from '../config.ts';
-import { explain, GitHubError } from './errors.ts';
+import { explain, GitHubError, isGone } from './errors.ts';
 import { type GitHubIssue, issueSchema, type Pull, pullSchema, repoSchema } from './shapes.ts';
 
 const Client = Octokit.plugin(paginateRest);
@@ -62,8 +62,14 @@ export class GitHub {
     }
   }
 
-  graphql(repo: string, query: string, variables: Record<string, unknown> = {}): Promise<unknown> {
-    return this.#call(repo, (client) => client.graphql(query, variables));
+  /** A 404 here is about the endpoint, and must not be taken to mean that an issue is gone. */
+  async graphql(repo: string, query: string, variables: Record<string, unknown> = {}): Promise<unknown> {
+    try {
+      return await this.#call(repo, (client) => client.graphql(query, variables));
+    } catch (error) {
+      if (!isGone(error)) throw error;
+      throw new GitHubError("GitHub's GraphQL API was not found. Check GITHUB_API_URL.", 422, undefined);
+    }
   }
 
   /** Returns a token for git. An App's token lasts an hour at most, so do not cache it. */

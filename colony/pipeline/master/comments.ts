@@ -33,11 +33,17 @@ export class CommentWatch {
       () => this.#begin(),
       async (entries) => {
         const lastOldId = (await readCursor(colony.database, this.#lastOldIdKey)) ?? Infinity;
+        // A comment that has to wait does not hold up other issues. Later comments on its own issue wait with it.
+        const faults = new Map<string, unknown>();
         for (const entry of entries.filter(({ id }) => id > lastOldId)) {
           // A comment from a deleted account may not parse, and is not a command.
           const { data: comment } = commentSchema.safeParse(entry);
-          if (comment) await handleComment(colony, repo, comment).catch(unlessGone);
+          if (!comment || faults.has(comment.issue_url)) continue;
+          await handleComment(colony, repo, comment)
+            .catch(unlessGone)
+            .catch((error: unknown) => faults.set(comment.issue_url, error));
         }
+        if (faults.size > 0) throw faults.values().next().value;
       },
     );
   }

@@ -5,7 +5,18 @@ import type { Database, Issue, Repo } from '../store/schema.ts';
 import { constraintsOf, findIssue, isOpen, prerequisitesOf, subtasksOf, unfiledSubtasks } from '../work/issues.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import type { diagnosisSchema, Evidence } from './diagnosis.ts';
-import { bullets, dollars, iso, lines, oneLine, type Report, seconds, formatSeconds, usd } from './format.ts';
+import {
+  bullets,
+  dollars,
+  formatCost,
+  iso,
+  lines,
+  oneLine,
+  type Report,
+  seconds,
+  formatSeconds,
+  usd,
+} from './format.ts';
 import { summarize } from './list.ts';
 import { recommend } from './recommend.ts';
 
@@ -25,7 +36,7 @@ function describe({
 }: z.output<typeof diagnosisSchema>): string {
   return lines(
     `${issue.repo}#${issue.number}: ${oneLine(issue.title)}`,
-    `In ${issue.state} for ${formatSeconds(in_state_seconds)}. It has cost ${dollars(issue.cost_usd)}.`,
+    `In ${issue.state} for ${formatSeconds(in_state_seconds)}. ${issue.cost_usd === null ? 'Its cost is' : 'It has cost'} ${formatCost(issue)}.`,
     block?.reason && `Held because: ${oneLine(block.reason)}`,
     bullets(
       'History:',
@@ -42,7 +53,7 @@ function describe({
         .slice(-20)
         .map(
           (run) =>
-            `${run.station}: ${run.outcome}, ${formatSeconds(run.duration_seconds)}, ${dollars(run.cost_usd)}${run.error ? `: ${run.error}` : ''}`,
+            `${run.station}: ${run.outcome}, ${formatSeconds(run.duration_seconds)}, ${run.cost_usd === null ? 'cost unknown' : dollars(run.cost_usd)}${run.error ? `: ${run.error}` : ''}`,
         ),
     ),
     bullets('What to do:', recommendations),
@@ -94,12 +105,12 @@ export async function diagnose(
       reason,
       at: iso(at),
     })),
-    runs: runs.map(({ station, model, outcome, error, cost, duration, started_at }) => ({
+    runs: runs.map(({ station, model, outcome, error, cost, is_cost_unknown, duration, started_at }) => ({
       station,
       model,
       outcome,
       error,
-      cost_usd: usd(cost),
+      cost_usd: is_cost_unknown ? null : usd(cost),
       duration_seconds: seconds(duration),
       started_at: iso(started_at),
     })),

@@ -17,7 +17,7 @@ export const diagnosisSchema = z.object({
       model: text,
       outcome: z.string(),
       error: text,
-      cost_usd: z.number(),
+      cost_usd: z.number().nullable().describe('Null if it is unknown.'),
       duration_seconds: z.int(),
       started_at: z.string(),
     }),

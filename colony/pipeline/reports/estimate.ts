@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import * as z from 'zod';
 import type { Complexity, Database, Repo } from '../store/schema.ts';
-import { bullets, dollars, definedOnly, lines, type Report, seconds, formatSeconds, usd } from './format.ts';
+import { bullets, costOf, dollars, definedOnly, lines, type Report, seconds, formatSeconds } from './format.ts';
 import { similarity, wordsOf } from './words.ts';
 
 /** How many of the newest issues with runs are looked at. */
@@ -12,18 +12,28 @@ const MAX_SIMILAR_ISSUES = 30;
 /** With fewer similar issues than this, the figures come from all of them. */
 const MIN_SIMILAR_ISSUES = 5;
 
+/** For a repository with no history. These are guesses: about half of what the default tiers allow, over three runs. */
+const DEFAULTS: Record<Complexity, { usd: number; seconds: number }> = {
+  small: { usd: 3, seconds: 600 },
+  medium: { usd: 8, seconds: 1500 },
+  large: { usd: 22, seconds: 3600 },
+};
+
 const percentiles = z.object({ p25: z.number(), p50: z.number(), p75: z.number(), p90: z.number() });
 
 export const estimateSchema = z.object({
   repo: z.string(),
-  basis: z.enum(['similar-issues', 'complexity', 'repository', 'none']),
+  basis: z.enum(['similar-issues', 'complexity', 'repository', 'defaults']),
   sample_size: z.int(),
-  confidence: z.enum(['none', 'low', 'medium', 'high']),
-  cost_usd: percentiles.nullable(),
-  run_seconds: percentiles.nullable().describe('The time that agents worked, without waits.'),
-  likely_outcome: z.enum(['completed', 'cancelled', 'blocked']).nullable(),
+  confidence: z.enum(['low', 'medium', 'high']),
+  cost_usd: percentiles.nullable().describe('Null if no issue in the sample has a known cost.'),
+  unknown_cost_issues: z.int().describe('Issues in the sample that the cost leaves out.'),
+  run_seconds: percentiles.describe('The time that agents worked, without waits.'),
+  likely_outcome: z.enum(['completed', 'cancelled', 'blocked']),
   completion_rate: z.number().nullable(),
-  similar_issues: z.array(z.object({ number: z.int(), title: z.string(), cost_usd: z.number(), outcome: z.string() })),
+  similar_issues: z.array(
+    z.object({ number: z.int(), title: z.string(), cost_usd: z.number().nullable(), outcome: z.string() }),
+  ),
 });
 
 type Estimate = z.output<typeof estimateSchema>;
@@ -41,6 +51,28 @@ function confidenceOf(size: number, basis: Estimate['basis'], { p25, p75 }: Perc
   return size >= 20 && basis !== 'repository' && p75 <= 2 * p25 ? 'high' : 'medium';
 }
 
+function fromDefaults({ name }: Repo, complexity: Complexity | undefined): Report<Estimate> {
+  const usual = DEFAULTS[complexity ?? 'medium'];
+  const around = (p50: number): Percentiles => ({ p25: p50 / 2, p50, p75: p50 * 1.5, p90: p50 * 2 });
+  const data: Estimate = {
+    repo: name,
+    basis: 'defaults',
+    sample_size: 0,
+    confidence: 'low',
+    cost_usd: around(usual.usd),
+    unknown_cost_issues: 0,
+    run_seconds: around(usual.seconds),
+    likely_outcome: 'completed',
+    completion_rate: null,
+    similar_issues: [],
+  };
+  const text = lines(
+    `About ${dollars(usual.usd)} and ${formatSeconds(usual.seconds)} of agent time, at low confidence.`,
+    `${name} has no recorded runs of finished ${complexity ? `${complexity} ` : ''}issues, so these are the defaults for a ${complexity ?? 'medium'} issue, and not measurements.`,
+  );
+  return { data, text };
+}
+
 export async function estimate(
   database: Database,
   repo: Repo,
@@ -54,6 +86,7 @@ export async function estimate(
       'number',
       'title',
       'cost',
+      'unknown_cost_runs',
       'run_duration',
       'closure_reason',
       fn<string>('substr', ['body', sql.lit(1), sql.lit(4000)]).as('body'),
@@ -65,21 +98,12 @@ export async function estimate(
     .limit(MAX_RECENT_ISSUES)
     .execute();
   const kind = complexity ? `${complexity} issues` : 'issues';
-  if (rows.length === 0) {
-    const nothing = {
-      cost_usd: null,
-      run_seconds: null,
-      likely_outcome: null,
-      completion_rate: null,
-      similar_issues: [],
-    };
-    const text = `${repo.name} has no recorded runs of finished ${kind}, so there is no estimate.${complexity ? ' Try without a complexity.' : ''}`;
-    return { data: { repo: repo.name, basis: 'none', sample_size: 0, confidence: 'none', ...nothing }, text };
-  }
+  if (rows.length === 0) return fromDefaults(repo, complexity);
 
   const words = wordsOf(description);
   const past = rows.map((row) => ({
     ...row,
+    cost_usd: costOf(row.cost, row.unknown_cost_runs).cost_usd,
     outcome: row.closure_reason ?? ('blocked' as const),
     score: similarity(words, wordsOf(`${row.title} ${row.body}`)),
   }));
@@ -91,15 +115,17 @@ export async function estimate(
   const basis = similar.length >= MIN_SIMILAR_ISSUES ? 'similar-issues' : fallbackBasis;
   const sample = basis === 'similar-issues' ? similar : past;
   const share = (outcome: string): number => sample.filter((issue) => issue.outcome === outcome).length / sample.length;
-  const cost = percentilesOf(sample.map((issue) => usd(issue.cost)));
+  const costs = sample.flatMap(({ cost_usd }) => cost_usd ?? []);
+  const cost = costs.length > 0 ? percentilesOf(costs) : null;
   const time = percentilesOf(sample.map((issue) => seconds(issue.run_duration)));
   const completion_rate = Math.round(share('completed') * 100) / 100;
   const data: Estimate = {
     repo: repo.name,
     basis,
     sample_size: sample.length,
-    confidence: confidenceOf(sample.length, basis, cost),
+    confidence: cost ? confidenceOf(costs.length, basis, cost) : 'low',
     cost_usd: cost,
+    unknown_cost_issues: sample.length - costs.length,
     run_seconds: time,
     likely_outcome: (['completed', 'blocked', 'cancelled'] as const).reduce((best, outcome) =>
       share(outcome) > share(best) ? outcome : best,
@@ -107,16 +133,20 @@ export async function estimate(
     completion_rate,
     similar_issues: similar
       .slice(0, 5)
-      .map(({ number, title, outcome, ...issue }) => ({ number, title, cost_usd: usd(issue.cost), outcome })),
+      .map(({ number, title, cost_usd, outcome }) => ({ number, title, cost_usd, outcome })),
   };
   const text = lines(
-    `About ${dollars(cost.p50)} and ${formatSeconds(time.p50)} of agent time. Nine in ten cost at most ${dollars(cost.p90)}.`,
+    cost
+      ? `About ${dollars(cost.p50)} and ${formatSeconds(time.p50)} of agent time. Nine in ten cost at most ${dollars(cost.p90)}.`
+      : `About ${formatSeconds(time.p50)} of agent time. The cost is unknown, as it was for the earlier issues.`,
+    cost && data.unknown_cost_issues > 0 && `That leaves out issues of unknown cost: ${data.unknown_cost_issues}.`,
     `Confidence is ${data.confidence}, from ${sample.length} ${basis === 'similar-issues' ? 'similar ' : ''}${kind} in ${repo.name}.`,
     `The likely outcome is "${data.likely_outcome}": ${Math.round(completion_rate * 100)}% of them were completed.`,
     bullets(
       'Most alike:',
       data.similar_issues.map(
-        ({ number, title, cost_usd, outcome }) => `#${number} ${title}; ${dollars(cost_usd)}, ${outcome}`,
+        ({ number, title, cost_usd, outcome }) =>
+          `#${number} ${title}; ${cost_usd === null ? 'cost unknown' : dollars(cost_usd)}, ${outcome}`,
       ),
     ),
   );

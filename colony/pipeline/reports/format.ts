@@ -26,6 +26,22 @@ export function dollars(cost: number): string {
   return `$${cost.toFixed(2)}`;
 }
 
+/** A sum over runs. An unknown cost is never counted as zero, so one such run makes the whole sum unknown. */
+export interface Cost {
+  cost_usd: number | null;
+  known_cost_usd: number;
+  unknown_cost_runs: number;
+}
+
+export function costOf(known: number, unknownRuns: number): Cost {
+  return { cost_usd: unknownRuns > 0 ? null : usd(known), known_cost_usd: usd(known), unknown_cost_runs: unknownRuns };
+}
+
+export function formatCost({ known_cost_usd: known, unknown_cost_runs: runs }: Omit<Cost, 'cost_usd'>): string {
+  if (runs === 0) return dollars(known);
+  return known === 0 ? 'unknown' : `${dollars(known)}, plus ${runs === 1 ? '1 run' : `${runs} runs`} of unknown cost`;
+}
+
 export function formatSeconds(inSeconds: number): string {
   if (inSeconds < 120) return `${inSeconds} s`;
   if (inSeconds < 7200) return `${Math.round(inSeconds / 60)} min`;

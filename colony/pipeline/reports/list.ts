@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Database, Issue, Repo } from '../store/schema.ts';
-import { bullets, dollars, idsOf, iso, lines, type Report, seconds, formatSeconds, usd } from './format.ts';
+import { bullets, costOf, formatCost, idsOf, iso, lines, type Report, seconds, formatSeconds } from './format.ts';
 
 export const issueSummary = z.object({
   repo: z.string(),
@@ -12,7 +12,9 @@ export const issueSummary = z.object({
   assignees: z.array(z.string()),
   complexity: z.string().nullable(),
   pr_number: z.int().nullable(),
-  cost_usd: z.number(),
+  cost_usd: z.number().nullable().describe('Null if the cost of any run is unknown.'),
+  known_cost_usd: z.number(),
+  unknown_cost_runs: z.int(),
   cycle_time_seconds: z.int().nullable().describe('From filing to finishing. Null until it finishes.'),
   created_at: z.string(),
   closure_reason: z.string().nullable(),
@@ -41,7 +43,7 @@ export function summarize(repo: Repo, issue: Issue): z.output<typeof issueSummar
     assignees: JSON.parse(issue.assignees) as string[],
     complexity,
     pr_number,
-    cost_usd: usd(issue.cost),
+    ...costOf(issue.cost, issue.unknown_cost_runs),
     cycle_time_seconds: completed_at === null ? null : seconds(completed_at - created_at),
     created_at: iso(created_at),
     closure_reason,
@@ -92,7 +94,7 @@ export async function list(
   const described = issues.map(({ repo, number, title, cycle_time_seconds: cycle, assignees, ...issue }) =>
     [
       `${repo}#${number} [${issue.state}] ${title}`,
-      dollars(issue.cost_usd),
+      issue.cost_usd === null ? `cost: ${formatCost(issue)}` : formatCost(issue),
       cycle !== null && `took ${formatSeconds(cycle)}`,
       assignees.join(', '),
     ]

@@ -14,6 +14,8 @@ function aboutFailure({ block, runs, task }: Evidence, workflow: Workflow): stri
   const retry = use(workflow, 'retry');
   if (block?.ends_at && Date.parse(block.ends_at) > Date.now())
     return `Its block ends at ${block.ends_at}. A retry before then is likely to fail.`;
+  if (block?.kind === 'budget')
+    return `${block.reason} Raise that limit and use ${retry}, or comment on the issue to retry at a larger size or to decompose it.`;
   const error = runs.at(-1)?.error ?? task?.error ?? block?.reason;
   const repeats = runs.length - 1 - runs.findLastIndex((run) => run.error === null || run.error !== error);
   if (repeats > 1) {

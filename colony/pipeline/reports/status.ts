@@ -3,7 +3,7 @@ import type { Colony } from '../colony.ts';
 import { liveWorkers } from '../store/heartbeats.ts';
 import { DAY_MS } from '../store/records.ts';
 import type { Repo } from '../store/schema.ts';
-import { dollars, idsOf, iso, lines, type Report, usd } from './format.ts';
+import { costOf, formatCost, idsOf, iso, lines, type Report } from './format.ts';
 
 const counts = z.record(z.string(), z.int());
 
@@ -15,7 +15,14 @@ export const statusSchema = z.object({
   queue: counts.describe('Pending tasks by type.'),
   dead_letters: z.int(),
   active_issues: counts.describe('Unfinished issues by state.'),
-  cost: z.object({ period_start: z.string(), total_usd: z.number() }).describe('This calendar month, in UTC.'),
+  cost: z
+    .object({
+      period_start: z.string(),
+      total_usd: z.number().nullable(),
+      known_cost_usd: z.number(),
+      unknown_cost_runs: z.int(),
+    })
+    .describe('This calendar month, in UTC. The total is null if the cost of any run is unknown.'),
   github_writes: z.object({ pending: z.int(), failed: z.int() }),
 });
 
@@ -67,7 +74,10 @@ export async function status(
       .execute(),
     database
       .selectFrom('colony_costs')
-      .select(({ fn }) => fn.sum<number | null>('cost').as('total'))
+      .select(({ fn }) => [
+        fn.sum<number | null>('cost').as('total'),
+        fn.sum<string | null>('unknown_cost_runs').as('unknown'),
+      ])
       .where('day', '>=', periodStart / DAY_MS)
       .where('repo_id', 'in', ids)
       .executeTakeFirst(),
@@ -82,6 +92,7 @@ export async function status(
   const byState = new Map<string, number>();
   for (const row of active) byState.set(row.key, (byState.get(row.key) ?? 0) + row.count);
   const busy = living.filter((id) => running.some(({ worker_id }) => worker_id === id)).length;
+  const { cost_usd: total_usd, ...parts } = costOf(cost?.total ?? 0, Number(cost?.unknown ?? 0));
   const data = {
     repos: [...new Set(repos.map(({ name }) => name))],
     store: store.name,
@@ -90,7 +101,7 @@ export async function status(
     queue: tally(queue),
     dead_letters: dead.count,
     active_issues: Object.fromEntries(byState),
-    cost: { period_start: iso(periodStart), total_usd: usd(cost?.total ?? 0) },
+    cost: { period_start: iso(periodStart), total_usd, ...parts },
     github_writes: { pending: 0, failed: 0, ...tally(writes) },
   };
   const text = lines(
@@ -103,7 +114,7 @@ export async function status(
     `Queue: ${formatCounts(data.queue)}`,
     data.dead_letters > 0 && `Tasks out of retries: ${data.dead_letters}`,
     `Active issues: ${formatCounts(data.active_issues)}`,
-    `Cost this month: ${dollars(data.cost.total_usd)}`,
+    `Cost this month: ${formatCost(data.cost)}`,
     writes.length > 0 &&
       `Changes on GitHub: ${data.github_writes.pending} to be sent, ${data.github_writes.failed} refused`,
   );

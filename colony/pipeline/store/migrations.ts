@@ -1,5 +1,7 @@
-import type { ColumnDataType, Kysely } from 'kysely';
+import { type ColumnDataType, type Kysely, sql } from 'kysely';
 import type { Engine, Tables } from '../../../store/tables.ts';
+import { DAY_MS } from './records.ts';
+import type { PipelineSchema } from './schema.ts';
 
 /** Columns by type. A name that ends in "?" may be null. Without `key`, the table gets a generated `id`. */
 interface Layout {
@@ -113,11 +115,52 @@ async function create({ schema }: Kysely<unknown>, engine: Engine, name: string,
   }
 }
 
+/** An unknown cost used to be stored as zero: that of a stopped run, and all those of an agent that reported none. */
+async function markUnknownCosts(given: Kysely<unknown>): Promise<void> {
+  const database = given as Kysely<PipelineSchema>;
+  const added = {
+    colony_runs: 'is_cost_unknown',
+    colony_issues: 'unknown_cost_runs',
+    colony_costs: 'unknown_cost_runs',
+  };
+  for (const [table, column] of Object.entries(added))
+    await database.schema
+      .alterTable(table)
+      .addColumn(column, 'bigint', (one) => one.notNull().defaultTo(0))
+      .execute();
+  const withoutCost = database.selectFrom('colony_issues').select('id').where('cost', '=', 0);
+  await database
+    .updateTable('colony_runs')
+    .set({ is_cost_unknown: 1 })
+    .where((run) => run.and([run('cost', '=', 0), run('station', '!=', 'merge')]))
+    .where((run) => run('outcome', '=', 'stopped').or('issue_id', 'in', withoutCost))
+    .execute();
+  const unknown = database.selectFrom('colony_runs').where('is_cost_unknown', '=', 1);
+  const count = database.fn.countAll<number>().as('count');
+  await database
+    .updateTable('colony_issues')
+    .set({ unknown_cost_runs: unknown.select(count).where('issue_id', '=', sql.ref<number>('colony_issues.id')) })
+    .where('id', 'in', unknown.select('issue_id'))
+    .execute();
+  const days = await unknown
+    .innerJoin('colony_issues', 'colony_issues.id', 'issue_id')
+    .select(['repo_id', sql<number>`started_at / ${sql.lit(DAY_MS)}`.as('day'), count])
+    .groupBy(['repo_id', 'day'])
+    .execute();
+  for (const { repo_id, day, count: unknown_cost_runs } of days)
+    await database
+      .updateTable('colony_costs')
+      .set({ unknown_cost_runs })
+      .where((row) => row.and({ repo_id, day }))
+      .execute();
+}
+
 export const COLONY_TABLES: Tables = {
   owner: 'colony',
   migrations: [
     async (database, engine) => {
       for (const [name, layout] of Object.entries(FIRST)) await create(database, engine, `colony_${name}`, layout);
     },
+    markUnknownCosts,
   ],
 };

@@ -14,15 +14,22 @@ type New<Table extends keyof PipelineSchema, Derived extends string> = Omit<
 >;
 export type NewFinding = New<'colony_findings', 'repo_id' | 'issue_id' | 'created_at'>;
 
-export async function recordRun(database: Database, issue: Issue, run: New<'colony_runs', 'issue_id'>): Promise<void> {
+/** `cost` is undefined if it is unknown. */
+export async function recordRun(
+  database: Database,
+  issue: Issue,
+  run: New<'colony_runs', 'issue_id' | 'cost' | 'is_cost_unknown'> & { cost: number | undefined },
+): Promise<void> {
+  const [cost, unknown] = [run.cost ?? 0, run.cost === undefined ? 1 : 0];
   await database
     .insertInto('colony_runs')
-    .values({ ...run, issue_id: issue.id })
+    .values({ ...run, cost, is_cost_unknown: unknown, issue_id: issue.id })
     .execute();
   await database
     .updateTable('colony_issues')
     .set((column) => ({
-      cost: column('cost', '+', run.cost),
+      cost: column('cost', '+', cost),
+      unknown_cost_runs: column('unknown_cost_runs', '+', unknown),
       run_count: column('run_count', '+', 1),
       run_duration: column('run_duration', '+', run.duration),
     }))
@@ -30,11 +37,12 @@ export async function recordRun(database: Database, issue: Issue, run: New<'colo
     .execute();
   await database
     .insertInto('colony_costs')
-    .values({ day: Math.floor(run.started_at / DAY_MS), repo_id: issue.repo_id, cost: run.cost })
+    .values({ day: Math.floor(run.started_at / DAY_MS), repo_id: issue.repo_id, cost, unknown_cost_runs: unknown })
     .onConflict((conflict) =>
-      conflict
-        .columns(['day', 'repo_id'])
-        .doUpdateSet((column) => ({ cost: column('colony_costs.cost', '+', run.cost) })),
+      conflict.columns(['day', 'repo_id']).doUpdateSet((column) => ({
+        cost: column('colony_costs.cost', '+', cost),
+        unknown_cost_runs: column('colony_costs.unknown_cost_runs', '+', unknown),
+      })),
     )
     .execute();
 }

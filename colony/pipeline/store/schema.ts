@@ -64,6 +64,8 @@ export interface PipelineSchema {
     track_id: Maybe<number>;
     /** `cost`, `run_count` and `run_duration` are totals over the issue's runs. */
     cost: number;
+    /** How many of those runs are not in `cost`, because theirs is unknown. */
+    unknown_cost_runs: number;
     run_count: number;
     run_duration: number;
     created_at: number;
@@ -99,12 +101,14 @@ export interface PipelineSchema {
     model: Maybe<string>;
     outcome: string;
     error: Maybe<string>;
+    /** Zero if `is_cost_unknown` is 1. */
     cost: number;
+    is_cost_unknown: number;
     duration: number;
     started_at: number;
   }>;
   /** The runs' cost by day, so that a status need not read them all. */
-  colony_costs: { day: number; repo_id: number; cost: number };
+  colony_costs: { day: number; repo_id: number; cost: number; unknown_cost_runs: number };
   colony_dependencies: { issue_id: number; depends_on: number };
   colony_constraints: Row<{ issue_id: number; text: string; author: string; created_at: number }>;
   colony_reviews: Row<{

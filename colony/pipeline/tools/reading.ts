@@ -23,7 +23,7 @@ export function readingTools(open: Open): Tool[] {
       name: 'colony_estimate',
       title: 'Estimate an issue',
       description:
-        "Estimate what an issue would cost in USD and agent time before filing it, with a confidence and the likely outcome. The figures are percentiles of this repository's recorded runs, from similar issues where there are enough. With no history it gives no figure.",
+        "Estimate what an issue would cost in USD and agent time before filing it, with a confidence and the likely outcome. The figures are percentiles of this repository's recorded runs, from similar issues where there are enough. With no history it gives default figures, at low confidence.",
       annotations: READS,
       input: z.object({
         ...inRepo,

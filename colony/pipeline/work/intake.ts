@@ -38,6 +38,7 @@ export async function insertIssue(
     ...fromGitHub,
     priority: 0,
     cost: 0,
+    unknown_cost_runs: 0,
     run_count: 0,
     run_duration: 0,
     created_at: now,

@@ -15,6 +15,11 @@ export const OUTCOMES = {
 
 export type AgentStation = keyof typeof OUTCOMES;
 
+/** Outcomes at any station, for a limit of the model's provider or of the tier. */
+export const LIMITS = ['rate_limited', 'quota', 'budget', 'turns'] as const;
+
+export type Limit = (typeof LIMITS)[number];
+
 const short = z.string().min(1).max(300);
 const long = z.string().max(20_000);
 const share = z.number().min(0).max(1);
@@ -55,13 +60,18 @@ const answerSchema = z.object({
   tasks: z.array(task).max(100).optional(),
   findings: z.array(finding).max(100).default([]),
   learned: z.array(lesson).max(20).default([]),
+  constraints: z
+    .array(z.object({ number: z.int(), kept: z.boolean(), note: long.optional() }))
+    .max(100)
+    .default([])
+    .describe('For the standing constraints, by number.'),
   resets_at: z.iso.datetime({ offset: true }).optional(),
 });
 
 export type Answer = z.output<typeof answerSchema>;
 
 function schemaAt(station: AgentStation): z.ZodType<Answer> {
-  return answerSchema.extend({ outcome: z.enum([...OUTCOMES[station], 'failed', 'quota']) });
+  return answerSchema.extend({ outcome: z.enum([...OUTCOMES[station], 'failed', ...LIMITS]) });
 }
 
 export function jsonSchemaAt(station: AgentStation): string {

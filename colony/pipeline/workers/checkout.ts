@@ -3,7 +3,9 @@ import { join } from 'node:path';
 import { withFileLock } from '../../../store/file-lock.ts';
 import { digest } from '../../../system/digest.ts';
 import { UserError } from '../../../system/error-text.ts';
+import { isUnusual } from '../../../system/masking/spellings.ts';
 import { describeFailure, type ProgramRunner, type ProgramResult } from './programs.ts';
+import type { Confinement } from './sandbox.ts';
 
 export interface GitRemote {
   url: string;
@@ -27,12 +29,14 @@ const SETTINGS = {
 /**
  * One task's copy of a repository. The agent gets a worktree with its own `.git`, which Colony never reads again,
  * because the agent could put hooks or settings in it. Commits are made and pushed from a second git directory, whose
- * config is rewritten before each use.
+ * config is rewritten before each use. A submodule's settings can still make git run a program, so git is confined too
+ * whenever it reads what the agent left.
  */
 export class Checkout {
   readonly tree: string;
   readonly #own: string;
   #parents: string[] = [];
+  #base = '';
   /** Files that merging the base left with conflict markers. */
   conflicts: string[] = [];
 
@@ -60,12 +64,25 @@ export class Checkout {
         ['--git-dir', cache, 'fetch', '--no-tags', '--', this.remote.url, ...refs],
         await this.#credentials(),
       );
-      await this.#git(['clone', '--bare', '--', cache, this.#own]);
-      await this.#git(['clone', '--branch', branch, '--', cache, this.tree]);
+      // Through a hard link, an agent could change the cache that later tasks use.
+      await this.#git(['clone', '--no-hardlinks', '--bare', '--', cache, this.#own]);
+      await this.#git(['clone', '--no-hardlinks', '--branch', branch, '--', cache, this.tree]);
     });
     const head = await this.#git(['--git-dir', this.#own, 'rev-parse', `refs/heads/${branch}`]);
     this.#parents = [head];
+    this.#base = `refs/heads/${base}`;
     return head;
+  }
+
+  /** The paths of the base branch's files. */
+  async baseFiles(): Promise<string[]> {
+    return (await this.#git(['--git-dir', this.#own, 'ls-tree', '-r', '-z', '--name-only', this.#base])).split('\0');
+  }
+
+  /** The text of a file on the base branch. A link is followed, unless it leaves the repository. */
+  async baseFile(path: string): Promise<string | undefined> {
+    const read = ['--git-dir', this.#own, 'cat-file', '--batch=%(objecttype)', '--follow-symlinks'];
+    return /^blob(?:\n|$)([^]*)/.exec(await this.#git(read, {}, `${this.#base}:${path}\n`))?.[1];
   }
 
   /**
@@ -83,21 +100,28 @@ export class Checkout {
   }
 
   /** Commits the worktree's current content. Resolves with undefined if nothing has changed. */
-  async commit(message: string): Promise<string | undefined> {
+  async commit(message: string, secrets: string[]): Promise<string | undefined> {
     this.#reset(this.#own);
     const own = ['-C', this.tree, '--git-dir', this.#own, '--work-tree', this.tree];
     const head = this.#parents[0] as string;
     await this.#git([...own, 'read-tree', ...this.#parents]);
-    await this.#git([...own, 'add', '--all']);
-    const tree = await this.#git([...own, 'write-tree']);
-    if (this.#parents.length === 1 && tree === (await this.#git([...own, 'rev-parse', `${head}^{tree}`])))
+    const added = await this.#try([...own, 'add', '--all'], {}, '', { role: 'git', write: [this.tree, this.#own] });
+    if (added.code !== 0) throw new UserError(describeFailure('git', added));
+    this.#reset(this.#own);
+    // From here on, git has no worktree to read.
+    const bare = ['--git-dir', this.#own];
+    const tree = await this.#git([...bare, 'write-tree']);
+    const patterns = secrets.filter((secret) => isUnusual(secret) && !secret.includes('\n')).join('\n');
+    if (patterns && (await this.#try([...bare, 'grep', '--quiet', '-F', '-f', '-', tree], {}, patterns)).code !== 1)
+      throw new UserError("The agent wrote its own key into the repository's files, so nothing was pushed.");
+    if (this.#parents.length === 1 && tree === (await this.#git([...bare, 'rev-parse', `${head}^{tree}`])))
       return undefined;
     const marked =
       this.conflicts.length > 0 &&
-      (await this.#try([...own, '--literal-pathspecs', 'grep', '-l', '^<<<<<<< ', tree, '--', ...this.conflicts]))
+      (await this.#try([...bare, '--literal-pathspecs', 'grep', '-l', '^<<<<<<< ', tree, '--', ...this.conflicts]))
         .code === 0;
     if (marked) throw new UserError(`The agent left conflict markers in: ${this.conflicts.join(', ')}.`);
-    return this.#git([...own, 'commit-tree', tree, ...this.#parents.flatMap((parent) => ['-p', parent])], {}, message);
+    return this.#git([...bare, 'commit-tree', tree, ...this.#parents.flatMap((parent) => ['-p', parent])], {}, message);
   }
 
   async push(commit: string, branch: string, replaces: boolean): Promise<void> {
@@ -127,10 +151,20 @@ export class Checkout {
     };
   }
 
-  #try(args: string[], env: Record<string, string> = {}, input = ''): Promise<ProgramResult> {
+  #try(
+    args: string[],
+    env: Record<string, string> = {},
+    input = '',
+    confinement?: Confinement,
+  ): Promise<ProgramResult> {
     const settings = Object.entries(SETTINGS).flatMap(([key, value]) => ['-c', `${key}=${value}`]);
     const sealed = { GIT_CONFIG_GLOBAL: NULL_DEVICE, GIT_CONFIG_NOSYSTEM: '1', GIT_TERMINAL_PROMPT: '0', ...env };
-    return this.programs.run(['git', ...settings, ...args], { cwd: this.folder, env: sealed, input });
+    return this.programs.run(['git', ...settings, ...args], {
+      cwd: confinement ? this.tree : this.folder,
+      env: sealed,
+      input,
+      confinement,
+    });
   }
 
   async #git(args: string[], env?: Record<string, string>, input?: string): Promise<string> {

@@ -1,4 +1,3 @@
-import { type Environment, readVariable } from '../../../system/environment.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
 import { storable } from '../../text.ts';
@@ -6,27 +5,35 @@ import type { Colony } from '../colony.ts';
 import { commandFormatter } from '../commands/parse.ts';
 import { issueSchema } from '../github/shapes.ts';
 import { queueWrite } from '../github/writes.ts';
-import type { Database, Issue, Repo } from '../store/schema.ts';
-import { isOpen } from '../work/issues.ts';
+import type { Complexity, Database, Issue, Repo } from '../store/schema.ts';
+import { constraintsOf, isOpen } from '../work/issues.ts';
 import type { Move } from '../work/transition.ts';
 import { WAITING_FOR_SUBTASKS } from '../workflows/workflow.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
-import { type Answer, lastObjectIn, parseAnswer, type AgentStation } from './answer.ts';
+import type { Agent } from './agent.ts';
+import { type AgentStation, type Answer, type Limit, LIMITS, parseAnswer } from './answer.ts';
 import { Checkout } from './checkout.ts';
+import { brokenConstraints, constraintHandling } from './constraints.ts';
+import { readInstructions } from './instructions.ts';
 import { quoted } from './markdown.ts';
-import { PRESETS } from './presets.ts';
 import { describeFailure, type ProgramRunner } from './programs.ts';
 import { promptFor } from './prompt.ts';
-import type { AgentSettings, CommandLine } from './settings.ts';
+import type { CommandLine, Tier } from './settings.ts';
 import { renew, type Task } from './tasks.ts';
 
-/** How long to wait for a quota to reset if the agent gives no time, or a time in the past. */
-const DEFAULT_QUOTA_WAIT_MS = 3_600_000;
+const LIMIT_DESCRIPTIONS: Record<Limit, string> = {
+  rate_limited: "The model's provider is limiting requests.",
+  quota: 'The agent is out of quota.',
+  budget: 'The agent spent its budget.',
+  turns: 'The agent used all its turns.',
+};
 
-/** The agent's usage quota is spent until `resetsAt`. */
-export class OutOfQuota extends UserError {
-  constructor(readonly resetsAt: number) {
-    super(`The agent is out of quota until ${new Date(resetsAt).toISOString()}.`);
+export class LimitReached extends UserError {
+  constructor(
+    readonly limit: Limit,
+    readonly answer: Answer,
+  ) {
+    super(LIMIT_DESCRIPTIONS[limit]);
   }
 }
 
@@ -38,7 +45,7 @@ export class RetryLater extends UserError {}
 
 export interface JobContext {
   programs: ProgramRunner;
-  env: Environment;
+  agent: Agent;
   secrets: Secrets;
   /** This job's own folder, which is removed when the job ends. */
   folder: string;
@@ -56,6 +63,8 @@ export class Job {
   /** Set once the agent has been called, so that the run is recorded however the task ends. */
   model: string | null = null;
   answer: Answer | undefined;
+  /** In USD. Undefined from when the agent starts until it says what it cost. */
+  cost: number | undefined = 0;
 
   constructor(
     readonly colony: Colony,
@@ -64,6 +73,19 @@ export class Job {
     readonly task: Task,
     private readonly context: JobContext,
   ) {}
+
+  get size(): Complexity {
+    return this.issue.size_override ?? this.issue.complexity ?? 'medium';
+  }
+
+  get tier(): Tier {
+    return this.context.agent.tier(this.size);
+  }
+
+  /** What the agent was given to sign in with, and so must not commit. */
+  get agentSecrets(): string[] {
+    return this.context.agent.secrets;
+  }
 
   get checks(): CommandLine[] {
     return this.colony.repositories.declared(this.repo)?.checks ?? this.colony.config.workers.checks ?? [];
@@ -139,59 +161,49 @@ export class Job {
   /** Resolves with the output of the first check that fails, if any. */
   async runChecks({ tree }: Checkout): Promise<string | undefined> {
     for (const command of this.checks) {
-      const ran = await this.context.programs.run(command, { cwd: tree, env: { CI: 'true' } });
+      const ran = await this.context.programs.run(command, {
+        cwd: tree,
+        env: { CI: 'true' },
+        confinement: { role: 'check', write: [tree] },
+      });
       if (ran.code !== 0)
         return storable(this.context.secrets.redact(describeFailure(`The check "${command.join(' ')}"`, ran)));
     }
     return undefined;
   }
 
-  async ask(station: AgentStation, { tree }: Checkout, notes = ''): Promise<Answer> {
-    const { colony, issue, repo, task } = this;
-    const { programs, secrets } = this.context;
-    const agent = colony.config.workers.agent as AgentSettings;
-    const preset = agent.preset && PRESETS[agent.preset];
-    const size = issue.size_override ?? issue.complexity ?? 'medium';
-    const tier = { ...preset?.tiers[size], ...agent.tiers[size] };
-    const passed = [...agent.env, ...(preset?.env ?? [])].map(
-      (name) => [name, readVariable(this.context.env, name)] as const,
+  async ask(station: AgentStation, checkout: Checkout, notes = ''): Promise<Answer> {
+    const { colony, issue, repo, task, size } = this;
+    const { programs, secrets, agent } = this.context;
+    const constraints = (await constraintsOf(colony.database, issue)).map(({ text }) => text);
+    const handling = constraintHandling(
+      (await snapshotOf(colony.database, issue)).state(issue.state).constraint_handling,
     );
-    for (const [name, value] of passed) if (value && /KEY|TOKEN|SECRET|PASS/i.test(name)) secrets.add(value);
-    const own = {
-      COLONY_STATION: station,
-      COLONY_ISSUE: issue.number,
-      COLONY_REPO: repo.name,
-      COLONY_TIER: size,
-      COLONY_MODEL: tier.model,
-      COLONY_BUDGET_USD: tier.budget,
-    };
-    const env = Object.fromEntries(
-      [...passed, ...Object.entries(own)].flatMap(([name, value]) =>
-        value === undefined ? [] : [[name, String(value)]],
-      ),
-    );
-    const command: CommandLine = [
-      ...(agent.command ?? ([preset?.program] as CommandLine)),
-      ...(preset?.args(station, tier) ?? []),
-    ];
-    const earlier = task.error ? `\nThe last attempt failed: ${task.error}` : '';
-    const input = await promptFor(colony, repo, issue, station, notes + earlier);
+    const prompt = await promptFor(colony, repo, issue, station, {
+      notes: notes + (task.error ? `\nThe last attempt failed: ${task.error}` : ''),
+      instructions: agent.preset ? await readInstructions(checkout, agent.preset.instructions) : '',
+      constraints,
+      handling,
+    });
 
-    this.model = tier.model ?? null;
-    const ran = await programs.run(command, { cwd: tree, env, input });
-    let given: unknown;
-    if (preset) given = preset.read(ran, tier);
-    else if (ran.code === 0) given = lastObjectIn(ran.stdout) ?? {};
-    if (given === undefined) throw new UserError(describeFailure('The agent', ran));
-    const answer = secrets.redactAll(parseAnswer(station, given));
+    this.model = this.tier.model ?? null;
+    const about = { station, size, repo: repo.name, issue: issue.number, tree: checkout.tree, prompt };
+    const run = await agent.run(programs, { ...about, onStart: () => (this.cost = undefined) });
+    this.cost = run.cost;
+    if (run.answer === undefined) throw run.failure;
+    const answer = secrets.redactAll(parseAnswer(station, run.answer));
     this.answer = answer;
+    const limit = LIMITS.find((one) => one === answer.outcome);
+    if (limit) throw new LimitReached(limit, answer);
     if (answer.outcome === 'failed') throw new UserError(answer.summary || 'The agent failed, and did not say why.');
     // For `analyze`, the workflow has its own state for an unclear issue.
     if (answer.outcome === 'unclear' && station !== 'analyze') throw new NeedsClarification(answer.summary);
-    const resetsAt = Date.parse(answer.resets_at ?? '');
-    if (answer.outcome === 'quota')
-      throw new OutOfQuota(resetsAt > Date.now() ? resetsAt : Date.now() + DEFAULT_QUOTA_WAIT_MS);
-    return answer;
+
+    const broken = answer.outcome === 'unclear' ? [] : brokenConstraints(constraints, handling, answer);
+    answer.findings.push(...broken);
+    if (handling !== 'enforce' || broken.length === 0) return answer;
+    if (station !== 'review') throw new UserError(broken.map(({ title, detail }) => `${title}: ${detail}`).join('\n'));
+    return answer.outcome === 'approved' ? { ...answer, outcome: 'changes_requested' } : answer;
   }
 }
 

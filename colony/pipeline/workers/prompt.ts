@@ -2,9 +2,9 @@ import type { Colony } from '../colony.ts';
 import { lines } from '../reports/format.ts';
 import { type Retrieval, retrieve } from '../reports/retrieve.ts';
 import type { Issue, Repo } from '../store/schema.ts';
-import { constraintsOf } from '../work/issues.ts';
 import { CONVENTIONS_PATH } from '../work/scope.ts';
 import { jsonSchemaAt, type AgentStation } from './answer.ts';
+import { CONSTRAINT_BRIEFS, type ConstraintHandling } from './constraints.ts';
 
 const ROLES: Record<AgentStation, { agent: Retrieval['agent']; brief: string }> = {
   analyze: {
@@ -34,6 +34,13 @@ const ROLES: Record<AgentStation, { agent: Retrieval['agent']; brief: string }> 
   },
 };
 
+export interface PromptParts {
+  notes: string;
+  instructions: string;
+  constraints: string[];
+  handling: ConstraintHandling;
+}
+
 function section(heading: string, text: string | null | undefined): string {
   return text?.trim() ? `\n## ${heading}\n\n${text.trim()}` : '';
 }
@@ -44,19 +51,25 @@ export async function promptFor(
   repo: Repo,
   issue: Issue,
   station: AgentStation,
-  notes: string,
+  { notes, instructions, constraints, handling }: PromptParts,
 ): Promise<string> {
   const { agent, brief } = ROLES[station];
-  const [conventions, constraints, known] = await Promise.all([
+  const [conventions, known] = await Promise.all([
     github.file(repo.name, CONVENTIONS_PATH),
-    constraintsOf(database, issue),
     retrieve(database, repo, { agent, issue: issue.number }),
   ]);
   return lines(
     `You are the ${agent} for issue #${issue.number} of ${repo.name}. ${brief} Answer "failed" if you cannot do that.`,
     section('Issue', `${issue.title}\n\n${issue.body}`),
     section("The repository's conventions", conventions),
-    section('Standing constraints', constraints.map(({ text }, at) => `${at + 1}. ${text}`).join('\n')),
+    section("The repository's instructions for you. Those in a folder apply to that folder", instructions),
+    section(
+      'Standing constraints',
+      lines(
+        constraints.map((text, at) => `${at + 1}. ${text}`),
+        constraints.length > 0 && CONSTRAINT_BRIEFS[handling],
+      ),
+    ),
     // An analyzer starts afresh, unless feedback answers the questions in an earlier analysis.
     section('Analysis', station === 'analyze' && !issue.feedback ? '' : issue.analysis),
     section('Feedback to act on', issue.feedback),

@@ -64,7 +64,9 @@ async function tryMerge(job: Job, pull: Pull): Promise<StationResult | undefined
     if (error.status !== 405) throw error;
     if (pull.mergeable_state === 'behind')
       return { outcome: 'conflict', set: { feedback: 'The pull request must be up to date with its base.' } };
-    const mayClear = pull.mergeable_state === 'blocked' || pull.mergeable_state === 'unknown';
+    // Another merge into the base at the same moment makes GitHub refuse this one, once.
+    const wasOvertaken = /base branch was modified|merge already in progress/i.test(error.message);
+    const mayClear = wasOvertaken || pull.mergeable_state === 'blocked' || pull.mergeable_state === 'unknown';
     throw mayClear && Date.now() - issue.entered_at < colony.config.workers.timeout
       ? new RetryLater(error.message)
       : error;

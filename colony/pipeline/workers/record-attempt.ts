@@ -1,4 +1,3 @@
-import { errorText } from '../../../system/error-text.ts';
 import { GitHubError } from '../github/errors.ts';
 import { lines } from '../reports/format.ts';
 import { recordFindings, recordRun } from '../store/records.ts';
@@ -7,7 +6,8 @@ import { isOpen, issueById } from '../work/issues.ts';
 import { transition } from '../work/transition.ts';
 import { snapshotOf } from '../workflows/workflows.ts';
 import type { Answer } from './answer.ts';
-import { type Job, RetryLater, OutOfQuota, type StationResult, NeedsClarification } from './job.ts';
+import { type Job, LimitReached, NeedsClarification, RetryLater, type StationResult } from './job.ts';
+import { handleLimit } from './limits.ts';
 import { block, fail, release, renew, WORKER } from './tasks.ts';
 
 /** How an attempt ended. `stopped` means that the worker lost the task or is shutting down. */
@@ -87,7 +87,8 @@ async function holdForAnswers(database: Database, job: Job, questions: string): 
 function outcomeOf(ending: AttemptEnding, answer: Answer | undefined): { outcome: string; error?: string } {
   if (ending === 'stopped') return { outcome: ending };
   if ('result' in ending) return { outcome: ending.result.outcome };
-  const outcome = answer?.outcome === 'quota' || answer?.outcome === 'unclear' ? answer.outcome : 'failed';
+  const outcome =
+    answer && (ending.fault instanceof LimitReached || answer.outcome === 'unclear') ? answer.outcome : 'failed';
   return { outcome, error: ending.error };
 }
 
@@ -103,7 +104,7 @@ export function recordAttempt(job: Job, ending: AttemptEnding, started_at: numbe
       station: task.type,
       model,
       ...outcomeOf(ending, answer),
-      cost: answer?.cost_usd ?? 0,
+      cost: job.cost,
       duration: Date.now() - started_at,
       started_at,
     });
@@ -113,12 +114,6 @@ export function recordAttempt(job: Job, ending: AttemptEnding, started_at: numbe
     const { fault, error } = ending;
     if (fault instanceof GitHubError && fault.retryAt) return release(database, task, fault.retryAt);
     if (fault instanceof NeedsClarification) return holdForAnswers(database, job, error);
-    if (!(fault instanceof OutOfQuota)) return fail(database, task, error, settings);
-    const isBlocked = await block(database, task, {
-      block_kind: 'quota',
-      block_reason: errorText(fault),
-      unblocks_at: fault.resetsAt,
-    });
-    if (!isBlocked) await release(database, task, fault.resetsAt);
+    return fault instanceof LimitReached ? handleLimit(database, job, fault) : fail(database, task, error, settings);
   });
 }

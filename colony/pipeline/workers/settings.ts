@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { sandboxSchema } from '../../../config/sandbox.ts';
 import { duration, period } from '../../../config/units.ts';
 
 const command = z.tuple([z.string().min(1)], z.string(), 'must be a list: the program, then its arguments');
@@ -8,6 +9,7 @@ const price = z.number().min(0);
 const tier = z.strictObject({
   model: z.string().regex(/^\w/, 'must be the name of a model').optional(),
   budget: z.number().positive().optional(),
+  turns: z.int().positive().optional(),
   /** USD for a million tokens, for an agent that reports tokens and no cost. */
   prices: z.strictObject({ input: price, cached_input: price.optional(), output: price }).optional(),
 });
@@ -18,7 +20,11 @@ const agent = z
     preset: z.enum(['claude-code', 'codex']).optional(),
     /** The names of variables that the agent gets in addition to the basic ones. */
     env: z
-      .array(z.string().regex(/^(?!GITHUB_|GH_|DATABASE_URL$)/i, "cannot pass Colony's own credentials to the agent"))
+      .array(
+        z
+          .string()
+          .regex(/^(?!GITHUB_|GH_|GATEWAY_|DATABASE_URL$)/i, "cannot pass Colony's own credentials to the agent"),
+      )
       .default([]),
     tiers: z.strictObject({ small: tier.optional(), medium: tier.optional(), large: tier.optional() }).default({}),
   })
@@ -34,6 +40,7 @@ export const workersSchema = z
   .strictObject({
     count: z.int().min(1).max(64).default(1),
     agent: agent.optional(),
+    sandbox: sandboxSchema.default(true),
     ...perRepository,
     auto_merge: z.boolean().default(false),
     retries: z.int().min(0).max(20).default(2),

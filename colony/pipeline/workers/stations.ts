@@ -83,7 +83,10 @@ const develop: Station = async (job) => {
   );
   const { outcome, summary } = await job.ask('develop', checkout, notes);
   // A title such as "Fix #12" must not close that issue.
-  const commit = await checkout.commit(`${issue.title.replace(/#(?=\d)/g, '# ')}\n\nFor #${issue.number}.\n`);
+  const commit = await checkout.commit(
+    `${issue.title.replace(/#(?=\d)/g, '# ')}\n\nFor #${issue.number}.\n`,
+    job.agentSecrets,
+  );
   await job.confirmLease();
   if (commit) await checkout.push(commit, head, !continues);
   else if (!continues) throw new UserError('The agent changed no file.');

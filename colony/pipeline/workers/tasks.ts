@@ -1,5 +1,6 @@
 import type { Selectable } from 'kysely';
 import { queueWrite } from '../github/writes.ts';
+import { recordRun } from '../store/records.ts';
 import type { Database, Repo, PipelineSchema } from '../store/schema.ts';
 import { issueById } from '../work/issues.ts';
 import { type Move, transition } from '../work/transition.ts';
@@ -53,11 +54,16 @@ export async function claim(
   for (;;) {
     const task = await nextTask(database, repos);
     if (!task) return undefined;
+    const issue = await issueById(database, task.issue_id);
+    if (task.status === 'running' && task.type !== 'merge') {
+      // Its worker died, perhaps while an agent was spending money.
+      const lost = { station: task.type, outcome: 'stopped', cost: undefined, duration: 0, started_at: Date.now() };
+      await recordRun(database, issue, lost);
+    }
     if (task.status === 'running' && task.attempts > settings.retries) {
       await fail(database, task, 'Its worker stopped without finishing.', settings);
       continue;
     }
-    const issue = await issueById(database, task.issue_id);
     const to = (await snapshotOf(database, issue)).state(issue.state).on?.started;
     if (to && !started.has(issue.id)) {
       started.add(issue.id);

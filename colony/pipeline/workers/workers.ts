@@ -12,9 +12,11 @@ import type { Colony } from '../colony.ts';
 import { recordHeartbeat } from '../store/heartbeats.ts';
 import type { Repo } from '../store/schema.ts';
 import { issueById } from '../work/issues.ts';
+import type { Agent } from './agent.ts';
 import { Job } from './job.ts';
 import { ProgramRunner } from './programs.ts';
 import { type AttemptEnding, recordAttempt } from './record-attempt.ts';
+import type { WorkerSandbox } from './sandbox.ts';
 import { STATIONS } from './stations.ts';
 import { claim, nextTask, renew, type Task } from './tasks.ts';
 
@@ -22,6 +24,8 @@ export interface WorkersOptions {
   /** The folder for checkouts and their caches. */
   folder: string;
   env: Environment;
+  agent: Agent;
+  sandbox: WorkerSandbox | undefined;
   secrets: Secrets;
   log: Log;
 }
@@ -50,6 +54,7 @@ export class Workers {
   ) {
     this.#children = new ChildProcesses(join(options.folder, 'children'));
     this.#jobs = join(options.folder, 'jobs');
+    for (const secret of options.agent.secrets) options.secrets.add(secret);
   }
 
   start(): void {
@@ -105,7 +110,7 @@ export class Workers {
 
   async #run(id: string, task: Task, repo: Repo): Promise<void> {
     const { colony } = this;
-    const { env, secrets, log } = this.options;
+    const { env, agent, sandbox, secrets, log } = this.options;
     const settings = colony.config.workers;
     const issue = await issueById(colony.database, task.issue_id);
     await mkdir(this.#jobs, { recursive: true, mode: 0o700 });
@@ -127,10 +132,17 @@ export class Workers {
       Math.min(settings.lease / 4, MAX_HEARTBEAT_INTERVAL_MS),
     );
 
-    const programs = new ProgramRunner(this.#children, env, lost.signal, settings.timeout);
+    const programs = new ProgramRunner({
+      children: this.#children,
+      env,
+      sandbox,
+      folder,
+      signal: lost.signal,
+      timeout: settings.timeout,
+    });
     const job = new Job(colony, repo, issue, task, {
       programs,
-      env,
+      agent,
       secrets,
       folder,
       caches: join(this.options.folder, 'repos'),

@@ -33,14 +33,20 @@ export function createProgram(): Command {
     async () => (await import('./mcp.ts')).mcp,
   );
   add(program, 'run', 'run the Sprint Master and the workers', async () => (await import('./run.ts')).run)
+    .alias('start')
     .addOption(new Option('--sprint-master', 'run only the Sprint Master').conflicts('workers'))
     .option('--workers', 'run only the workers');
   for (const [name, usage, description] of [
     ['status', 'status [repo]', 'show workers, the queue, issues and cost'],
     ['why', 'why <issue>', 'explain the state of an issue, given as owner/name#42'],
-    ['check', 'check', 'check the config, the store and the credentials'],
   ] as const)
     add(program, usage, description, async () => (await import('./reports.ts'))[name]).option('--json', 'print JSON');
+  add(
+    program,
+    'check',
+    'check the config, the store, the credentials and the agent',
+    async () => (await import('./check.ts')).check,
+  ).option('--json', 'print JSON');
 
   const intelligence = program.command('intelligence').description('review what the agents have learned');
   add(intelligence, 'list [repo]', 'show the items', async () => (await import('./intelligence.ts')).list)

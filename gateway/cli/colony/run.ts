@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { valueOf } from '../../../colony/pipeline/config.ts';
 import { SprintMaster } from '../../../colony/pipeline/master/sprint-master.ts';
 import { listenForWebhooks } from '../../../colony/pipeline/master/webhooks.ts';
+import { Agent } from '../../../colony/pipeline/workers/agent.ts';
+import { WorkerSandbox } from '../../../colony/pipeline/workers/sandbox.ts';
 import { Workers } from '../../../colony/pipeline/workers/workers.ts';
 import { formatProblem } from '../../../config/problems.ts';
 import { UserError } from '../../../system/error-text.ts';
@@ -22,10 +24,14 @@ export function run(options: ColonyCliOptions & { sprintMaster?: boolean; worker
     for (const problem of config.ignored) say(`${formatProblem(problem)} It is ignored.`);
     const log = host.createLog();
     const master = options.workers ? undefined : new SprintMaster(colony, log);
-    const workers =
-      options.sprintMaster || !config.workers.agent
-        ? undefined
-        : new Workers(colony, { folder: join(locations.home, 'colony'), env, secrets, log });
+    let workers;
+    if (!options.sprintMaster && config.workers.agent) {
+      const sandbox = WorkerSandbox.of(config, locations, env);
+      await sandbox?.mechanism();
+      const agent = new Agent(config.workers.agent, env, sandbox);
+      if (agent.missingKey) say(agent.missingKey);
+      workers = new Workers(colony, { folder: join(locations.home, 'colony'), env, agent, sandbox, secrets, log });
+    }
 
     const { webhook } = config.agents.sprint_master;
     let listener;

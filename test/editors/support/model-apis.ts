@@ -2,7 +2,7 @@
 // - `path`: the requests that ask for the model's next message
 // - `tools(request)`: the tools on offer, each with the `name` that the model sees
 // - `result(request, id)`: the text that the editor gave back for a call
-// - `events(call)`: the streamed reply, which makes the call, or ends the turn if there is none
+// - `events(call, reply)`: the streamed reply, which makes the call, or ends the turn if there is none
 
 export const LAST_WORDS = 'The script has ended.';
 
@@ -16,8 +16,8 @@ export const ANTHROPIC = {
     const found = messages.flatMap(({ content }) => content).find((part) => part.tool_use_id === id);
     return found && textOf(found.content ?? '');
   },
-  events(call) {
-    const usage = { input_tokens: 1, output_tokens: 1 };
+  events(call, { tokens = 1 }) {
+    const usage = { input_tokens: 1, output_tokens: tokens };
     const message = { id: `msg_${crypto.randomUUID()}`, type: 'message', role: 'assistant', model: 'mock', usage };
     const [block, delta] = call
       ? [
@@ -53,8 +53,9 @@ export const OPENAI = {
     // Codex begins each result with the time that the call took.
     return found && textOf(found.output).replace(/^Wall time: .*\nOutput:\n*/, '');
   },
-  events(call) {
-    const response = { id: `resp_${crypto.randomUUID()}` };
+  events(call, { text = LAST_WORDS, tokens = 1 }) {
+    const usage = { input_tokens: 1, output_tokens: tokens, total_tokens: tokens + 1 };
+    const response = { id: `resp_${crypto.randomUUID()}`, usage };
     const item = call
       ? {
           type: 'function_call',
@@ -62,7 +63,7 @@ export const OPENAI = {
           arguments: JSON.stringify(call.args),
           ...(call.tool.address ?? call.tool),
         }
-      : { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: LAST_WORDS }] };
+      : { type: 'message', role: 'assistant', content: [{ type: 'output_text', text }] };
     return [
       { type: 'response.created', response },
       { type: 'response.output_item.done', item },

@@ -14,6 +14,10 @@ export class MockModel {
   tools = [];
   /** The text that came back for each step of the current script. */
   results = [];
+  /** Sees each request. It may return an error to answer with: `{ status, headers, body }`. */
+  onRequest = () => undefined;
+  /** The `text` that ends a turn, and the output `tokens` that each reply claims. */
+  reply = {};
   #api;
   #steps = [];
   #pendingId;
@@ -40,11 +44,18 @@ export class MockModel {
   }
 
   async #serve(request, response) {
+    // At this status Codex stops asking for a WebSocket at once.
+    if (request.headers.upgrade) return response.writeHead(426).end();
     if (request.method !== 'POST' || !this.#api.path.test(request.url)) return response.writeHead(404).end();
     const body = await json(request).catch(() => undefined);
     if (!body) return response.writeHead(400).end();
+    const refusal = this.onRequest(body, request.headers);
+    if (refusal)
+      return response
+        .writeHead(refusal.status, { 'content-type': 'application/json', ...refusal.headers })
+        .end(JSON.stringify(refusal.body));
     response.writeHead(200, { 'content-type': 'text/event-stream' });
-    for (const event of this.#api.events(this.#nextCall(body)))
+    for (const event of this.#api.events(this.#nextCall(body), this.reply))
       response.write(`${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`);
     response.end();
   }

@@ -150,6 +150,7 @@ export async function fakeGitHub(box) {
     },
     fail: (method, path, { status = 502, message = 'Server Error', skip = 0 } = {}) =>
       arm(method, path, skip, { answer: new Refusal(status, message).answer }),
+    answer: (method, path, answer) => arm(method, path, 0, { answer }),
     actThenDrop: (method, path, { skip = 0 } = {}) =>
       arm(method, path, skip, { lose: (response) => response.destroy() }),
     actThenHang: (method, path, { skip = 0 } = {}) => arm(method, path, skip, { lose: () => {} }),

@@ -28,7 +28,7 @@ function Findings({ diagnosis }: { diagnosis: Diagnosis }): VNode {
             Constraints: constraints.join('\n'),
             'Pull request': issue.pr_number && `#${issue.pr_number}`,
             Complexity: issue.complexity,
-            Cost: dollars(issue.cost_usd),
+            Cost: dollars(issue.cost_usd, issue.known_cost_usd),
             Workflow: `${workflow.id}, version ${workflow.version}`,
           }}
         />

@@ -26,7 +26,12 @@ function columnsFor(server: string): Column<Issue>[] {
     },
     { title: 'Issue', width: '12rem', class: 'wide muted', cell: ({ repo, number }) => `${repo}#${number}` },
     { title: 'State', width: '10rem', cell: ({ state }) => <Dot look={lookOf(state)} /> },
-    { title: 'Cost', width: '5.5rem', class: 'wide number', cell: ({ cost_usd }) => dollars(cost_usd) },
+    {
+      title: 'Cost',
+      width: '5.5rem',
+      class: 'wide number',
+      cell: (issue) => dollars(issue.cost_usd, issue.known_cost_usd),
+    },
     {
       title: 'Filed',
       width: '7.5rem',

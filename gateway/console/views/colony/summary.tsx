@@ -49,7 +49,7 @@ export function Summary({ server, status }: { server: string; status: OperationO
             note: dead > 0 ? `and ${count(dead)} out of retries` : undefined,
           },
           { label: 'Busy workers', value: count(workers.busy), note: `of ${count(workers.total)}` },
-          { label: 'Cost this month', value: dollars(cost.total_usd) },
+          { label: 'Cost this month', value: dollars(cost.total_usd, cost.known_cost_usd) },
         ]}
       />
       <div class="halves even">
