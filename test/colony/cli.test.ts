@@ -10,6 +10,7 @@ import { describe, expect, test } from 'vitest';
 import { DEFAULT_WORKFLOW } from '../../colony/pipeline/workflows/default.ts';
 import { createProgram } from '../../gateway/cli/colony/program.ts';
 import { connect, ERAS, refusalOf, textOf } from '../support/clients.ts';
+import { canImitateContainer, LIKE_A_CONTAINER } from '../support/confinement.ts';
 import { ROOT, sandbox } from '../support/sandbox.ts';
 
 const COLONY = join(ROOT, 'dist/colony.js');
@@ -269,3 +270,26 @@ describe('commands', () => {
     expect(paths(createProgram()).filter((path) => !page.includes(`\`${path}`))).toEqual([]);
   });
 });
+
+test.runIf(canImitateContainer)(
+  'without a key or a sandbox, `check` says so and the workers do not start',
+  async () => {
+    const box = Object.assign(sandbox(), { launcher: LIKE_A_CONTAINER });
+    const run = async (command, workers, env) => {
+      const config = box.write('colony.config.yaml', { workers: { agent: { preset: 'codex' }, ...workers } });
+      const child = box.node([join(ROOT, 'dist/colony.js'), command, '--config', config], {
+        env: { GITHUB_TOKEN: 'dummy', ...env },
+      });
+      return [await child.exited, child.output.stdout + child.output.stderr];
+    };
+    expect(await run('check')).toEqual([
+      1,
+      expect.stringMatching(/no key\. Set CODEX_API_KEY or OPENAI_API_KEY[^]*cannot be confined/),
+    ]);
+    expect(await run('start')).toEqual([1, expect.stringMatching(/needs bubblewrap.*set workers\.sandbox to false/)]);
+    expect(await run('check', { sandbox: false }, { OPENAI_API_KEY: 'dummy' })).toEqual([
+      0,
+      expect.stringContaining('using OPENAI_API_KEY'),
+    ]);
+  },
+);

@@ -49,7 +49,7 @@ onEachEngine((engine) => {
     return setUp(shared);
   }
 
-  test('an empty store gives empty reports, and no invented figure', async () => {
+  test('an empty store gives empty reports, and an estimate from the defaults', async () => {
     const { data, call, refusal } = await emptied();
     const status = await call('work', { view: 'status' });
     expect(status.structuredContent).toMatchObject({
@@ -62,7 +62,11 @@ onEachEngine((engine) => {
     expect(textOf(status)).toContain('No Sprint Master has been seen');
     expect(await data('work', { view: 'list', repo })).toMatchObject({ issues: [], next_offset: null });
     expect(await data('work', { view: 'findings', repo })).toMatchObject({ findings: [] });
-    expect(await data('estimate', { repo, description: 'Anything' })).toMatchObject({ basis: 'none', cost_usd: null });
+    expect(await data('estimate', { repo, description: 'Anything' })).toMatchObject({
+      basis: 'defaults',
+      confidence: 'low',
+      cost_usd: { p50: 8 },
+    });
     expect(await data('review', { repo, pr_number: 1 })).toMatchObject({ review: null });
     expect(await data('tracks', { repo })).toMatchObject({ tracks: [] });
     expect(await data('intelligence', { repo })).toMatchObject({ mode: 'list', items: [] });
@@ -235,7 +239,7 @@ onEachEngine((engine) => {
       completion_rate: 0.83,
     });
     expect(await other('large')).toMatchObject({ basis: 'complexity', confidence: 'low', likely_outcome: 'blocked' });
-    expect(await other('medium')).toMatchObject({ basis: 'none', cost_usd: null });
+    expect(await other('medium')).toMatchObject({ basis: 'defaults', confidence: 'low', cost_usd: { p50: 8 } });
   });
 
   test('a track works, cools down and is ready again', async () => {
