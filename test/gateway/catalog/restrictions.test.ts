@@ -42,7 +42,7 @@ test('an unknown key that is saved while serving takes effect as a refusal', asy
   const answer = async (text = 'ran') => textOf(await client.call('mcp__one__echo', { text }));
   for (const [servers, settings, reason] of [
     [{ one: { ...entry, disable: true } }, {}, /servers\.json:\d+.*nearest is "disabled"/],
-    [{ one: entry }, { defaults: { sandbox: {} } }, /defaults\.sandbox/],
+    [{ one: entry }, { defaults: { jail: {} } }, /defaults\.jail/],
     [{ one: entry }, { allowedServers: [] }, /"allowedServers"/],
   ]) {
     box.configure({ one: entry });
@@ -60,7 +60,7 @@ test('an unknown key that is saved while serving takes effect as a refusal', asy
 });
 
 test.each([
-  '{ "servers": { "one": { "command": "x", "sandbox": {} } } }',
+  '{ "servers": { "one": { "command": "x", "jail": {} } } }',
   '{ "servres": { "one": { "command": "x" } } }',
   '{ "servers": { "one": { "command": "x" } }',
 ])("a global server does not stand in for a project's file that holds %s", async (text) => {
