@@ -95,6 +95,7 @@ test('a kept name can be called before the first discovery, and says why if the 
       'team',
       '--global',
       '--force',
+      '--no-check',
       '--no-namespace',
       '--url',
       team.url,
