@@ -8,7 +8,14 @@ const PERIODS = { hour: { step: MINUTE_MS, steps: 60 }, day: { step: 30 * MINUTE
 export type Period = keyof typeof PERIODS;
 
 const latency = z.number().nullable().describe('In milliseconds, of the calls that were let through and seen to end.');
-const figuresSchema = z.object({ calls: z.int(), errors: z.int(), refused: z.int(), p50: latency, p95: latency });
+const figuresSchema = z.object({
+  calls: z.int(),
+  errors: z.int(),
+  refused: z.int(),
+  unfinished: z.int().describe('Calls that were cancelled, or whose gateway stopped before they ended.'),
+  p50: latency,
+  p95: latency,
+});
 
 export const usageSchema = z.object({
   start: z.int().describe('When the first point begins, in milliseconds since the epoch.'),
@@ -41,6 +48,7 @@ class Tally {
   calls = 0;
   errors = 0;
   refused = 0;
+  unfinished = 0;
   /** The calls whose duration is in the bins. */
   #timed = 0;
   readonly #bins = new Uint32Array(BINS);
@@ -49,7 +57,9 @@ class Tally {
     this.calls++;
     if (outcome === 'error') this.errors++;
     if (outcome === 'refused') this.refused++;
-    if (outcome === 'refused' || outcome === 'unknown') return;
+    const isUnfinished = outcome === 'cancelled' || outcome === 'unknown';
+    if (isUnfinished) this.unfinished++;
+    if (outcome === 'refused' || isUnfinished) return;
     this.#timed++;
     (this.#bins[binOf(duration)] as number)++;
   }
@@ -58,26 +68,30 @@ class Tally {
     this.calls += other.calls;
     this.errors += other.errors;
     this.refused += other.refused;
+    this.unfinished += other.unfinished;
     this.#timed += other.#timed;
     const [own, others] = [this.#bins, other.#bins];
     for (let bin = 0; bin < BINS; bin++) own[bin] = (own[bin] as number) + (others[bin] as number);
   }
 
   get figures(): UsageFigures {
-    const { calls, errors, refused } = this;
+    const { calls, errors, refused, unfinished } = this;
     const percentile = (share: number): number | null => {
       if (this.#timed === 0) return null;
       let left = Math.ceil(this.#timed * share);
       const bin = this.#bins.findIndex((count) => (left -= count) <= 0);
       return Number((MIN_DURATION_MS * 2 ** (bin / BINS_PER_DOUBLING)).toPrecision(3));
     };
-    return { calls, errors, refused, p50: percentile(0.5), p95: percentile(0.95) };
+    return { calls, errors, refused, unfinished, p50: percentile(0.5), p95: percentile(0.95) };
   }
 }
 
-/** Tallies by server for each step of one period. A step is identified by its number since the epoch. */
+/**
+ * Tallies by server for each step of one period. A step is identified by its number since the epoch. Calls that named no
+ * server are under null, and count only in the totals.
+ */
 class Series {
-  readonly #steps = new Map<number, Map<string, Tally>>();
+  readonly #steps = new Map<number, Map<string | null, Tally>>();
 
   constructor(private readonly period: Period) {}
 
@@ -97,7 +111,6 @@ class Series {
       const step = Math.floor((row.time + row.duration) / PERIODS[this.period].step);
       if (step < first) continue;
       isRecent = true;
-      if (row.server === null) continue;
       let servers = this.#steps.get(step);
       if (!servers) {
         servers = new Map();
@@ -123,6 +136,8 @@ class Series {
       const point = new Tally();
       for (const [name, tally] of this.#steps.get(first + at) ?? []) {
         if (only !== undefined && name !== only) continue;
+        point.add(tally);
+        if (name === null) continue;
         let server = servers.get(name);
         if (!server) {
           server = { tally: new Tally(), trend: Array<number>(steps).fill(0) };
@@ -130,7 +145,6 @@ class Series {
         }
         server.tally.add(tally);
         server.trend[at] = tally.calls;
-        point.add(tally);
       }
       total.add(point);
       return point.figures;

@@ -7,8 +7,9 @@ import { teamFile } from '../../policy/load.ts';
 import { isRecord } from '../../protocol/json.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { Explanation } from '../admin/policy-tools/check.ts';
-import type { ReplayedCall } from '../admin/policy-tools/replay.ts';
+import { changeKey, type ReplayedCall } from '../admin/policy-tools/replay.ts';
 import type { Suggestion } from '../admin/policy-tools/suggest.ts';
+import type { Terms } from '../admin/policy-tools/terms.ts';
 import { withAdmin } from './admin-access.ts';
 import { type CommonOptions, contextOf } from './context.ts';
 import { historyFilter, type HistoryOptions } from './history-filter.ts';
@@ -102,21 +103,26 @@ function replacedFile(options: CommonOptions & { as: string }): string | undefin
   return file;
 }
 
+function withTerms(action: string, { approver, limits, isOverLimit }: Terms): string {
+  const asked = approver && approver !== 'caller' ? ` ${approver}` : '';
+  return `${action}${asked}${limits.length > 0 ? `, ${isOverLimit ? 'over' : 'within'} ${limits.join(', ')}` : ''}`;
+}
+
 /** Calls that differ only in their arguments share a line. */
 function printReplayed(rows: ReplayedCall[]): void {
   const groups = new Map<string, { row: ReplayedCall; count: number }>();
   for (const row of rows) {
-    const key = JSON.stringify([row.server, row.tool, row.before, row.after, row.rule]);
+    const key = changeKey(row);
     groups.set(key, { row: groups.get(key)?.row ?? row, count: (groups.get(key)?.count ?? 0) + 1 });
   }
   printTable(
-    ['CALLS', 'SERVER', 'TOOL', 'WAS', 'WOULD BE', 'RULE', 'LATEST ARGUMENTS'],
+    ['CALLS', 'SERVER', 'TOOL', 'IS', 'WOULD BE', 'RULE', 'LATEST ARGUMENTS'],
     [...groups.values()].map(({ row, count }) => [
       count,
       row.server,
       row.tool,
-      row.before,
-      row.after ?? 'unknown (redacted)',
+      withTerms(row.before, row.beforeTerms),
+      row.after ? withTerms(row.after, row.afterTerms) : 'unknown (redacted)',
       row.rule,
       JSON.stringify(row.arguments),
     ]),

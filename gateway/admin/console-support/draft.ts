@@ -1,5 +1,5 @@
 import { readdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import type { Caller } from '../../../config/load.ts';
 import type { Locations } from '../../../config/locations.ts';
@@ -8,7 +8,8 @@ import { parsePolicyFile, type PolicyFile } from '../../../policy/file.ts';
 import { teamFile } from '../../../policy/load.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Audit } from '../../audit/audit.ts';
-import { replay, type ReplayedCall, type ReplayServices } from '../policy-tools/replay.ts';
+import { changeKey, replay, type ReplayedCall, type ReplayServices } from '../policy-tools/replay.ts';
+import { termsSchema } from '../policy-tools/terms.ts';
 
 export interface DraftServices extends ReplayServices {
   audit: Audit;
@@ -26,8 +27,10 @@ const changeSchema = z.object({
   server: z.string().nullable(),
   tool: z.string(),
   arguments: z.record(z.string(), z.unknown()),
-  before: action,
+  before: action.describe('By the rules in force.'),
+  beforeTerms: termsSchema,
   after: action.nullable().describe('Null if the draft turns on a value that was redacted or cut.'),
+  afterTerms: termsSchema,
   rule: z.string().nullable(),
 });
 
@@ -48,6 +51,9 @@ export type DraftResult = z.output<typeof draftResultSchema>;
 
 const MAX_CHANGES = 200;
 
+/** Problems and rules of a draft are cited by this name, because their lines are not those of the saved file. */
+const DRAFT_NAME = 'draft';
+
 /** The teams that have a policy file. */
 export async function teamsOf(locations: Locations): Promise<string[]> {
   const files = await readdir(dirname(teamFile(locations, 'any'))).catch(() => []);
@@ -64,9 +70,9 @@ export async function policyFileOf(locations: Locations, team: string | undefine
 /**
  * Text from a browser must not choose what code runs, so a draft may name only the handlers that its file already has.
  */
-function parseDraft({ policies, locations }: DraftServices, text: string, file: string): PolicyFile {
+function parseDraft({ policies, locations }: DraftServices, text: string, file: string, draftFile: string): PolicyFile {
   const isGlobal = file === locations.policy;
-  const content = parsePolicyFile(text, file, isGlobal);
+  const content = parsePolicyFile(text, draftFile, isGlobal);
   const inForce = policies.layer(isGlobal ? 'global' : 'team', file, dirname(locations.policy), []).content?.handlers;
   const message =
     'A draft may name only the handlers that this file already has. Use `gateway policy replay` for a new one.';
@@ -81,7 +87,7 @@ function parseDraft({ policies, locations }: DraftServices, text: string, file: 
 function grouped(calls: ReplayedCall[]): DraftChange[] {
   const groups = new Map<string, DraftChange>();
   for (const call of calls) {
-    const key = JSON.stringify([call.kind, call.server, call.tool, call.before, call.after, call.rule]);
+    const key = changeKey(call);
     const group = groups.get(key) ?? { ...call, count: 0 };
     group.count++;
     groups.set(key, group);
@@ -95,14 +101,26 @@ export async function tryDraft(
   operator: Caller,
   { text, file, limit }: { text: string; file: string; limit: number },
 ): Promise<DraftResult> {
+  // Handlers are found relative to the draft, so it is placed beside the saved file.
+  const draftFile = join(dirname(file), DRAFT_NAME);
   let content: PolicyFile;
   try {
-    content = parseDraft(services, text, file);
+    content = parseDraft(services, text, file, draftFile);
   } catch (error) {
-    if (error instanceof BrokenFile) return { problems: error.problems };
+    if (error instanceof BrokenFile)
+      return { problems: error.problems.map((problem) => ({ ...problem, file: DRAFT_NAME })) };
     throw error;
   }
   const rows = await services.audit.read({ limit });
-  const { changed, unjudged, ...counts } = await replay(services, operator, { content, file, replaces: file }, rows);
-  return { ...counts, changed: changed.length, unjudged: unjudged.length, changes: grouped([...changed, ...unjudged]) };
+  const { changed, unjudged, ...counts } = await replay(
+    services,
+    operator,
+    { content, file: draftFile, replaces: file },
+    rows,
+  );
+  const changes = grouped([...changed, ...unjudged]).map((change) => ({
+    ...change,
+    rule: change.rule?.replace(draftFile, DRAFT_NAME) ?? null,
+  }));
+  return { ...counts, changed: changed.length, unjudged: unjudged.length, changes };
 }

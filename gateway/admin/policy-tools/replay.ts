@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Caller } from '../../../config/load.ts';
 import { citation } from '../../../policy/decision.ts';
 import type { PolicyEvaluator } from '../../../policy/evaluator.ts';
@@ -9,6 +10,7 @@ import type { AuditRow } from '../../audit/table.ts';
 import type { CallerContext, CallerContexts } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
 import { findSubject } from './check.ts';
+import { NO_TERMS, SimulatedRates, type Terms, termsOf } from './terms.ts';
 
 export interface ReplayServices {
   catalogs: Catalogs;
@@ -20,9 +22,12 @@ export interface ReplayedCall extends Pick<
   AuditRow,
   'id' | 'time' | 'user' | 'kind' | 'server' | 'tool' | 'arguments'
 > {
+  /** The decision of the rules in force. For a call that cannot be judged, it is the recorded decision. */
   before: PolicyAction;
-  /** Null if the proposed decision depends on a value that was redacted or truncated. */
+  beforeTerms: Terms;
+  /** Null if either decision depends on a value that was redacted or truncated. */
   after: PolicyAction | null;
+  afterTerms: Terms;
   rule: string | null;
 }
 
@@ -49,76 +54,118 @@ function withHidden(value: unknown, paths: string[][]): unknown {
     : value;
 }
 
-/** Evaluates recorded calls again, each for the caller who made it, with one policy file replaced by the proposal. */
+/** The rules in force and the proposed rules, for one subject. */
+interface Evaluators {
+  current: PolicyEvaluator;
+  proposed: PolicyEvaluator;
+}
+
+interface ReplayedCaller {
+  callerContext: CallerContext;
+  proposed: Policy;
+  /** `outside` if the replaced file does not apply to the caller, and `same` if the proposal says what it says. */
+  scope: 'outside' | 'same' | 'edited';
+  evaluators: Map<string, Evaluators>;
+}
+
+/** Whoever came with a token of their own, or through the identity provider, was judged as a member. */
+function callerOf({ user, teams, workspace, token }: AuditRow, operator: Caller): Caller {
+  const isMember = token !== null && token !== 'editors' && token !== 'console';
+  return { ...operator, user, teams, workspace: workspace ?? undefined, isMember };
+}
+
+function scopeOf({ layers }: Policy, { replaces, content }: Proposal): ReplayedCaller['scope'] {
+  const layer = layers.find(({ file }) => file === replaces);
+  if (!layer) return 'outside';
+  const isSame =
+    layer.isTrusted &&
+    !layer.outdatedBy &&
+    isDeepStrictEqual([layer.content?.content, layer.content?.handlers], [content.content, content.handlers]);
+  return isSame ? 'same' : 'edited';
+}
+
+function evaluatorsOf(services: ReplayServices, caller: ReplayedCaller, { kind, server, tool }: AuditRow): Evaluators {
+  const query = { kind: kind as Kind, server: server as string, name: tool };
+  const key = JSON.stringify(query);
+  let evaluators = caller.evaluators.get(key);
+  if (!evaluators) {
+    const { subject } = findSubject(services, caller.callerContext, query);
+    const current = caller.callerContext.snapshot.policy.evaluatorFor(subject);
+    evaluators = { current, proposed: caller.proposed.evaluatorFor(subject) };
+    caller.evaluators.set(key, evaluators);
+  }
+  return evaluators;
+}
+
+/**
+ * Decides recorded calls twice, each for the caller who made it: by the rules in force, and with one policy file
+ * replaced by the proposal. The rows are given newest first, and so are the results.
+ */
 export async function replay(
   services: ReplayServices,
   operator: Caller,
   proposal: Proposal,
   rows: AuditRow[],
 ): Promise<ReplayResult> {
-  const callers = new Map<
-    string,
-    { callerContext: CallerContext; policy: Policy; evaluators: Map<string, PolicyEvaluator> }
-  >();
-  const evaluatorOf = async ({
-    user,
-    teams,
-    workspace,
-    kind,
-    server,
-    tool: name,
-  }: AuditRow): Promise<PolicyEvaluator | undefined> => {
-    const key = JSON.stringify([user, teams, workspace]);
+  const callers = new Map<string, ReplayedCaller>();
+  const open = async (row: AuditRow): Promise<ReplayedCaller> => {
+    const caller = callerOf(row, operator);
+    const key = JSON.stringify([caller.user, caller.teams, caller.workspace, caller.isMember]);
     let known = callers.get(key);
     if (!known) {
-      const callerContext = services.callerContexts.open({
-        ...operator,
-        user,
-        teams,
-        workspace: workspace ?? undefined,
-      });
-      known = {
-        callerContext,
-        policy: services.policies.propose(callerContext.snapshot.policy, proposal),
-        evaluators: new Map(),
-      };
+      const callerContext = services.callerContexts.open(caller);
+      const { policy } = callerContext.snapshot;
+      const proposed = services.policies.propose(policy, proposal);
+      known = { callerContext, proposed, scope: scopeOf(policy, proposal), evaluators: new Map() };
       callers.set(key, known);
       await services.catalogs.loaded(callerContext.view().bindings);
     }
-    if (!known.callerContext.snapshot.policy.layers.some(({ file }) => file === proposal.replaces)) return undefined;
-    const query = { kind: kind as Kind, server: server as string, name };
-    const evaluator =
-      known.evaluators.get(JSON.stringify(query)) ??
-      known.policy.evaluatorFor(findSubject(services, known.callerContext, query).subject);
-    known.evaluators.set(JSON.stringify(query), evaluator);
-    return evaluator;
+    return known;
   };
 
   const result: ReplayResult = { total: 0, unchanged: 0, outside: 0, changed: [], unjudged: [] };
+  const rates = { current: new SimulatedRates(), proposed: new SimulatedRates() };
   try {
-    for (const row of rows) {
-      const { id, time, user, kind, server, tool, decision: before, hidden } = row;
-      if (before === null || server === null) continue;
+    for (const row of rows.toReversed()) {
+      const { id, time, user, kind, server, tool, decision: recorded, hidden } = row;
+      if (recorded === null || server === null) continue;
       // Yield to the event loop, so that live calls are served meanwhile.
       if (++result.total % 200 === 0) await new Promise(setImmediate);
-      const evaluator = await evaluatorOf(row);
-      if (!evaluator) {
-        result.outside++;
+      const caller = await open(row);
+      if (caller.scope !== 'edited') {
+        if (caller.scope === 'outside') result.outside++;
         result.unchanged++;
         continue;
       }
-      const replayed = { id, time, user, kind, server, tool, arguments: row.arguments, before };
+      const { current, proposed } = evaluatorsOf(services, caller, row);
+      const call = { id, time, user, kind, server, tool, arguments: row.arguments };
       const args = withHidden(row.arguments, hidden);
-      if (hidden.length > 0 && evaluator.dependsOn(args, hidden)) {
-        result.unjudged.push({ ...replayed, after: null, rule: null });
+      if (hidden.length > 0 && (proposed.dependsOn(args, hidden) || current.dependsOn(args, hidden))) {
+        const unknown = { beforeTerms: NO_TERMS, after: null, afterTerms: NO_TERMS, rule: null };
+        result.unjudged.push({ ...call, before: recorded, ...unknown });
         continue;
       }
-      const decision = await evaluator.decide(args);
-      if (decision.action === before) result.unchanged++;
-      else result.changed.push({ ...replayed, after: decision.action, rule: citation(decision) });
+      const [before, after] = [await current.decide(args), await proposed.decide(args)];
+      const beforeTerms = termsOf(before, current.appliedLimits, rates.current, Date.parse(time));
+      const afterTerms = termsOf(after, proposed.appliedLimits, rates.proposed, Date.parse(time));
+      if (before.action === after.action && isDeepStrictEqual(beforeTerms, afterTerms)) result.unchanged++;
+      else
+        result.changed.push({
+          ...call,
+          before: before.action,
+          beforeTerms,
+          after: after.action,
+          afterTerms,
+          rule: citation(after),
+        });
     }
-    return result;
+    return { ...result, changed: result.changed.toReversed(), unjudged: result.unjudged.toReversed() };
   } finally {
     for (const { callerContext } of callers.values()) callerContext.release();
   }
+}
+
+/** Calls with the same key change in the same way, and differ only in their arguments, caller and time. */
+export function changeKey({ kind, server, tool, before, beforeTerms, after, afterTerms, rule }: ReplayedCall): string {
+  return JSON.stringify([kind, server, tool, before, beforeTerms, after, afterTerms, rule]);
 }

@@ -50,7 +50,7 @@ describe.for(['sqlite', 'postgres'])('on %s', (engine) => {
     await gateway.child.exited;
     await expect.poll(() => box.json(['audit'])).toMatchObject([{ ...row, id: expect.any(Number) }]);
     const { body } = await api(holding(await box.serve(), token), '/api/usage');
-    expect(body.total).toEqual({ calls: 1, errors: 0, refused: 0, p50: null, p95: null });
+    expect(body.total).toEqual({ calls: 1, errors: 0, refused: 0, unfinished: 1, p50: null, p95: null });
     expect(await audited('--outcome', 'unknown')).toEqual(['hang unknown']);
   });
 

@@ -150,7 +150,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.follow('Policy');
     await page.getByLabel('Draft policy').fill('{\n"mcp::call": [{ "action": "allow" }] }');
     await page.press('Replay');
-    await page.shows(/Error[^]*policy\.json:2:/);
+    await page.shows(/Error[^]*draft:2:/);
     await page.getByLabel('Draft policy').fill(POLICY.replace('"files", ', ''));
     await page.press('Replay');
     await page.shows(/files \/ echo\s+Approve\s+→\s+Ask/);

@@ -12,7 +12,7 @@ import { type PageRoute, setQuery } from '../../state/route.ts';
 import { Editor } from './editor.tsx';
 import { Replay } from './replay.tsx';
 
-const BLANK = '{\n  "mcp::call": [\n    { "match": { "tool": "read_*" }, "action": "approve" }\n  ]\n}\n';
+const BLANK = '{\n  "mcp::call": [\n    // { "match": { "tool": "read_*" }, "action": "approve" }\n  ]\n}\n';
 
 function Draft({
   of,

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import type { DraftResult } from '../../../admin/api-types.ts';
 import { count, counted, lastPart } from '../../format.ts';
-import { Badge } from '../../parts/badge.tsx';
-import { DECISIONS } from '../../parts/decisions.ts';
+import { Badge, type StatusLabel } from '../../parts/badge.tsx';
+import { decisionLabel } from '../../parts/decisions.ts';
 import { Empty, Tiles } from '../../parts/layout.tsx';
 import { Problems } from '../../parts/problems.tsx';
 import { Block } from '../../parts/text.tsx';
@@ -11,8 +11,18 @@ import { ToolName } from '../tools/tool-name.tsx';
 
 type Change = Exclude<DraftResult, { problems: unknown }>['changes'][number];
 
+function labelOf(action: Change['before'], { approver, isOverLimit }: Change['beforeTerms']): StatusLabel {
+  return isOverLimit ? ['Over the limit', 'bad'] : decisionLabel(action, approver);
+}
+
+function limitsText({ limits }: Change['beforeTerms']): string {
+  return limits.join(', ') || 'none';
+}
+
 function ChangedCalls({ change }: { change: Change }): VNode {
-  const { before, after, rule, user, time } = change;
+  const { before, beforeTerms, after, afterTerms, rule, user, time } = change;
+  const hasOtherLimits =
+    before !== 'reject' && after !== 'reject' && limitsText(beforeTerms) !== limitsText(afterTerms);
   return (
     <li class="stack close">
       <div class="row">
@@ -20,13 +30,18 @@ function ChangedCalls({ change }: { change: Change }): VNode {
           <ToolName {...change} />
         </span>
         <span class="row">
-          <Badge look={DECISIONS[before]} />
+          <Badge look={labelOf(before, beforeTerms)} />
           <span role="img" aria-label="becomes">
             →
           </span>
-          <Badge look={after ? DECISIONS[after] : ['Unknown', 'plain']} />
+          <Badge look={after ? labelOf(after, afterTerms) : ['Unknown', 'plain']} />
         </span>
       </div>
+      {hasOtherLimits && (
+        <p class="muted">
+          Rate limit: {limitsText(beforeTerms)} → {limitsText(afterTerms)}
+        </p>
+      )}
       <details>
         <summary>
           {counted(change.count, 'call')}, {rule ? `by ${lastPart(rule)}` : 'whose deciding value was redacted'}
@@ -63,7 +78,7 @@ export function Replay({ result }: { result: DraftResult }): VNode {
         ))}
       </ul>
       <p class="panel-foot" role="status">
-        It replayed the last {counted(total, 'call')}.
+        It compared the draft with the rules in force, on the last {counted(total, 'call')}.
         {outside > 0 && ` This file does not judge the callers of ${count(outside)}.`}
         {unlisted > 0 && ` The list leaves out ${counted(unlisted, 'call')} of rarer tools.`}
       </p>

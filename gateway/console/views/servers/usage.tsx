@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { UsageReport } from '../../../admin/api-types.ts';
+import type { Figures, UsageReport } from '../../../admin/api-types.ts';
 import { count, latency } from '../../format.ts';
 import { Select } from '../../parts/controls.tsx';
 import { Empty, Panel } from '../../parts/layout.tsx';
@@ -23,8 +23,18 @@ export function useUsage(server?: string): Polled<UsageReport> {
   );
 }
 
+function passed({ calls, errors, refused, unfinished }: Figures): number {
+  return calls - errors - refused - unfinished;
+}
+
 function CallsPlot({ usage }: { usage: UsageReport }): VNode {
-  const stacks = usage.points.map(({ calls, errors, refused }) => [0, calls - errors - refused, calls - errors, calls]);
+  const stacks = usage.points.map((point) => [
+    0,
+    passed(point),
+    passed(point) + point.unfinished,
+    point.calls - point.errors,
+    point.calls,
+  ]);
   const bars = (layer: number, y: (value: number) => number): string =>
     stacks
       .map(
@@ -37,14 +47,15 @@ function CallsPlot({ usage }: { usage: UsageReport }): VNode {
       usage={usage}
       scale={linear(usage.points.map(({ calls }) => calls))}
       format={count}
-      legend={({ calls, errors, refused }) => [
-        { name: 'Passed', series: 'main', value: count(calls - errors - refused) },
-        { name: 'Refused', series: 'refused', value: count(refused) },
-        { name: 'Errors', series: 'errors', value: count(errors) },
+      legend={(figures) => [
+        { name: 'Passed', series: 'main', value: count(passed(figures)) },
+        { name: 'Cancelled', series: 'unfinished', value: count(figures.unfinished) },
+        { name: 'Refused', series: 'refused', value: count(figures.refused) },
+        { name: 'Errors', series: 'errors', value: count(figures.errors) },
       ]}
     >
       {(y) =>
-        ['main', 'refused', 'errors'].map((series, layer) => (
+        ['main', 'unfinished', 'refused', 'errors'].map((series, layer) => (
           <path key={series} class={`bars ${series}`} d={bars(layer, y)} />
         ))
       }

@@ -81,7 +81,7 @@ onEachEngine((engine) => {
     const usage = new Usage(table);
     await add([{ ago: 25 * 60 * MINUTE }, { ago: 120 * MINUTE }, { server: null }]);
     await add(Array.from({ length: 100 }, (_, at) => ({ server: 'b', ago: 10 * MINUTE, duration: (at + 1) * 10 })));
-    expect((await usage.report('hour')).total.calls).toBe(100);
+    expect((await usage.report('hour')).total.calls).toBe(101);
     await add([{ outcome: 'error' }, { outcome: 'refused', duration: 9000 }]);
 
     const { servers, points } = await usage.report('hour');
@@ -90,11 +90,13 @@ onEachEngine((engine) => {
     expect([b.p50 / 500, b.p95 / 950]).toEqual([expect.closeTo(1, 1), expect.closeTo(1, 1)]);
     expect(points.flatMap(({ calls }, at) => (calls > 0 ? [[at, calls]] : []))).toEqual([
       [49, 100],
-      [59, 2],
+      [59, 3],
     ]);
     expect((await usage.report('day', 'a')).total.calls).toBe(3);
+    await add([{ server: 'c', outcome: 'cancelled' }]);
+    expect((await usage.report('hour', 'c')).total).toMatchObject({ calls: 1, unfinished: 1, p50: null });
     vi.setSystemTime(Date.now() + 55 * MINUTE);
-    expect((await usage.report('hour')).total.calls).toBe(2);
+    expect((await usage.report('hour')).total.calls).toBe(4);
   });
 });
 

@@ -103,6 +103,24 @@ test('replay shows what would change, and marks what redaction hides', async () 
   expect(server.calls()).toHaveLength(3);
 });
 
+test('replay compares with the rules in force, and sees approvers and rate limits', async () => {
+  const box = sandbox();
+  box.configure({ s: fake(box, { tools: ['read', 'write'] }).entry });
+  const client = await connect(box, { args: [] });
+  for (const tool of ['write', 'read', 'read', 'read']) await client.call(`mcp__s__${tool}`);
+  const rules = (approver) => [{ match: { tool: 'write' }, action: 'ask', approver }, { action: 'approve' }];
+  const saved = box.write('policy.json', { 'mcp::call': rules('caller') });
+  await expect.poll(async () => (await box.json(['policy', 'check', 's', 'write'])).action).toBe('ask');
+  expect(await box.json(['policy', 'replay', saved])).toMatchObject({ total: 4, unchanged: 4 });
+
+  const limits = [{ match: { tool: 'read' }, rate: '2/1h', per: ['user'] }];
+  const draft = box.write(join(box.root, 'draft.json'), { 'mcp::call': rules('operator'), limits });
+  const { stdout } = await box.run(['policy', 'replay', draft]);
+  expect(stdout).toMatch(/1 +s +read +approve +approve, over 2\/1h per user/);
+  expect(stdout).toMatch(/2 +s +read +approve +approve, within 2\/1h per user/);
+  expect(stdout).toMatch(/1 +s +write +ask +ask operator/);
+});
+
 test('suggest drafts rules that cover what was approved and little else', async () => {
   const box = sandbox();
   box.write('policy.json', {});
