@@ -1,10 +1,8 @@
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { errorCode, errorText, UserError } from '../system/error-text.ts';
-import { verifyServer } from '../system/peer-proof.ts';
 import type { Locations } from './locations.ts';
 import { controlSocketPath } from './socket-path.ts';
 
@@ -21,6 +19,7 @@ export interface ControlPipe {
 const pipeFile = ({ run }: Locations): string => join(run, 'control.pipe');
 
 export function newControlPipe(): ControlPipe {
+  const { randomBytes } = process.getBuiltinModule('node:crypto');
   return {
     path: `\\\\.\\pipe\\colony-gateway-${randomBytes(16).toString('hex')}`,
     key: randomBytes(32).toString('hex'),
@@ -58,6 +57,7 @@ async function open(path: string): Promise<Socket> {
 }
 
 async function connectToPipe(locations: Locations): Promise<Socket | undefined> {
+  const { verifyServer } = await import('../system/peer-proof.ts');
   const pipe = publishedPipe(locations);
   // A pipe that refuses us, or does not know the key, belongs to someone who took the name after a gateway died.
   const socket = pipe && (await open(pipe.path).catch(() => undefined));

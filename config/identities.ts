@@ -1,7 +1,5 @@
 import * as z from 'zod';
-
-/** A team's name is also the name of its policy file. */
-export const TEAM_NAME = /^\w[\w.-]{0,127}$/;
+import { TEAM_NAME } from './locations.ts';
 
 export const teamName = z.string().regex(TEAM_NAME, 'may hold only letters, digits, ".", "-" and "_"');
 

@@ -7,6 +7,9 @@ import type { ProtectedPaths } from '../system/sandbox/file-view.ts';
 
 export const PROJECT_FOLDER = '.gateway';
 
+/** A team's name is also the name of its policy file. */
+export const TEAM_NAME = /^\w[\w.-]{0,127}$/;
+
 /** Where one gateway keeps its state and finds its global config. */
 export interface Locations {
   home: string;

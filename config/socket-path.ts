@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { accountTempFolder } from '../system/account.ts';
 import { type Locations, realFolder } from './locations.ts';
@@ -10,5 +9,7 @@ const MAX_PATH_BYTES = 100;
 export function controlSocketPath(locations: Locations): string {
   const path = join(realFolder(locations.home), 'run', 'control.sock');
   if (Buffer.byteLength(path) <= MAX_PATH_BYTES) return path;
+  // Each editor's link calls this, and loading crypto would slow its start.
+  const { createHash } = process.getBuiltinModule('node:crypto');
   return join(accountTempFolder(), `${createHash('sha256').update(path).digest('hex').slice(0, 24)}.sock`);
 }

@@ -35,13 +35,17 @@ export class MessageBuffer {
   }
 
   take(): string | InvalidMessage {
-    const [first] = this.#chunks;
-    const text = (first && this.#chunks.length === 1 ? first : Buffer.concat(this.#chunks)).toString();
-    const head = this.#head;
+    const taken = this.takeBytes();
+    if (!Array.isArray(taken)) return taken;
+    return (taken.length === 1 ? (taken[0] as Buffer) : Buffer.concat(taken)).toString();
+  }
+
+  takeBytes(): Buffer[] | InvalidMessage {
+    const [chunks, head] = [this.#chunks, this.#head];
     this.#chunks = [];
     this.#size = 0;
     this.#head = undefined;
-    return head ? tooLarge(head.toString().trimStart(), text, this.limit()) : text;
+    return head ? tooLarge(head.toString().trimStart(), Buffer.concat(chunks).toString(), this.limit()) : chunks;
   }
 }
 

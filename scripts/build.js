@@ -79,18 +79,18 @@ const entries = await build({
     'policy/handler-worker.ts',
   ],
   format: 'esm',
-  banner: {
-    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-  },
+  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
 });
-// These run inside each sandbox. Node starts CommonJS sooner, and can preload nothing else with --require.
+// The link, and the programs that run inside each sandbox. Node starts CommonJS sooner.
 await build({
   ...options,
-  entryPoints: ['system/sandbox/enter.ts', 'system/sandbox/fetch-through-proxy.ts'],
+  entryPoints: ['gateway/cli/link-program.ts', 'system/sandbox/enter.ts', 'system/sandbox/fetch-through-proxy.ts'],
   format: 'cjs',
   outExtension: { '.js': '.cjs' },
   supported: { 'dynamic-import': false },
-  sourcemap: false,
+  define: { 'import.meta.url': '__filename' },
+  minifyWhitespace: true,
+  lineLimit: 200,
 });
 warmUp();
 for (const file of Object.values(bin)) chmodSync(file, 0o755);

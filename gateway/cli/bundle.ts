@@ -1,8 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
-import { Script } from 'node:vm';
 import type * as Programs from './programs.ts';
+
+// An import would evaluate every export of a module, and so load much that a link never uses.
+const { readFileSync, writeFileSync } = process.getBuiltinModule('node:fs');
+
+export const requireBeside: NodeJS.Require = process.getBuiltinModule('node:module').createRequire(import.meta.url);
 
 const SOURCE = new URL('programs.cjs', import.meta.url);
 /** V8's bytecode, followed by the SHA-256 of the source that it was compiled from. */
@@ -12,7 +13,6 @@ type Wrapper = (require: NodeJS.Require, module: object, url: string) => void;
 
 /** This is a separate function so that the bytes can be collected before start-up, and do not add to idle memory. */
 function readSource(): { text: string; sourceHash: Buffer } {
-  // An import would evaluate every export, and so load Web Crypto too.
   const hash = process.getBuiltinModule('node:crypto').createHash('sha256');
   const bytes = readFileSync(SOURCE);
   return { sourceHash: hash.update(bytes).digest(), text: bytes.toString() };
@@ -33,11 +33,12 @@ function readBytecode(sourceHash: Buffer): Buffer | undefined {
  * for a module. Another version of Node rejects it, and compiles as usual.
  */
 export function loadBundle(): { programs: typeof Programs; usedBytecode: boolean; saveBytecode(): void } {
-  const filename = fileURLToPath(SOURCE);
+  const filename = process.getBuiltinModule('node:url').fileURLToPath(SOURCE);
   const { text, sourceHash } = readSource();
+  const { Script } = process.getBuiltinModule('node:vm');
   const script = new Script(text, { filename, cachedData: readBytecode(sourceHash) });
   const module = { exports: {} as typeof Programs };
-  (script.runInThisContext() as Wrapper)(createRequire(SOURCE), module, SOURCE.href);
+  (script.runInThisContext() as Wrapper)(requireBeside, module, SOURCE.href);
   return {
     programs: module.exports,
     usedBytecode: script.cachedDataRejected === false,

@@ -1,6 +1,5 @@
-import { TEAM_NAME } from '../../config/identities.ts';
 import type { Caller } from '../../config/load.ts';
-import { chooseWorkspace, locate, type Locations } from '../../config/locations.ts';
+import { chooseWorkspace, locate, type Locations, TEAM_NAME } from '../../config/locations.ts';
 import { accountName } from '../../system/account.ts';
 import { UsageError } from './terminal.ts';
 

@@ -1,4 +1,11 @@
 #!/usr/bin/env node
-import { loadBundle } from './bundle.ts';
+import { loadBundle, requireBeside } from './bundle.ts';
+import type * as LinkProgram from './link-program.ts';
 
-await loadBundle().programs.gateway();
+const [command, ...args] = process.argv.slice(2);
+const link = command === 'stdio' ? (requireBeside('./link-program.cjs') as typeof LinkProgram) : undefined;
+const options = link?.linkOptions(args);
+
+await (link && options
+  ? link.runLinkProgram(options, () => loadBundle().programs.modes())
+  : loadBundle().programs.gateway());

@@ -79,11 +79,7 @@ export function createProgram(): Command {
       'search',
       'auto',
     ]);
-  command(
-    'stdio',
-    "link one editor to this home's gateway, starting that if need be",
-    async () => (await import('./stdio.ts')).stdio,
-  )
+  command('stdio', "link one editor to this home's gateway, starting that if need be", async () => (await run()).stdio)
     .option('--server <name>', 'offer only this server, under its own names')
     .addOption(expose())
     .option('--profile <name>', 'offer only the servers and tools of this profile')

@@ -1,3 +1,4 @@
+import type * as Modes from '../app/modes.ts';
 import { runProgram } from './run-program.ts';
 
 /** The root of the bundle. Each command's code is evaluated only when it is imported. */
@@ -10,4 +11,9 @@ export async function gateway(): Promise<never> {
 export async function colony(): Promise<never> {
   const { createProgram } = await import('./colony/program.ts');
   return runProgram(createProgram(), ['mcp']);
+}
+
+/** For a link that has to run a gateway in its own process. */
+export function modes(): Promise<typeof Modes> {
+  return import('../app/modes.ts');
 }

@@ -5,9 +5,10 @@ import { UserError } from '../../system/error-text.ts';
 import { runInBackground, serveHttp } from '../app/modes.ts';
 import { editorTokenFile, storedEditorToken } from '../identity/editor-token.ts';
 import { type CommonOptions, contextOf } from './context.ts';
+import { runLink, type StdioCommandOptions } from './stdio.ts';
 import { print, say, UsageError } from './terminal.ts';
 
-/** The `serve` command, and the hidden one with which a link starts a gateway. */
+/** The commands that run a gateway, including the hidden one with which a link starts it. */
 
 export function background(options: CommonOptions): Promise<void> {
   const { locations, caller } = contextOf(options);
@@ -78,4 +79,9 @@ export async function serve(options: ServeOptions): Promise<void> {
       );
     },
   });
+}
+
+/** A plain link does not come this way: see `link-program.ts`. */
+export function stdio(options: StdioCommandOptions): Promise<number> {
+  return runLink(options, () => import('../app/modes.ts'));
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createInterface } from 'node:readline/promises';
+import { promises as readline } from 'node:readline';
 import { Writable } from 'node:stream';
 import { printable } from '../../system/printable.ts';
 import { displayWidth, truncate } from '../../system/text-width.ts';
@@ -61,7 +61,7 @@ export function isInteractive(): boolean {
 
 /** Resolves with undefined if input ends or `signal` fires first. */
 export async function prompt(question: string, signal?: AbortSignal): Promise<string | undefined> {
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  const lines = readline.createInterface({ input: process.stdin, output: process.stderr });
   lines.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   try {
     return await Promise.race([lines.question(question, { signal }), once(lines, 'close').then(() => undefined)]);
@@ -75,7 +75,7 @@ export async function prompt(question: string, signal?: AbortSignal): Promise<st
 /** Like `prompt`, but what is typed is not shown. */
 export async function promptHidden(question: string): Promise<string | undefined> {
   const silent = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const lines = createInterface({ input: process.stdin, output: silent, terminal: true });
+  const lines = readline.createInterface({ input: process.stdin, output: silent, terminal: true });
   process.stderr.write(question);
   try {
     return await Promise.race([lines.question(''), once(lines, 'close').then(() => undefined)]);

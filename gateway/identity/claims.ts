@@ -1,4 +1,5 @@
-import { type OidcSettings, TEAM_NAME, userName } from '../../config/identities.ts';
+import { type OidcSettings, userName } from '../../config/identities.ts';
+import { TEAM_NAME } from '../../config/locations.ts';
 import { AccessDenied } from '../../protocol/access-denied.ts';
 import { isRecord, type JsonRecord } from '../../protocol/json.ts';
 import type { Grant } from './principal.ts';

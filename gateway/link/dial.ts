@@ -1,5 +1,4 @@
 import { mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { request } from 'node:http';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -9,7 +8,7 @@ import type { Caller } from '../../config/load.ts';
 import { ensureHome, type Locations } from '../../config/locations.ts';
 import type { ViewOptions } from '../../config/view-options.ts';
 import { installed, PRODUCT } from '../../system/product.ts';
-import { startBackground } from './launch.ts';
+import { requestUpgrade } from './upgrade.ts';
 import {
   LINK_HEADER,
   LINK_PATH,
@@ -28,8 +27,8 @@ export interface Destination extends Pick<LinkHandshake, 'earlier' | 'server'> {
 /** The home's gateway cannot serve this link, so the link must run a gateway in its own process. */
 export class NoGateway extends Error {}
 
+const SWITCHING_PROTOCOLS = 101;
 const RETRY_INTERVAL_MS = 10;
-const UPGRADE_TIMEOUT_MS = 4000;
 const DIAL_TIMEOUT_MS = 8000;
 
 /** How long to wait for a gateway that another link is starting, before that start counts as failed. */
@@ -47,39 +46,20 @@ export async function tryDial(destination: Destination): Promise<Duplex | undefi
     server,
     ...options,
   };
-  const headers = {
-    connection: 'upgrade',
+  const answer = await requestUpgrade(connection, LINK_PATH, {
     upgrade: LINK_PROTOCOL,
     [CALLER_HEADER]: encodeCaller(caller),
     [LINK_HEADER]: Buffer.from(JSON.stringify(handshake)).toString('base64url'),
-  };
-  return new Promise((resolve, reject) => {
-    const upgrade = request({ createConnection: () => connection, path: LINK_PATH, headers }).setTimeout(
-      UPGRADE_TIMEOUT_MS,
-    );
-    upgrade.on('upgrade', (response, socket, head) => {
-      if (
-        (options.profile ?? options.names ?? options.editorAsks) !== undefined &&
-        !response.headers[VIEW_OPTIONS_HEADER]
-      ) {
-        socket.destroy();
-        return reject(new NoGateway("The gateway of this home is too old for this editor's options."));
-      }
-      socket.setTimeout(0).unshift(head);
-      destination.earlier++;
-      resolve(socket);
-    });
-    upgrade.on('response', (response) => {
-      response.destroy();
-      if (response.statusCode === OTHER_CONFIG)
-        reject(new NoGateway('The gateway of this home serves another config.'));
-      else resolve(undefined);
-    });
-    upgrade
-      .on('timeout', () => upgrade.destroy())
-      .on('error', () => resolve(undefined))
-      .end();
   });
+  const needsViewOptions = (options.profile ?? options.names ?? options.editorAsks) !== undefined;
+  if (answer?.status === SWITCHING_PROTOCOLS && (!needsViewOptions || answer.headers.includes(VIEW_OPTIONS_HEADER))) {
+    destination.earlier++;
+    return connection;
+  }
+  connection.destroy();
+  if (answer?.status === OTHER_CONFIG) throw new NoGateway('The gateway of this home serves another config.');
+  if (answer?.status !== SWITCHING_PROTOCOLS) return undefined;
+  throw new NoGateway("The gateway of this home is too old for this editor's options.");
 }
 
 /**
@@ -113,6 +93,7 @@ export async function dial(destination: Destination): Promise<Duplex> {
       mkdirSync(locations.run, { recursive: true, mode: 0o700 });
       if (!claimStart(marker)) continue;
       start.isOurs = true;
+      const { startBackground } = await import('./launch.ts');
       releases.push(startBackground(locations, () => (start.hasFailed = true)));
     }
     throw new NoGateway('The gateway of this home did not start, or does not answer.');

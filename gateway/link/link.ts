@@ -3,7 +3,6 @@ import { toModern } from '../../protocol/bridge.ts';
 import { Meta } from '../../protocol/eras.ts';
 import { GatewayError } from '../../protocol/errors.ts';
 import { Json } from '../../protocol/json.ts';
-import { LineReader, LineWriter } from '../../protocol/lines.ts';
 import {
   decodeFromServer,
   encodeNotification,
@@ -16,7 +15,8 @@ import { failure, refusal } from '../../protocol/replies.ts';
 import { errorText } from '../../system/error-text.ts';
 import { InFlightMap } from '../../system/in-flight.ts';
 import { deferred } from '../../system/waiting.ts';
-import { SessionReplay, REPLAY_ID } from './session-replay.ts';
+import { ByteLineReader, type Line, lineOf, requestIn, resultIdOf, textOf } from './byte-lines.ts';
+import { REPLAY_ID, SESSION_METHODS, SessionReplay } from './session-replay.ts';
 import { LEAVING, LEFT } from './wire-protocol.ts';
 
 export interface GatewayConnector {
@@ -28,20 +28,18 @@ export interface GatewayConnector {
 
 interface GatewayConnection {
   socket: Duplex;
-  writer: LineWriter;
   openedAt: number;
 }
 
 interface PendingRequest {
-  request: RequestMessage;
-  text: string;
+  /** As JSON. */
+  id: string;
+  method: string;
+  line: Line;
   /** The connection that the request was sent on. Undefined while it waits for a gateway. */
   connection: GatewayConnection | undefined;
   attempts: number;
 }
-
-/** The largest message size that a gateway can be configured for. The gateway applies its own limit. */
-const maxLineLength = (): number => 257 * 1024 * 1024;
 
 /**
  * These methods have no side effects on a server, so retrying is safe. An extension's method may do anything, whatever
@@ -67,19 +65,39 @@ const EARLY_EXIT_MS = 30_000;
 /** After this long without a gateway, the config may have changed without the editor being notified. */
 const STALE_LISTS_AFTER_MS = 3000;
 
+function write(stream: Writable, line: Line): void {
+  if (stream.writable) for (const piece of line) stream.write(piece);
+}
+
+/** The request is decoded only when something other than its answer happens. It may be one of a batch. */
+function decode({ id, line }: PendingRequest): RequestMessage | undefined {
+  return decodeFromServer(textOf(line))
+    .filter((one) => one.kind === 'request')
+    .find((one) => one.id.text === id);
+}
+
+/** Gives the reader each chunk. Whatever is written to `destination` meanwhile goes out in one system call. */
+function readLines(source: Readable, reader: ByteLineReader, destination: () => Writable | undefined): void {
+  source.on('data', (chunk: Buffer) => {
+    const stream = destination();
+    stream?.cork();
+    reader.push(chunk);
+    stream?.uncork();
+  });
+}
+
 /**
  * Relays an editor's stdio to the shared gateway. It reconnects when a gateway stops, so the editor sees one server
  * that is always there.
  */
 export class Link {
   readonly #session = new SessionReplay();
-  readonly #editor: LineWriter;
   readonly #pending = new InFlightMap<string, PendingRequest>();
   /** The gateways' questions that the editor has not answered yet. */
   readonly #questions = new Map<string, GatewayConnection>();
   readonly #ended = deferred();
   /** What the editor sent while there was no gateway. */
-  #queued: { text: string; messages: Message[] }[] = [];
+  #queued: { line: Line; ids: string[]; isInvalid?: boolean }[] = [];
   #idle: (() => void) | undefined;
   #connection: GatewayConnection | undefined;
   #isConnecting = false;
@@ -93,9 +111,9 @@ export class Link {
     private readonly input: Readable,
     private readonly output: Writable,
   ) {
-    this.#editor = new LineWriter(output);
-    const reader = new LineReader(maxLineLength, (text) => this.#fromEditor(text));
-    input.on('data', (chunk: Buffer) => reader.push(chunk)).once('end', () => reader.end());
+    const reader = new ByteLineReader((line) => this.#fromEditor(line));
+    readLines(input, reader, () => this.#connection?.socket);
+    input.on('data', () => this.#applyBackpressure()).once('end', () => reader.end());
     for (const event of ['end', 'close', 'error']) input.on(event, () => this.#ended.resolve());
     output.on('error', () => this.#ended.resolve()).on('drain', () => this.#applyBackpressure());
     void this.#connect();
@@ -110,9 +128,8 @@ export class Link {
   async answered(): Promise<void> {
     // The editor can answer nothing more.
     for (const [id, connection] of this.input.readable ? [] : this.#questions) {
-      connection.writer.write(
-        encodeResponse(new Json(id), failure(new GatewayError('CLIENT_CANNOT_ANSWER', 'The client has gone.'))),
-      );
+      const gone = failure(new GatewayError('CLIENT_CANNOT_ANSWER', 'The client has gone.'));
+      write(connection.socket, lineOf(encodeResponse(new Json(id), gone)));
     }
     if (this.#pending.size > 0) await new Promise<void>((resolve) => (this.#idle = resolve));
   }
@@ -122,24 +139,38 @@ export class Link {
     clearTimeout(this.#pollTimer);
     for (const pending of this.#pending.values())
       this.#fail(pending, 'The link was closed while this was under way. It may have run.');
-    this.#editor.flush();
     this.#connection?.socket.destroy();
   }
 
-  #fromEditor(text: string | InvalidMessage): void {
-    if (typeof text !== 'string') return this.#editor.write(encodeResponse(text.id, failure(text.error)));
-    const messages = decodeFromServer(text);
-    const connection = messages.map((message) => this.#connectionFor(message)).find(Boolean) ?? this.#connection;
-    for (const request of messages) {
-      if (request.kind !== 'request') continue;
-      const [id, isBatched] = [request.id.text, messages.length > 1];
-      if (request.method === 'subscriptions/listen' && !isBatched) this.#session.listen(id, text);
-      else if (!this.#pending.get(id))
-        this.#pending.set(id, { request, text, connection, attempts: isBatched ? MAX_ATTEMPTS : 1 });
+  #tellEditor(text: string): void {
+    write(this.output, lineOf(text));
+  }
+
+  #fromEditor(line: Line | InvalidMessage): void {
+    if ('error' in line) return this.#tellEditor(encodeResponse(line.id, failure(line.error)));
+    const text = textOf(line);
+    const plain = requestIn(text);
+    if (this.#connection && plain && plain.method !== 'subscriptions/listen') {
+      this.#track(plain.id, plain.method, line, this.#connection, 1);
+      return write(this.#connection.socket, line);
     }
-    if (connection) return this.#send(connection, text);
-    if (messages.some(({ kind }) => kind === 'request' || kind === 'invalid')) this.#queued.push({ text, messages });
+    const messages = text ? decodeFromServer(text) : [];
+    const connection = messages.map((message) => this.#connectionFor(message)).find(Boolean) ?? this.#connection;
+    const requests = messages.filter((message) => message.kind === 'request');
+    const isBatched = messages.length > 1;
+    for (const { id, method } of requests) {
+      if (method === 'subscriptions/listen' && !isBatched) this.#session.listen(id.text, text);
+      else this.#track(id.text, method, line, connection, isBatched ? MAX_ATTEMPTS : 1);
+    }
+    if (connection) return write(connection.socket, line);
+    const isInvalid = messages.some(({ kind }) => kind === 'invalid');
+    if (isInvalid || requests.length > 0)
+      this.#queued.push({ line, ids: requests.map(({ id }) => id.text), isInvalid });
     if (this.#queued.length > 0) void this.#connect();
+  }
+
+  #track(id: string, method: string, line: Line, connection: GatewayConnection | undefined, attempts: number): void {
+    if (!this.#pending.get(id)) this.#pending.set(id, { id, method, line, connection, attempts });
   }
 
   /** The connection that a response or a cancellation must go to. That may belong to a gateway that is stopping. */
@@ -155,11 +186,6 @@ export class Link {
     return connection;
   }
 
-  #send({ writer }: GatewayConnection, text: string): void {
-    writer.write(text);
-    this.#applyBackpressure();
-  }
-
   /**
    * Applies backpressure: requests are read only while the gateway keeps up with them, and the editor with the
    * responses.
@@ -167,7 +193,7 @@ export class Link {
   #applyBackpressure(): void {
     if (this.#connection?.socket.writableNeedDrain || this.output.writableLength > PAUSE_THRESHOLD_BYTES)
       this.input.pause();
-    else this.input.resume();
+    else if (this.input.isPaused()) this.input.resume();
   }
 
   #settle(id: string): PendingRequest | undefined {
@@ -176,11 +202,20 @@ export class Link {
     return pending;
   }
 
-  #fromGateway(connection: GatewayConnection, text: string): void {
-    // Every message must be looked at, because `#isForEditor` also updates the link's state.
-    const isForEditor = decodeFromServer(text).map((message) => this.#isForEditor(connection, message));
-    if (!isForEditor.includes(true)) return;
-    this.#editor.write(text);
+  #fromGateway(connection: GatewayConnection, line: Line): void {
+    const id = resultIdOf(line);
+    const method = id && this.#pending.get(id)?.method;
+    if (method && !SESSION_METHODS.has(method)) this.#settle(id);
+    else {
+      // Every message must be looked at, because `#isForEditor` also updates the link's state.
+      const isForEditor = decodeFromServer(textOf(line)).map((message) => this.#isForEditor(connection, message));
+      if (!isForEditor.includes(true)) return;
+    }
+    write(this.output, line);
+  }
+
+  /** Stops reading from a gateway while the editor is behind. */
+  #waitForEditor(connection: GatewayConnection): void {
     if (!this.output.writableNeedDrain || connection.socket.isPaused()) return;
     this.#applyBackpressure();
     connection.socket.pause();
@@ -206,10 +241,10 @@ export class Link {
     if (this.#session.isListening(id) && connection !== this.#connection) return false;
     this.#session.stopListening(id);
     const pending = this.#settle(id);
-    if (!pending || message.kind !== 'response' || !message.reply.result) return true;
-    const replay = this.#session.record(pending.request);
+    const request = pending && message.kind === 'response' && message.reply.result && decode(pending);
+    const replay = request && this.#session.record(request);
     // The session was replayed to the next gateway before the stopping one had answered this request.
-    if (replay && this.#connection && this.#connection !== connection) this.#send(this.#connection, replay);
+    if (replay && this.#connection && this.#connection !== connection) write(this.#connection.socket, lineOf(replay));
     return true;
   }
 
@@ -217,7 +252,7 @@ export class Link {
    * Calls in flight finish on the old gateway. A gateway that was told to stop is not started again until it is needed.
    */
   #leave(connection: GatewayConnection, restart: boolean): void {
-    connection.writer.write(encodeNotification(LEFT, Json.EMPTY));
+    write(connection.socket, lineOf(encodeNotification(LEFT, Json.EMPTY)));
     this.#lose(connection);
     if (restart) void this.#connect();
     else this.#poll();
@@ -251,7 +286,7 @@ export class Link {
     for (const [id, asker] of this.#questions) {
       if (asker !== connection) continue;
       this.#questions.delete(id);
-      this.#editor.write(
+      this.#tellEditor(
         encodeNotification(
           'notifications/cancelled',
           Json.of({ requestId: new Json(id), reason: 'The gateway stopped.' }),
@@ -261,10 +296,10 @@ export class Link {
     for (const pending of this.#pending.values()) {
       if (pending.connection !== connection) continue;
       pending.connection = this.#connection;
-      if (!REPEATABLE.has(pending.request.method) || pending.attempts++ >= MAX_ATTEMPTS) {
+      if (!REPEATABLE.has(pending.method) || pending.attempts++ >= MAX_ATTEMPTS) {
         this.#fail(pending, 'The gateway stopped while this was under way. It may have run, and was not sent again.');
-      } else if (this.#connection) this.#send(this.#connection, pending.text);
-      else this.#queued.push({ text: pending.text, messages: [pending.request] });
+      } else if (this.#connection) write(this.#connection.socket, pending.line);
+      else this.#queued.push({ line: pending.line, ids: [pending.id] });
     }
     if (wasCurrent) this.#earlyExits = Date.now() - connection.openedAt < EARLY_EXIT_MS ? this.#earlyExits + 1 : 0;
     if (this.#connection) return;
@@ -273,10 +308,13 @@ export class Link {
     else if (wasCurrent) this.#poll();
   }
 
-  #fail({ request: { id, method, params } }: PendingRequest, text: string): void {
+  #fail(pending: PendingRequest, text: string): void {
+    const { id, method } = pending;
     const reply = refusal(method, new GatewayError('SERVER_UNAVAILABLE', text));
-    this.#editor.write(encodeResponse(id, params.get('_meta')?.get(Meta.version) ? toModern(method, reply) : reply));
-    this.#settle(id.text);
+    // A line that only began like a request decodes to none.
+    const isModern = decode(pending)?.params.get('_meta')?.get(Meta.version);
+    this.#tellEditor(encodeResponse(new Json(id), isModern ? toModern(method, reply) : reply));
+    this.#settle(id);
   }
 
   async #connect(): Promise<void> {
@@ -296,27 +334,27 @@ export class Link {
   }
 
   #adopt(socket: Duplex): void {
-    const connection = { socket, writer: new LineWriter(socket), openedAt: Date.now() };
-    const reader = new LineReader(
-      maxLineLength,
-      (text) => typeof text === 'string' && this.#fromGateway(connection, text),
-    );
-    socket.on('data', (chunk: Buffer) => reader.push(chunk)).on('drain', () => this.#applyBackpressure());
+    const connection = { socket, openedAt: Date.now() };
+    const reader = new ByteLineReader((line) => 'error' in line || this.#fromGateway(connection, line));
+    readLines(socket, reader, () => this.output);
+    socket
+      .on('data', () => this.#waitForEditor(connection))
+      .on('drain', () => this.#applyBackpressure())
+      .resume();
     socket
       .on('error', () => {})
       .on('end', () => socket.destroy())
       .on('close', () => this.#closed(connection));
     this.#connection = connection;
-    for (const text of this.#session.replay()) this.#send(connection, text);
-    for (const { text, messages } of this.#queued.splice(0)) {
-      const waiting = messages.flatMap(
-        (message) => (message.kind === 'request' && this.#pending.get(message.id.text)) || [],
-      );
+    for (const text of this.#session.replay()) write(socket, lineOf(text));
+    for (const { line, ids, isInvalid } of this.#queued.splice(0)) {
+      const waiting = ids.flatMap((id) => this.#pending.get(id) ?? []);
       for (const pending of waiting) pending.connection = connection;
       // Skip a request that was cancelled while it waited, and a `subscriptions/listen` that the replay has just sent.
-      if (waiting.length > 0 || messages.some(({ kind }) => kind === 'invalid')) this.#send(connection, text);
+      if (waiting.length > 0 || isInvalid) write(socket, line);
     }
+    this.#applyBackpressure();
     if (this.#lostAt === undefined || Date.now() - this.#lostAt < STALE_LISTS_AFTER_MS) return;
-    for (const notification of this.#session.listChanges()) this.#editor.write(encodeNotification(...notification));
+    for (const notification of this.#session.listChanges()) this.#tellEditor(encodeNotification(...notification));
   }
 }

@@ -5,6 +5,14 @@ import { encodeRequest, type RequestMessage } from '../../protocol/messages.ts';
 /** The id prefix of the requests that restore a session on a new gateway. Their responses do not go to the editor. */
 export const REPLAY_ID = 'gateway-link-replay-';
 
+/** The requests that change a session. */
+export const SESSION_METHODS = new Set([
+  'initialize',
+  'logging/setLevel',
+  'resources/subscribe',
+  'resources/unsubscribe',
+]);
+
 /** Records the requests that set up an editor's session, so that they can be replayed to a new gateway. */
 export class SessionReplay {
   readonly #requests = new Map<string, RequestMessage>();
