@@ -91,13 +91,17 @@ export async function moveData(
   return isComplete;
 }
 
+export async function copyFiles(from: string, paths: string[], to: string): Promise<void> {
+  for (const path of paths) {
+    await mkdir(dirname(join(to, path)), { recursive: true });
+    await copyFile(join(from, path), join(to, path));
+  }
+}
+
 /** Creates the folder `to` with copies of these files, all at once. */
 export async function copyData(from: string, paths: string[], to: string): Promise<void> {
   const partial = `${to}.partial`;
   await rm(partial, { recursive: true, force: true });
-  for (const path of paths) {
-    await mkdir(dirname(join(partial, path)), { recursive: true });
-    await copyFile(join(from, path), join(partial, path));
-  }
+  await copyFiles(from, paths, partial);
   if (existsSync(partial)) await rename(partial, to);
 }

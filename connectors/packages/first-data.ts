@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { copyData, filesIn, isCode, type ShippedFiles } from './data-files.ts';
 import type { PackageEntry } from './entry.ts';
-import type { Installation } from './installation.ts';
+import { type Installation, SEEDED } from './installation.ts';
 import type { PackageStore } from './package-store.ts';
 
 /** Gives a new installation a copy of the data that its server had before. The originals are left where they are. */
@@ -51,7 +51,7 @@ export async function copyFirstData(
   { npmCache, shipped }: { npmCache: string; shipped: ShippedFiles },
 ): Promise<void> {
   const { folder, dataFolder } = store.installationOf(entry);
-  const marker = join(folder, 'seeded');
+  const marker = join(folder, SEEDED);
   if (existsSync(marker)) return;
   if (!existsSync(dataFolder) && !(await copyFromPredecessor(store.predecessorsOf(entry), dataFolder))) {
     const { spec, firstSpec, name } = entry.ref;

@@ -1,16 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { mkdir, readFile, rm, utimes, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LockedPackage } from '../../config/lock-file.ts';
 import { tryLock, type Unlock } from '../../store/file-lock.ts';
 import { writeAtomically } from '../../system/atomic-write.ts';
 import { digest } from '../../system/digest.ts';
-import { dataIn, filesIn, listShipped, moveData, type ShippedFiles } from './data-files.ts';
+import { copyFiles, dataIn, filesIn, listShipped, moveData, type ShippedFiles } from './data-files.ts';
 
 const POLL_INTERVAL_MS = 50;
 const TREE_ID = /^[\da-f]{12}$/;
+export const SEEDED = 'seeded';
 
 /** Names the installed form of a record. The same packages give the same tree. */
 export function treeOf({ packages }: LockedPackage): string {
@@ -32,6 +33,7 @@ export function removeAll(path: string): Promise<void> {
  * - `<tree>.json`, the list of its files. It is written last, so a tree without one is an unfinished install.
  * - `<tree>.used`, once the server has run from it and may have left data there
  * - `data/`, the server's data while it is in no tree
+ * - `seeded`, once the data from before the first install has been looked for
  *
  * Data is moved only into and out of trees from which no process is running.
  */
@@ -137,6 +139,19 @@ export class Installation {
     } finally {
       unlock();
     }
+  }
+
+  /** Fills `folder` as an installation that has this one's data and no code. The server may be running. */
+  backUp(folder: string): Promise<void> {
+    return this.#locked('switch', async () => {
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      if (existsSync(join(this.folder, SEEDED))) await writeFile(join(folder, SEEDED), '');
+      const to = join(folder, basename(this.dataFolder));
+      if (existsSync(this.dataFolder)) await copyFiles(this.dataFolder, await filesIn(this.dataFolder), to);
+      for (const tree of this.trees)
+        if (this.usedAt(tree) !== undefined && this.has(tree))
+          await copyFiles(this.pathOf(tree), await this.#dataIn(tree), to);
+    });
   }
 
   /** Resolves with false if it must be called again, once a running process has ended. */

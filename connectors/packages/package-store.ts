@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import { rmdir } from 'node:fs/promises';
+import { cp, rmdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
 import { type LockedPackage, lockedPackageSchema, type PackageRef } from '../../config/lock-file.ts';
@@ -9,7 +9,7 @@ import { readTextFile } from '../../config/text-file.ts';
 import { writeAtomically } from '../../system/atomic-write.ts';
 import { digest } from '../../system/digest.ts';
 import type { PackageEntry } from './entry.ts';
-import { Installation, namesIn, removeAll } from './installation.ts';
+import { Installation, namesIn, removeAll, SEEDED } from './installation.ts';
 import { DAY_MS } from './releases.ts';
 
 /** A version that was installed for an upgrade is kept this long, in case the upgrade is still made. */
@@ -136,11 +136,22 @@ export class PackageStore {
           return usedAt === undefined ? lastUse === 0 || age < CANDIDATE_RETENTION_MS : usedAt === lastUse;
         };
         await installation.prune((tree) => isWanted && isCurrent(tree));
-        if (isWanted || namesIn(installation.folder).some((name) => name !== 'seeded')) continue;
-        await removeAll(join(installation.folder, 'seeded'));
+        if (isWanted || namesIn(installation.folder).some((name) => name !== SEEDED)) continue;
+        await removeAll(join(installation.folder, SEEDED));
         await rmdir(installation.folder).catch(() => {});
       }
       if (!isWanted && this.#installationsIn(folder).length === 0) await removeAll(folder);
+    }
+  }
+
+  /** Copies the records and the servers' data into another home. The code is left out, since the lock restores it. */
+  async backUp(home: string): Promise<void> {
+    for (const [folder] of this.#owners()) {
+      const to = join(home, basename(this.#root), basename(folder));
+      for (const name of namesIn(folder).filter((one) => one === 'entry.json' || one === 'versions'))
+        await cp(join(folder, name), join(to, name), { recursive: true });
+      for (const installation of this.#installationsIn(folder))
+        await installation.backUp(join(to, basename(installation.folder)));
     }
   }
 

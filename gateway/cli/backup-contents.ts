@@ -11,7 +11,7 @@ export const DATABASE = 'gateway.db';
 export const KEY_LINES = /^[ \t]*(?:export[ \t]+)?GATEWAY_(?:PREVIOUS_)?SECRET_KEY[ \t]*[=:].*$/gm;
 
 /** The key, what is fetched or made again when needed, and these commands' own working folders. */
-const LOCAL = /^(?:vault\.key.*|run|logs|packages|(?:copy|backup|restore)-\w{6}|before-restore-.*)$/;
+const LOCAL = /^(?:vault\.key.*|run|logs|(?:copy|backup|restore)-\w{6}|before-restore-.*)$/;
 const OF_STORE = /^(?:gateway\.db.*|audit-spool|audit-journal)$/;
 
 /** Whether a restore leaves this entry of the home in place. No backup has it. */

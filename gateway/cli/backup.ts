@@ -16,6 +16,7 @@ import { pipeline } from 'node:stream/promises';
 import { create } from 'tar';
 import type { Locations } from '../../config/locations.ts';
 import { readTextFile } from '../../config/text-file.ts';
+import { PackageStore } from '../../connectors/packages/package-store.ts';
 import { Vault } from '../../connectors/vault/vault.ts';
 import { errorText, UserError } from '../../system/error-text.ts';
 import { withStore } from './admin-access.ts';
@@ -36,7 +37,8 @@ function isKeptOfServer(path: string): boolean {
 
 /** A link among the config files is followed, so that the backup has the file itself. */
 function copyFiles({ home, env }: Locations, folder: string, except: string): void {
-  for (const name of readdirSync(home).filter((entry) => !staysWithHome(entry) && !isOfStore(entry))) {
+  for (const name of readdirSync(home)) {
+    if (staysWithHome(name) || isOfStore(name) || name === 'packages') continue;
     const isKept = (path: string): boolean => {
       const stats = path === except ? undefined : statSync(path, { throwIfNoEntry: false });
       return stats?.isFile() === true || stats?.isDirectory() === true;
@@ -83,6 +85,7 @@ export async function backup(given: string, options: CommonOptions): Promise<voi
     const vault = await new Vault(store, locations.vaultKey, env).status(false).finally(() => store.close());
     rmSync(join(folder, 'run'), { recursive: true, force: true });
     copyFiles(locations, folder, file ?? '');
+    await new PackageStore(locations, new AbortController().signal).backUp(folder);
     await writeArchive(folder, file);
     // A backup matters most when the store is failing, so a failure to record it is only reported.
     await withStore(options, (admin) => admin.run('recordBackup', { action: 'store.backup', file: file ?? '-' })).catch(

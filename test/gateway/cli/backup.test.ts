@@ -3,6 +3,7 @@ import { readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { installedFiles, npmRegistryFor, npx } from '../../support/packages.ts';
 import { sandbox } from '../../support/sandbox.ts';
 
 const KEY = 'a key that is in the env file';
@@ -51,4 +52,17 @@ test('a backup has no key, and a restore keeps the key and the revocations since
     code: 0,
     stderr: expect.stringContaining('need the key'),
   });
+});
+
+test('a backup has the data that an installed server keeps beside its code, and not the code', async () => {
+  const box = sandbox().configure({ notes: npx('notes-mcp@latest') });
+  (await npmRegistryFor(box)).release('1.0.0');
+  const file = join(box.root, 'saved.tar.gz');
+  await box.run(['call', 'notes.write', 'text=before']);
+  expect(await box.run(['backup', file])).toMatchObject({ code: 0 });
+  await box.run(['call', 'notes.write', 'text=after']);
+
+  expect(await box.run(['restore', file, '--yes'])).toMatchObject({ code: 0 });
+  expect(installedFiles(box, 'server.js')).toEqual([]);
+  expect((await box.run(['call', 'notes.read'])).stdout).toContain('before');
 });
