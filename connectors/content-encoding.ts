@@ -1,5 +1,6 @@
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { Dispatcher, fetch } from 'undici';
+import type { ResponseBody } from './http-exchange.ts';
 
 /** Answers a request with a body that is already arriving. It opens no connection. */
 class Replay extends Dispatcher {
@@ -26,9 +27,11 @@ class Replay extends Dispatcher {
  * Requests do not go through `fetch`, because it is slow. undici's `decompress` interceptor is not used, because it
  * refuses raw deflate and prints a warning that it is experimental.
  */
-export async function* decompress(body: Readable, encoding: string): AsyncIterable<Uint8Array> {
+export async function* decompress(body: ResponseBody, encoding: string): AsyncIterable<Uint8Array> {
   try {
-    const response = await fetch('http://localhost/', { dispatcher: new Replay(body, encoding) });
+    const response = await fetch('http://localhost/', {
+      dispatcher: new Replay(Readable.from(body, { objectMode: false }), encoding),
+    });
     if (response.body) yield* response.body;
   } finally {
     body.destroy();

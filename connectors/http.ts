@@ -1,4 +1,5 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import { Cancellation } from '../protocol/cancellation.ts';
 import { GatewayError, RpcCode } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
 import { decodeAllFromServer } from '../protocol/loose-json.ts';
@@ -6,7 +7,8 @@ import type { ResponseMessage } from '../protocol/messages.ts';
 import { InFlightMap } from '../system/in-flight.ts';
 import { deferred, waitAtMost } from '../system/waiting.ts';
 import { type Outgoing, type Transport, type TransportEvents, unavailable, Undelivered } from './connector.ts';
-import { discard, header, isLabelledAsStream, type RemoteClient, type Response } from './remote-client.ts';
+import type { Response } from './http-exchange.ts';
+import { discard, header, isLabelledAsStream, type RemoteClient } from './remote-client.ts';
 import { ResponseReader } from './response-reader.ts';
 import { SessionId } from './session-id.ts';
 import {
@@ -52,7 +54,7 @@ function refusesOurEra({ status, text, code, isAnswer }: Failure): boolean {
 /** Streamable HTTP, of both eras: each message is a POST, answered by JSON or by an event stream. */
 export class HttpTransport implements Transport {
   readonly kind = 'http';
-  readonly #requests = new InFlightMap<number, AbortController>();
+  readonly #requests = new InFlightMap<number, Cancellation>();
   readonly #pendingPosts = new Set<Promise<void>>();
   readonly #lifetime = new AbortController();
   readonly #monitor: SessionMonitor = new SessionMonitor((text, id, signal) => this.#probe(text, id, signal));
@@ -81,7 +83,7 @@ export class HttpTransport implements Transport {
   }
 
   abandon(id: number): void {
-    this.#requests.get(id)?.abort();
+    this.#requests.get(id)?.cancel();
   }
 
   listen(headers: Headers): void {
@@ -93,7 +95,7 @@ export class HttpTransport implements Transport {
 
   async close(): Promise<void> {
     if (this.#lifetime.signal.aborted) return;
-    for (const request of this.#requests.values()) request.abort();
+    for (const request of this.#requests.values()) request.cancel();
     await waitAtMost(CLOSE_TIMEOUT_MS, Promise.all(this.#pendingPosts));
     this.#lifetime.abort();
     if (this.#session.value === undefined) return;
@@ -107,7 +109,7 @@ export class HttpTransport implements Transport {
     return this.#session.value === undefined ? own : { ...own, 'mcp-session-id': this.#session.value };
   }
 
-  #post({ id, text, headers }: Outgoing, signal: AbortSignal): Promise<Response> {
+  #post({ id, text, headers }: Outgoing, signal: AbortSignal | Cancellation): Promise<Response> {
     const all = { ...headers, 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
     const isHandshake = id !== undefined && isInHandshake(headers);
     const hasSession = this.#session.value !== undefined;
@@ -132,41 +134,41 @@ export class HttpTransport implements Transport {
   }
 
   async #request(message: Outgoing, id: number): Promise<void> {
-    const controller = new AbortController();
-    const { signal } = controller;
+    const cancellation = new Cancellation();
     const { headers } = message;
     let lingering: NodeJS.Timeout | undefined;
-    const reader = new ResponseReader(
+    const reader: ResponseReader = new ResponseReader(
       this.remote,
       {
         other: (other) => this.events.message(other, id),
         answer: (answer) => {
-          lingering ??= setTimeout(() => controller.abort(), LINGER_TIMEOUT_MS);
+          if (reader.isOpen) lingering ??= setTimeout(() => cancellation.cancel(), LINGER_TIMEOUT_MS);
           this.#answer(answer, id);
         },
       },
       { id, isHandshake: isInHandshake(headers) },
     );
-    this.#requests.set(id, controller);
+    this.#requests.set(id, cancellation);
     try {
       if (this.#opening) await this.#opening;
       if (this.#session.pending) await this.#session.pending;
       if (this.#monitor.pending) await this.#monitor.pending;
       if (this.#monitor.isLost) throw new SessionLost(this.remote.name);
-      const response = await this.#post(message, signal);
+      const response = await this.#post(message, cancellation);
       // An id that comes with the answer to a modern request names no initialized session.
       if (headers?.['mcp-method'] === undefined) this.#noteSession(response);
       if (response.statusCode >= 300) return await this.#readFailure(response, headers, id);
       // The answer will arrive on the standalone stream. The protocol does not ask for this, but some servers do it.
       if (response.statusCode === 202 && this.#isListening) return await discard(response);
       let error = await reader.read(response);
-      if (!reader.isAnswered) error = await this.#resume(reader, error, headers, signal);
+      if (reader.isAnswered) return;
+      error = await this.#resume(reader, error, headers, cancellation.signal);
       if (reader.isAnswered) return;
       if (reader.spareAnswer) return this.#answer(reader.spareAnswer, id);
       if (error) throw error;
-      await this.#endedWithoutAnswer(response, reader, signal);
+      await this.#endedWithoutAnswer(response, reader, cancellation.signal);
     } catch (error) {
-      if (signal.aborted) return;
+      if (cancellation.reason) return;
       if (!(error instanceof GatewayError)) this.#suspectSession(BROKEN_CONNECTION);
       this.events.failed(id, this.remote.explain(error));
     } finally {

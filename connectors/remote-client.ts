@@ -1,9 +1,12 @@
 import { STATUS_CODES } from 'node:http';
+import { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
 import type { RemoteTarget } from '../config/remote-target.ts';
 import { type BufferBudget, BufferReservation, overBudget } from '../protocol/buffer-budget.ts';
+import type { Cancellation } from '../protocol/cancellation.ts';
 import { GatewayError, limitExceeded } from '../protocol/errors.ts';
 import { errorCode, errorText } from '../system/error-text.ts';
 import { USER_AGENT } from '../system/product.ts';
@@ -13,17 +16,16 @@ import { decompress } from './content-encoding.ts';
 import { Cookies } from './cookies.ts';
 import type { CredentialHeaders, Credentials } from './credentials.ts';
 import { FloodThrottle } from './flood-throttle.ts';
+import { exchange, type Response } from './http-exchange.ts';
 import { trustAdvice } from './network.ts';
 import { mentionsLostSession, SessionLost } from './session-monitor.ts';
-
-export type Response = Dispatcher.ResponseData;
 
 export interface RemoteRequest {
   method: 'GET' | 'POST' | 'DELETE';
   url?: URL;
   headers: Outgoing['headers'];
   body?: string;
-  signal: AbortSignal;
+  signal: AbortSignal | Cancellation;
   /** Whether it opens the connection, and so belongs to no user's call. */
   isHandshake?: boolean;
   /** Whether it names a session, which the server may have forgotten. */
@@ -65,8 +67,9 @@ export function isWithinOrigin(from: URL, to: URL): boolean {
 
 /** Reading a body to its end lets the connection be used again. One that does not end soon is cut off. */
 export async function discard({ body }: Response): Promise<void> {
+  if (body.isComplete) return;
   const timer = setTimeout(() => body.destroy(), QUIET_PERIOD_MS);
-  await body.dump().catch(() => {});
+  await finished(Readable.from(body).resume()).catch(() => {});
   clearTimeout(timer);
 }
 
@@ -209,21 +212,11 @@ export class RemoteClient {
     for (let redirects = 0; ; redirects++) {
       const path = next.pathname + next.search;
       all.cookie = this.#cookies.header(next, credentials.cookie);
-      const response = await this.options.dispatcher.request({
-        origin: next.origin,
-        path,
-        method,
-        headers: all,
-        body,
-        signal,
-      });
+      const options = { origin: next.origin, path, method, headers: all, body };
+      const response = await exchange(this.options.dispatcher, options, signal);
       const setCookie = response.headers['set-cookie'];
       // On a shared connection, a cookie from one user's call must not go out with another user's.
-      if (setCookie && (isHandshake || !this.options.isShared)) {
-        // Nothing reads the body yet, and an error without a listener would end the process.
-        response.body.on('error', () => {});
-        await this.#cookies.store(setCookie, next);
-      }
+      if (setCookie && (isHandshake || !this.options.isShared)) await this.#cookies.store(setCookie, next);
       const { statusCode } = response;
       const isMoved = [301, 302, 307, 308].includes(statusCode) || (statusCode === 303 && method === 'GET');
       const location = isMoved && header(response, 'location');

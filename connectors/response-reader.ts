@@ -2,7 +2,8 @@ import { Json } from '../protocol/json.ts';
 import { decodeAllFromServer } from '../protocol/loose-json.ts';
 import type { Message, ResponseMessage } from '../protocol/messages.ts';
 import { UnexpectedResponse } from './connector.ts';
-import { isLabelledAsStream, type RemoteClient, type Response } from './remote-client.ts';
+import type { Response } from './http-exchange.ts';
+import { isLabelledAsStream, type RemoteClient } from './remote-client.ts';
 
 export interface ResponseHandlers {
   /** Gets the answer to the reader's own request, with that request's id. */
@@ -31,6 +32,7 @@ export class ResponseReader {
   text: string | undefined;
   /** The request's answer in an event of an unknown type, for use if the stream ends without a regular one. */
   spareAnswer: ResponseMessage | undefined;
+  #response: Response | undefined;
 
   constructor(
     private readonly remote: RemoteClient,
@@ -38,8 +40,14 @@ export class ResponseReader {
     private readonly request?: { id: number; isHandshake: boolean },
   ) {}
 
+  /** Whether the server has yet to end the response that is being read. */
+  get isOpen(): boolean {
+    return this.#response?.body.isComplete === false;
+  }
+
   /** Resolves when the body ends, with the error if it broke. */
   async read(response: Response): Promise<Error | undefined> {
+    this.#response = response;
     const isLabelled = isLabelledAsStream(response);
     this.isStream ||= isLabelled;
     try {

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeAllFromServer } from '../protocol/loose-json.ts';
 import { deferred } from '../system/waiting.ts';
 import { type Outgoing, type Transport, type TransportEvents, unavailable } from './connector.ts';
-import { discard, isLabelledAsStream, isWithinOrigin, type RemoteClient, type Response } from './remote-client.ts';
+import type { Response } from './http-exchange.ts';
+import { discard, isLabelledAsStream, isWithinOrigin, type RemoteClient } from './remote-client.ts';
 import { failureOf, SessionLost, SessionMonitor } from './session-monitor.ts';
 
 /** How long the first answer has to appear on the stream, before one in the POST's response is used. */

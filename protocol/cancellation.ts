@@ -8,6 +8,16 @@ export function cancelled(reason = 'The request was cancelled.'): GatewayError {
 export class Cancellation {
   reason: Error | undefined;
   #listeners: ((reason: Error) => void)[] | undefined;
+  #controller: AbortController | undefined;
+
+  /** The same cancellation, for an API that takes an `AbortSignal`. */
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      const controller = (this.#controller = new AbortController());
+      this.onCancel((reason) => controller.abort(reason));
+    }
+    return this.#controller.signal;
+  }
 
   cancel(reason: Error = cancelled()): void {
     if (this.reason) return;
