@@ -35,7 +35,7 @@ export function policyFor(action) {
  * All rows are in the last day, the longest period that the plots cover. Only the oldest row belongs to the user
  * `rare`.
  */
-function fillLog(file, { servers, rows }) {
+export function fillLog(file, { servers, rows }) {
   const database = new Sqlite(file);
   database.exec(`
     with recursive counter(n) as (select 0 union all select n + 1 from counter where n < ${rows - 1})

@@ -14,9 +14,13 @@ export class Client {
   #endpoint;
   #transport;
   #waiting = new Map();
+  #listeners = new Map();
   #fault;
 
-  /** An endpoint is `{ transport, url or child, token, era, prefix, calls }`. With no era there is no handshake and no metadata. */
+  /**
+   * An endpoint is `{ transport, url or child, token, era, prefix or wrapCall, calls }`. With no era there is no handshake
+   * and no metadata. `wrapCall` is for a subject that has one tool through which the others are called.
+   */
   static async open(endpoint) {
     const client = new Client();
     client.#endpoint = endpoint;
@@ -53,6 +57,11 @@ export class Client {
     return { elapsed, arrived, count: new Set(names).size };
   }
 
+  /** Resolves at the next notification with this method. */
+  notified(method) {
+    return new Promise((resolve) => this.#listeners.set(method, resolve));
+  }
+
   close() {
     this.#transport.close();
   }
@@ -64,10 +73,10 @@ export class Client {
     await this.#transport.send('{"jsonrpc":"2.0","method":"notifications/initialized"}', 0);
   }
 
-  async call(tool, args, expected, lane = 0) {
-    const name = (this.#endpoint.prefix ?? '') + tool;
+  async call(tool, args, expected, lane = 0, prefix = this.#endpoint.prefix ?? '') {
+    const [name, sent] = this.#endpoint.wrapCall?.(tool, args) ?? [prefix + tool, args];
     this.#endpoint.calls++;
-    const { result, elapsed } = await this.#request('tools/call', `"name":"${name}","arguments":${args}`, lane, name);
+    const { result, elapsed } = await this.#request('tools/call', `"name":"${name}","arguments":${sent}`, lane, name);
     if (result.isError || result.content?.[0]?.text !== expected)
       throw new Error(`Wrong answer from ${name}: ${JSON.stringify(result).slice(0, 300)}`);
     return elapsed;
@@ -94,7 +103,7 @@ export class Client {
   #receive(text, arrived) {
     try {
       const message = JSON.parse(text);
-      if (message.method) return;
+      if (message.method) return void this.#listeners.get(message.method)?.();
       const resolve = this.#waiting.get(message.id);
       if (!this.#waiting.delete(message.id)) throw new Error('This client did not ask for it.');
       resolve({ message, arrived });

@@ -65,17 +65,37 @@ export class Entrant {
       profile: this.#profile,
     });
     const { endpoint, programs } = this.#instance;
+    if (!endpoint) return undefined;
     endpoint.calls = 0;
     const { arrived } = await this.#firstFullList();
     await inBatches(Array.from({ length: clients - 1 }), async () => this.clients.push(await Client.open(endpoint)));
     return arrived - programs[0]?.startedAt;
   }
 
-  async list() {
-    const list = await this.clients[0].list();
+  async list(client = this.clients[0]) {
+    const list = await client.list();
     const expected = this.setup.servers * this.setup.tools;
     if (list.count !== expected) throw new Error(`The list has ${list.count} of ${expected} tools.`);
     return list;
+  }
+
+  /** Starts what one more editor window starts. Resolves with that program, and the milliseconds until it was ready. */
+  async openWindow() {
+    const { endpoint, openWindow } = this.#instance;
+    if (!endpoint) return openWindow();
+    const program = openWindow();
+    const { arrived } = await this.list(await Client.open({ ...endpoint, child: program.child }));
+    return { program, elapsed: arrived - program.startedAt };
+  }
+
+  /** Makes one call to each server, so that all of them are running and connected. */
+  async callEveryServer() {
+    const { endpoint } = this.#instance;
+    for (let at = 1; at < this.setup.servers; at++) {
+      const prefix = endpoint.prefix.replace('echo', `server-${at}`);
+      await this.clients[0].call('echo', '{"text":"hi"}', 'hi', 0, prefix);
+    }
+    await this.clients[0].echo();
   }
 
   /** Reopens connections before measuring, because some subjects close idle ones while other subjects are measured. */
@@ -85,7 +105,7 @@ export class Entrant {
 
   /** Resolves with how many calls were found in the subject's audit log. */
   async check() {
-    return (await this.#instance?.check?.()) ?? 0;
+    return (await this.#instance?.check?.(this.clients[0])) ?? 0;
   }
 
   async stop() {
@@ -98,7 +118,7 @@ export class Entrant {
     const args = [script('echo-server.js'), '--tools', String(this.setup.tools), '--ledger', this.#ledger];
     const entry = this.setup.isRemote
       ? { url: await new Program([...args, '--http'], this.#home).firstLine() }
-      : { command: process.execPath, args };
+      : { command: process.execPath, args, ...this.setup.entry };
     return Object.fromEntries(
       Array.from({ length: this.setup.servers }, (_, at) => [at ? `server-${at}` : 'echo', entry]),
     );
@@ -113,7 +133,10 @@ export class Entrant {
     for (const deadline = performance.now() + START_TIMEOUT_MS; ; await sleep(RETRY_DELAY_MS)) {
       try {
         this.clients[0] ??= await Client.open(endpoint);
-        return await this.list();
+        if (!endpoint.wrapCall) return await this.list();
+        // Such a subject never lists its servers' tools.
+        await this.clients[0].echo();
+        return { arrived: performance.now() };
       } catch (error) {
         for (const program of programs) program.assertRunning();
         if (performance.now() > deadline) throw error;

@@ -1,7 +1,7 @@
 // Each measure takes one sample of an entrant, and gives figures by column.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { median } from './statistics.js';
-import { cpuMicroseconds, memory } from './usage.js';
+import { mean, median } from './statistics.js';
+import { cpuMicroseconds, memory, processTree } from './usage.js';
 
 const LOAD_MS = 500;
 const LATENCY_MS = 150;
@@ -9,6 +9,11 @@ const REPEAT_MS = 150;
 const WARM_UP_MS = 3000;
 /** Wait for deferred work, such as the last batch of audit rows, so that it is not charged to the next subject. */
 const SETTLE_MS = 60;
+
+const WINDOW_SETTLE_MS = 500;
+/** V8 collects garbage a few times in a process that has just become idle. */
+const IDLE_SETTLE_MS = 10_000;
+const IDLE_MS = 1000;
 
 const MEBIBYTE = 1024 * 1024;
 const LARGE = 8 * MEBIBYTE;
@@ -29,6 +34,12 @@ export const COLUMNS = {
   children: { title: 'Servers started', summary: (counts) => Math.max(...counts), isCount: true },
   rss: { title: 'RSS of the tree, MiB', ratio: true },
   pss: { title: 'PSS, MiB', ratio: true },
+  launch: { title: 'Launch to full list, ms', ratio: true },
+  window: { title: 'PSS when idle, MiB', ratio: true },
+  // Some timers fire only every few seconds, and a median would leave them out.
+  idle: { title: 'CPU ms a minute', summary: mean },
+  linkIdle: { title: "The link's CPU ms a minute", summary: mean },
+  running: { title: 'Servers running', summary: (counts) => Math.min(...counts), isCount: true },
 };
 
 /** Returns the median of as many runs as fit in the time, with at least one run. */
@@ -82,6 +93,29 @@ export const payloads = [
 
 export function resident(entrant) {
   return { rss: memory(entrant.pids).rss };
+}
+
+/** One more editor window, beside one that is already open. */
+export async function editorWindow(entrant) {
+  const { program, elapsed } = await entrant.openWindow();
+  await sleep(WINDOW_SETTLE_MS);
+  const { pss } = memory([program.child.pid]);
+  await program.stop();
+  return { launch: elapsed, window: pss };
+}
+
+const lastIdleSamples = new WeakMap();
+
+/** All subjects are idle at once, so each sample covers the whole time since that subject's last one. */
+export async function idleCpu(entrant, { isWarmUp }) {
+  if (isWarmUp) await entrant.callEveryServer();
+  await sleep(isWarmUp ? IDLE_SETTLE_MS : IDLE_MS);
+  const { pids } = entrant;
+  const now = { time: performance.now(), cpu: pids.map((pid) => cpuMicroseconds([pid])) };
+  const last = lastIdleSamples.get(entrant) ?? now;
+  lastIdleSamples.set(entrant, now);
+  const [idle, linkIdle] = now.cpu.map((cpu, at) => (60 * (cpu - last.cpu[at])) / (now.time - last.time));
+  return { idle, linkIdle, running: processTree(pids).filter(({ parent }) => parent === pids[0]).length };
 }
 
 /** The warm-up is the first start, at which the gateway reads its servers' catalogs. */

@@ -6,13 +6,13 @@ import { PRODUCTS, SUBJECTS } from './subjects.js';
 
 const SCENARIOS = [...new Set(TABLES.map(scenarioOf))];
 
-const listOf = (known) => (text) => {
+export const listOf = (known) => (text) => {
   const names = text.split(',');
   if (names.every((name) => known.includes(name))) return names;
   throw new InvalidArgumentError(`Choose from ${known.join(', ')}.`);
 };
 
-function count(text) {
+export function count(text) {
   if (!/^[1-9]\d{0,2}$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1 to 999.');
   return Number(text);
 }

@@ -1,8 +1,9 @@
 // Other gateways from npm: installed on demand, and started with their logging and extras off where they allow it.
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import crossSpawn from 'cross-spawn';
 import { isConfined } from './confinement.js';
 import { Program, script } from './processes.js';
@@ -10,14 +11,16 @@ import { Program, script } from './processes.js';
 const FOLDER = script('peers');
 const readJson = (...path) => JSON.parse(readFileSync(join(FOLDER, ...path), 'utf8'));
 
-/** Their versions, by name. */
-export const PEERS = readJson('package.json').dependencies;
+const PACKAGES = readJson('package.json').dependencies;
+
+/** Their versions, by name without the npm scope. */
+export const PEERS = Object.fromEntries(Object.entries(PACKAGES).map(([name, version]) => [basename(name), version]));
 
 export function installPeers() {
   const isInstalled = ([name, version]) =>
     existsSync(join(FOLDER, 'node_modules', name, 'package.json')) &&
     readJson('node_modules', name, 'package.json').version === version;
-  if (Object.entries(PEERS).every(isInstalled)) return;
+  if (Object.entries(PACKAGES).every(isInstalled)) return;
   console.error(`Installing ${Object.keys(PEERS).join(', ')}`);
   const { status } = crossSpawn.sync('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], {
     cwd: FOLDER,
@@ -34,8 +37,12 @@ async function freePort() {
   return port;
 }
 
-async function startPeer(name, args, home, transport, path, prefix) {
+function requireConfinement(name) {
   if (!isConfined()) throw new Error(`${name} runs only in a network namespace.`);
+}
+
+async function startPeer(name, args, home, transport, path, prefix) {
+  requireConfinement(name);
   const port = await freePort();
   const bin = join(FOLDER, 'node_modules', name, readJson('node_modules', name, 'package.json').bin[name]);
   const program = new Program([bin, '--port', String(port), ...args], home, { stdout: 'ignore' });
@@ -62,6 +69,20 @@ export function startMcpHub({ servers, home }) {
 export function startMcpProxy({ servers: { echo }, home }, transport) {
   const args = ['--host', '127.0.0.1', '--no-eventStore', '--', echo.command, ...echo.args];
   return startPeer('mcp-proxy', args, home, transport, transport === 'sse' ? '/sse' : '/mcp');
+}
+
+/** Its Go program is started without the Node launcher around it, so that the CPU time is that of the right process. */
+export async function startSlopMcp({ servers: { echo }, home }, transport) {
+  requireConfinement('slop-mcp');
+  const command = createRequire(join(FOLDER, 'package.json'))('@standardbeagle/slop-mcp').getBinaryPath();
+  const quoted = (words) => words.map((word) => JSON.stringify(word)).join(' ');
+  const config = `mcp "echo" {\n  command ${quoted([echo.command])}\n  args ${quoted(echo.args)}\n}\n`;
+  writeFileSync(join(home, '.slop-mcp.kdl'), config);
+  const port = transport === 'stdio' ? undefined : await freePort();
+  const program = new Program(['serve', ...(port ? ['--port', String(port)] : [])], home, { command });
+  const address = port ? { url: `http://127.0.0.1:${port}/` } : { child: program.child };
+  const wrapCall = (tool, args) => ['execute_tool', `{"mcp_name":"echo","tool_name":"${tool}","parameters":${args}}`];
+  return { programs: [program], endpoint: { transport, ...address, era: 'legacy', wrapCall } };
 }
 
 export function startSupergateway({ servers: { echo }, home }, transport) {

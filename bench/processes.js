@@ -16,19 +16,19 @@ let isEnding = false;
 
 export const script = (path) => join(import.meta.dirname, path);
 
-/** A Node program with `home` as its home and working folder. Its stderr goes to a file there. */
+/** A program, by default in Node, with `home` as its home and working folder. Its stderr goes to a file there. */
 export class Program {
   #log;
   #exited;
   #stopped;
 
-  constructor(args, home, { env, stdout = 'pipe' } = {}) {
+  constructor(args, home, { env, stdout = 'pipe', command = process.execPath } = {}) {
     if (isEnding) throw new Error('The benchmark is ending.');
     const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
     this.#log = join(home, 'stderr.log');
     const log = openSync(this.#log, 'a');
     this.startedAt = performance.now();
-    this.child = spawn(process.execPath, args, {
+    this.child = spawn(command, args, {
       cwd: home,
       env: { ...Object.fromEntries(inherited), HOME: home, USERPROFILE: home, ...env },
       stdio: ['pipe', stdout, log],

@@ -1,5 +1,6 @@
 // A run's results as Markdown, for the terminal and for the docs alike.
 import { readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus, type } from 'node:os';
 import { chart } from './chart.js';
 import { COLUMNS } from './measures.js';
 import { script } from './processes.js';
@@ -9,9 +10,14 @@ import { checkTargets } from './targets.js';
 
 const PAGE = script('../docs/reference/performance.md');
 const CHART = script('../docs/reference/performance.svg');
-const MARKED = /(<!-- bench:begin -->)[^]*(<!-- bench:end -->)/;
 
-function markdown(head, rows) {
+export function machine() {
+  return `${type()}, Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
+}
+
+export const verdictText = (isMet) => (isMet ? 'met' : '**missed**');
+
+export function markdown(head, rows) {
   const widths = head.map((_, at) => Math.max(3, ...[head, ...rows].map((cells) => (cells[at] ?? '').length)));
   const line = (cells) => `| ${widths.map((width, at) => (cells[at] ?? '').padEnd(width)).join(' | ')} |`;
   return [head, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n');
@@ -61,20 +67,26 @@ export function targetsText({ tables }) {
   return `### Targets\n\n${audit}${markdown(['Ratio', 'Target', 'Measured', 'Range of the rounds', 'Result'], rows)}`;
 }
 
+/** Replaces the part of the page between the two comments with this name. */
+export function writeSection(name, text) {
+  const [begin, end] = [`<!-- ${name}:begin -->`, `<!-- ${name}:end -->`];
+  const [page, marked] = [readFileSync(PAGE, 'utf8'), new RegExp(`${begin}[^]*${end}`)];
+  if (!marked.test(page)) throw new Error(`${PAGE} needs the lines ${begin} and ${end}.`);
+  writeFileSync(
+    PAGE,
+    page.replace(marked, () => `${begin}\n\n${text}\n\n${end}`),
+  );
+}
+
 export function writeDocs(results) {
   const absent = TABLES.filter(({ id }) => !results.tables[id]).map(({ id }) => id);
   if (absent.length > 0) throw new Error(`The docs show a whole run, and this one lacks ${absent.join(', ')}.`);
-  const page = readFileSync(PAGE, 'utf8');
-  if (!MARKED.test(page)) throw new Error(`${PAGE} needs the lines <!-- bench:begin --> and <!-- bench:end -->.`);
   const text = [
     conditionsText(results),
     '![Bar charts of the main figures in the tables below](performance.svg)',
     targetsText(results),
     ...TABLES.map((table) => tableText(table, results.tables[table.id])),
   ].join('\n\n');
+  writeSection('bench', text);
   writeFileSync(CHART, chart(results));
-  writeFileSync(
-    PAGE,
-    page.replace(MARKED, (_, begin, end) => `${begin}\n\n${text}\n\n${end}`),
-  );
 }

@@ -1,12 +1,12 @@
 // `npm run bench`: the gateway beside a bare relay and its peers. docs/reference/performance.md has the method.
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { availableParallelism, constants, cpus, tmpdir, type } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ENDING_SIGNALS, isConfined, whyNotConfinable, rerunConfined } from './confinement.js';
 import { parseOptions, select } from './options.js';
 import { installPeers, PEERS } from './peers.js';
 import { stopForGood } from './processes.js';
-import { conditionsText, tableText, targetsText, writeDocs } from './report.js';
+import { conditionsText, machine, tableText, targetsText, writeDocs } from './report.js';
 import { runTable } from './rounds.js';
 import { TABLES } from './scenarios.js';
 import { PRODUCTS } from './subjects.js';
@@ -42,7 +42,7 @@ async function measure({ only, subjects = PRODUCTS, rounds, profile }) {
     skipped = { names: peers.splice(0), reason };
   }
   const results = {
-    machine: `${type()}, Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`,
+    machine: machine(),
     rounds,
     peers: Object.fromEntries(peers.map((name) => [name, PEERS[name]])),
     skipped,

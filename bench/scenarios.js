@@ -1,5 +1,5 @@
 // The tables that a run makes. `--only` takes a table's id, or the part of it before a hyphen.
-import { large, latency, load, payloads, resident, restart } from './measures.js';
+import { editorWindow, idleCpu, large, latency, load, payloads, resident, restart } from './measures.js';
 import { SUBJECTS } from './subjects.js';
 
 const row = (subject, setup, id = subject, name = SUBJECTS[subject].name) => ({ id, name, subject, setup });
@@ -13,6 +13,7 @@ const OVER_HTTP = [
   'mcp-hub',
   'mcp-proxy-http',
   'mcp-proxy-sse',
+  'slop-mcp-http',
   'supergateway-http',
   'supergateway-sse',
 ];
@@ -48,10 +49,18 @@ export const TABLES = [
   {
     id: 'stdio',
     title: 'Calls over stdio',
-    rows: rows(['direct', 'bare-stdio', 'link', 'standalone']),
+    rows: rows(['direct', 'bare-stdio', 'link', 'standalone', 'slop-mcp-stdio']),
     baseline: 'bare-stdio',
     measures: [load, latency, large],
     columns: ['rate', 'p50', 'cpu', 'large'],
+  },
+  {
+    id: 'editor',
+    title: 'One more editor window, with 30 servers of 50 tools',
+    rows: rows(['node', 'link'], CATALOG),
+    baseline: 'node',
+    measures: [editorWindow],
+    columns: ['launch', 'window'],
   },
   {
     id: 'remote',
@@ -77,6 +86,13 @@ export const TABLES = [
     restarts: true,
     measures: [restart(1000)],
     columns: ['start', 'list', 'children', 'rss', 'pss'],
+  },
+  {
+    id: 'idle',
+    title: 'Idle, with 30 connected servers',
+    rows: rows(['legacy', 'link', 'mcp-hub'], { ...CATALOG, entry: { idleTimeout: '1h' } }),
+    measures: [idleCpu],
+    columns: ['idle', 'linkIdle', 'running'],
   },
   {
     id: 'scaling-calls',

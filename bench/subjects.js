@@ -1,6 +1,7 @@
 // What is measured. `start` gives a subject's own processes and the endpoint at which the driver reaches it.
+import { once } from 'node:events';
 import { startGateway } from './gateway.js';
-import { startMcpHub, startMcpProxy, startSupergateway } from './peers.js';
+import { startMcpHub, startMcpProxy, startSlopMcp, startSupergateway } from './peers.js';
 import { Program, script } from './processes.js';
 
 /** With no relay, the subject has no process to measure. The server's CPU is left out, as for every subject. */
@@ -16,10 +17,22 @@ async function startBare({ servers: { echo }, home }, transport) {
   return { programs: [program], endpoint: { transport, ...address } };
 }
 
+/** The least that any program in Node costs an editor: the time of `node -e ""`, and the memory of an idle `node`. */
+function startNode({ home }) {
+  async function openWindow() {
+    const empty = new Program(['-e', ''], home);
+    await once(empty.child, 'exit');
+    const elapsed = performance.now() - empty.startedAt;
+    return { elapsed, program: new Program(['-e', 'process.stdin.resume()'], home) };
+  }
+  return { programs: [], openWindow };
+}
+
 const subject = (product, name, start, mode) => ({ product, name, start: (setup) => start(setup, mode) });
 
 export const SUBJECTS = {
   direct: subject('direct', 'The server directly', startDirect),
+  node: subject('node', 'Node, doing nothing', startNode),
   bare: subject('bare', 'Bare relay', startBare, 'http'),
   'bare-stdio': subject('bare', 'Bare relay', startBare, 'stdio'),
   legacy: subject('gateway', 'Gateway, legacy client', startGateway, 'legacy'),
@@ -29,6 +42,8 @@ export const SUBJECTS = {
   'mcp-hub': subject('mcp-hub', 'mcp-hub, HTTP+SSE', startMcpHub),
   'mcp-proxy-http': subject('mcp-proxy', 'mcp-proxy, Streamable HTTP', startMcpProxy, 'http'),
   'mcp-proxy-sse': subject('mcp-proxy', 'mcp-proxy, HTTP+SSE', startMcpProxy, 'sse'),
+  'slop-mcp-stdio': subject('slop-mcp', 'slop-mcp', startSlopMcp, 'stdio'),
+  'slop-mcp-http': subject('slop-mcp', 'slop-mcp, HTTP+SSE', startSlopMcp, 'sse'),
   'supergateway-http': subject('supergateway', 'supergateway, Streamable HTTP', startSupergateway, 'http'),
   'supergateway-sse': subject('supergateway', 'supergateway, HTTP+SSE', startSupergateway, 'sse'),
 };

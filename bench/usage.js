@@ -37,6 +37,11 @@ export function cpuMicroseconds(pids) {
   return sum(threads.map((thread) => Number(readProc(`${thread}/schedstat`).split(' ')[0]))) / 1000 || NaN;
 }
 
+/** One process's RSS in MiB. This is cheap enough to sample often. */
+export function rssOf(pid) {
+  return Number(/^VmRSS:\s+(\d+)/m.exec(readProc(`${pid}/status`))?.[1]) / 1024;
+}
+
 /** Memory of the whole tree, in MiB. RSS counts a shared page in each process, and PSS divides it among them. */
 export function memory(pids) {
   const tree = processTree(pids);
