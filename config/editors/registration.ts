@@ -14,7 +14,7 @@ import { isTable, mapTexts, type Table, textsAt, valueAt } from './values.ts';
 /** The edits that put the gateway into an editor. */
 
 /** With these commands, an agent could answer the questions that are meant for a person, or widen what it may do. */
-export const DENIED_COMMANDS = ['approve', 'trust', 'review', 'allow', 'enable', 'sandbox'];
+export const DENIED_COMMANDS = ['approve', 'trust', 'review', 'upgrade', 'allow', 'enable', 'sandbox'];
 
 /** The keys with which any editor says how to start or reach a server. */
 export const LAUNCH_KEYS = [

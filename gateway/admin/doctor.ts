@@ -87,11 +87,11 @@ async function tryServer(
   if (tools > 0 && offered === 0) {
     return {
       level: 'warning',
-      message: `${summary} Policy rejects them all, so none is listed.`,
-      advice: `\`gateway policy check ${name} TOOL\` names the rule.`,
+      message: `${summary} All are switched off or rejected by policy, so none is listed.`,
+      advice: `\`gateway policy check ${name} TOOL\` says why.`,
     };
   }
-  const hidden = offered < tools ? ` Policy hides ${tools - offered}.` : '';
+  const hidden = offered < tools ? ` Switched off, withheld or rejected by policy: ${tools - offered}.` : '';
   return catalog?.warnings.length
     ? { level: 'warning', message: [summary + hidden, ...catalog.warnings].join('\n') }
     : { level: 'ok', message: summary + hidden };

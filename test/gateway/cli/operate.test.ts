@@ -162,7 +162,7 @@ test('doctor explains each usual symptom', async () => {
   expect(Object.fromEntries(said)).toEqual({
     works: expect.stringMatching(/^ok/),
     editors: expect.stringMatching(/offered 5 tools.*start a new chat/),
-    hidden: expect.stringMatching(/^warning.*Policy rejects them all/),
+    hidden: expect.stringMatching(/^warning.*All are switched off or rejected by policy/),
     both: expect.stringMatching(/^error.*both "command" and "url": keep one/),
     'bad name': expect.stringMatching(/^error.*only letters, digits/),
     a__b: expect.stringMatching(/^error.*"__".*Rename it/),
