@@ -33,7 +33,8 @@ export function requestUpgrade(
     const onData = (chunk: Buffer): void => {
       received = Buffer.concat([received, chunk]);
       const end = received.indexOf(END_OF_HEAD);
-      if (end < 0) return void (received.length > MAX_HEAD_BYTES && socket.destroy());
+      if (end < 0 && received.length > MAX_HEAD_BYTES) socket.destroy();
+      if (end < 0) return;
       clearTimeout(timer);
       socket
         .off('data', onData)
