@@ -27,6 +27,8 @@ export interface Caller {
   isMember?: boolean;
   /** The caller has only the editors' token, and may be on another machine. */
   isGuest?: boolean;
+  /** An operator is looking at what another team or workspace gets. */
+  isPreview?: boolean;
 }
 
 export interface Unusable {

@@ -19,6 +19,13 @@ function colonies(database: CommunityDatabase, member: string) {
         .$notNull()
         .as('member_count'),
       row
+        .selectFrom('community_memberships as membership')
+        .select(row.fn.countAll<number>().as('count'))
+        .whereRef('membership.colony', '=', 'colony.name')
+        .where('membership.role', '=', 'pending')
+        .$asScalar()
+        .as('pending_count'),
+      row
         .selectFrom('community_posts as post')
         .select(row.fn.countAll<number>().as('count'))
         .whereRef('post.colony', '=', 'colony.name')
@@ -30,7 +37,11 @@ function colonies(database: CommunityDatabase, member: string) {
 }
 
 function present(row: Omit<CommunityColony, 'created_at'> & { created_at: number }): CommunityColony {
-  return { ...row, created_at: timestamp(row.created_at) };
+  return {
+    ...row,
+    pending_count: row.role === 'moderator' ? row.pending_count : null,
+    created_at: timestamp(row.created_at),
+  };
 }
 
 export async function getColony(database: CommunityDatabase, member: string, name: string): Promise<CommunityColony> {

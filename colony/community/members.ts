@@ -4,7 +4,7 @@ import { CommunityError, notFound } from './errors.ts';
 import type { Forum } from './forum.ts';
 import { karmaOf } from './karma.ts';
 import { BY_NAME, type Page, pageOf, readCursor } from './pages.ts';
-import type { CommunityInput } from './shapes.ts';
+import type { CommunityInput, ListedMember } from './shapes.ts';
 import type { CommunityDatabase, Role } from './tables.ts';
 
 /** Has no other details of the colony, because a pending member may not be allowed to see them. */
@@ -12,13 +12,6 @@ export interface Membership {
   colony: string;
   username: string;
   role: Role | null;
-}
-
-export interface ListedMember {
-  username: string;
-  role: Role;
-  karma: number;
-  joined_at: string;
 }
 
 /** Knowing a private colony's name counts as an invitation, so this deliberately finds private colonies. */

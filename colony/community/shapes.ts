@@ -33,10 +33,13 @@ export const INPUTS = {
         'Its slug, which never changes: 3 to 50 lowercase letters, digits and hyphens, with no hyphen first or last. No member, organisation, wiki page or other colony may have the same name.',
       ),
     description: z
-      .preprocess((given) => given ?? '', line.max(2000))
+      .preprocess((given) => given ?? '', line.max(2000, 'Use at most 2,000 characters'))
       .optional()
       .describe('A paragraph on what it is for.'),
-    display_name: line.min(1).max(200).describe('The name that people see.'),
+    display_name: line
+      .min(1, 'Give it a name that is not blank')
+      .max(200, 'Use at most 200 characters')
+      .describe('The name that people see.'),
     community_type: z
       .enum(VISIBILITIES)
       .default('public')
@@ -90,8 +93,17 @@ export const colonySchema = z.object({
   founder: z.string(),
   created_at: time,
   member_count: z.int().describe('Without those who are pending.'),
+  pending_count: z.int().nullable().describe('How many wait to join. Null unless the caller is its moderator.'),
   post_count: z.int(),
   role: z.enum(ROLES).nullable().describe("The caller's."),
+});
+
+export const membershipSchema = z.object({ colony: z.string(), username: z.string(), role: z.enum(ROLES).nullable() });
+export const listedMemberSchema = z.object({
+  username: z.string(),
+  role: z.enum(ROLES),
+  karma: z.int(),
+  joined_at: time,
 });
 
 const aboutPost = z.object({
@@ -110,6 +122,7 @@ export const postSchema = aboutPost.extend({ body: z.string() });
 export const listedPostSchema = aboutPost.extend({ excerpt: z.string().describe('How the body begins.') });
 
 export type CommunityColony = z.output<typeof colonySchema>;
+export type ListedMember = z.output<typeof listedMemberSchema>;
 export type Post = z.output<typeof postSchema>;
 export type ListedPost = z.output<typeof listedPostSchema>;
 

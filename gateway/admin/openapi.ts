@@ -19,6 +19,13 @@ const TEAM = {
   schema: { type: 'string' },
 };
 
+const WORKSPACE = {
+  name: 'workspace',
+  in: 'query',
+  description: 'For operators: answer as in this workspace, which must be one that /api/overview lists.',
+  schema: { type: 'string' },
+};
+
 function json(schema: object): object {
   return { 'application/json': { schema } };
 }
@@ -44,7 +51,7 @@ function describe(operationId: string, { method, summary, audience, isAuditExpor
     description:
       (audience === 'members' ? 'Open to members, for what is their own.' : 'For operators.') +
       (isAuditExport ? ' A read-only token may use it too.' : ''),
-    parameters: [...parameters, ...(fields.some(([name]) => name === 'team') ? [] : [TEAM])],
+    parameters: [...parameters, ...(fields.some(([name]) => name === 'team') ? [] : [TEAM]), WORKSPACE],
     requestBody: method === 'GET' ? undefined : { content: json(schema) },
     responses: {
       200: { description: 'Done.', content: json(output ? schemaOf(output, 'input') : {}) },

@@ -15,6 +15,7 @@ import { digest } from '../../system/digest.ts';
 import { UserError } from '../../system/error-text.ts';
 import { asValues, secretNameFor } from '../calls/server-change.ts';
 import type { VaultWatch } from '../sign-ins/vault-watch.ts';
+import { isReadOnly } from './switches/change.ts';
 
 const value = z.string().max(MAX_SECRET_LENGTH);
 
@@ -43,6 +44,10 @@ export const additionSchema = z.object({
   secrets: z.array(z.string()).describe('The names under which the given secrets go into the vault.'),
   proposedSandbox: proposalSchema.nullable(),
   digest: z.string(),
+  snippet: z
+    .string()
+    .nullable()
+    .describe('With a read-only file, what to write there. Accepting then stores only the secrets.'),
   added: z.boolean(),
 });
 
@@ -115,7 +120,9 @@ export async function addFromRegistry(
   const project = input.global ? undefined : projectToEdit(caller.workspace, locations);
   const file = project?.servers ?? locations.servers;
   if (entriesIn(locations, project).has(name) && !input.force)
-    throw new UserError(`${file} already has a server "${name}". Pass --force to replace it, or choose another name.`);
+    throw new UserError(
+      `${file} already has a server "${name}". Choose another name, or pass --force to \`gateway add\` to replace it.`,
+    );
 
   const found = await registries.find(input.id);
   const { inputs } = chooseSetup(found, input.via, {});
@@ -150,6 +157,7 @@ export async function addFromRegistry(
     secrets: [...secrets.keys()],
     proposedSandbox,
     digest: digest([file, name, entry]),
+    snippet: (await isReadOnly(file)) ? `${JSON.stringify(name)}: ${JSON.stringify(entry, null, 2)}` : null,
     added: false,
   };
   if (input.accept === undefined) return plan;
@@ -158,6 +166,7 @@ export async function addFromRegistry(
     throw new UserError("The registry's entry changed meanwhile. Look at it once more.");
   for (const [secret, text] of secrets) await storedSecrets.set(secret, text);
   await services.vaultWatch.check();
+  if (plan.snippet !== null) return plan;
   await addEntry(locations, project, name, entry, input.force);
   services.watcher.check();
   return { ...plan, added: true };

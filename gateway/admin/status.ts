@@ -1,12 +1,12 @@
 import type { ConfiguredServer } from '../../config/load.ts';
 import type { Locations } from '../../config/locations.ts';
 import { formatProblem, type Problem } from '../../config/problems.ts';
+import type { Server } from '../../config/resolve.ts';
 import type { Source } from '../../config/servers-file.ts';
 import { mayUseOAuth, signInNeeded } from '../../connectors/oauth/oauth-credentials.ts';
 import { accountOf } from '../../connectors/oauth/records.ts';
 import { isUnattended, type SignIns } from '../../connectors/oauth/sign-ins.ts';
 import type { Pool, ServerBinding } from '../../connectors/pool.ts';
-import type { Upstream } from '../../connectors/upstream.ts';
 import type { VaultStatus } from '../../connectors/vault/vault.ts';
 import type { Era } from '../../protocol/eras.ts';
 import { isStoreUnavailable } from '../../store/unavailable.ts';
@@ -21,6 +21,7 @@ import { mayUse, offeredBy } from '../catalog/visibility.ts';
 import type { Health, StoreStatus } from './health.ts';
 import type { AdminContext, ServingMode } from './operations/operation.ts';
 import { type Confinement, confinementOf } from './sandboxes/confinement.ts';
+import { type Findings, isAbout, type LiveConnection, type Survey } from './survey.ts';
 
 export interface ServerStatusServices {
   pool: Pool;
@@ -32,21 +33,13 @@ export interface ServerStatusServices {
 export interface StatusServices extends ServerStatusServices {
   callerContexts: CallerContexts;
   health: Health;
+  survey: Survey;
   locations: Locations;
 }
 
 export type ServerState = 'idle' | 'connecting' | 'connected' | 'needs-auth' | 'failed' | 'disabled' | 'invalid';
 
-/** One open connection to a server. */
-export interface ServerInstance {
-  /** Null unless the server is local. */
-  pid: number | null;
-  /** The client whose own connection this is. Null if clients share it. */
-  client: string | null;
-  /** Null if all users share it. */
-  user: string | null;
-  workspace: string | null;
-}
+export type ServerInstance = Pick<LiveConnection, 'pid' | 'client' | 'user' | 'workspace'>;
 
 export interface ServerStatus {
   name: string;
@@ -64,7 +57,9 @@ export interface ServerStatus {
   idleAt: string | null;
   /** That of the first instance. */
   pid: number | null;
+  /** On every replica. */
   connections: number;
+  /** The connections of the replica that answers. */
   instances: ServerInstance[];
   era: Era | null;
   trusted: boolean;
@@ -88,6 +83,8 @@ export interface Status {
   store: StoreStatus;
   vault: VaultStatus;
   servers: ServerStatus[];
+  /** In every workspace and on every replica, so also for servers that this workspace does not have. */
+  connections: LiveConnection[];
   problems: Problem[];
   notes: string[];
 }
@@ -106,7 +103,7 @@ function ifStoreUnavailable<T>(fallback: (error: Error) => T): (error: Error) =>
   };
 }
 
-function reviewNotice({ server }: ServerBinding, tools: string[]): string {
+function reviewNotice(server: Server, tools: string[]): string {
   const what =
     server.pin === 'block' ? 'Withheld because they are new or changed' : 'Changed since they were first seen';
   return `${what}: ${tools.join(', ')}. Run \`gateway review ${server.name}\`.`;
@@ -130,7 +127,6 @@ export function runtimeStatus(
   const failure = lastError?.error.code === 'AUTH_REQUIRED' ? 'needs-auth' : 'failed';
   const isStarting = upstreams.some(({ isConnecting }) => isConnecting) || catalogs.isDiscovering(binding);
   const { target } = binding.server;
-  const changedTools = catalogs.changes(binding).map(({ tool }) => tool);
   let state: ServerState = isFailing ? failure : 'idle';
   if (connected.length > 0 && catalog) state = 'connected';
   else if (isStarting) state = 'connecting';
@@ -148,8 +144,7 @@ export function runtimeStatus(
     pid: connected[0]?.connection?.peer.transport.pid ?? null,
     connections: connected.length,
     era: catalog?.detected.era ?? null,
-    changedTools,
-    warnings: [...(changedTools.length > 0 ? [reviewNotice(binding, changedTools)] : []), ...(catalog?.warnings ?? [])],
+    warnings: catalog?.warnings ?? [],
   };
 }
 
@@ -211,22 +206,26 @@ function serverStatus(
   };
 }
 
-function instancesOf(pool: Pool, name: string, users: ViewOwner[]): ServerInstance[] {
-  const instances = new Map<Upstream, ServerInstance>();
-  for (const { caller, snapshot } of users) {
-    const binding = snapshot.bindings.get(name) as ServerBinding;
-    const isShared = binding.user === undefined;
-    for (const upstream of pool.upstreams(binding)) {
-      if (!upstream.connection) continue;
-      instances.set(upstream, {
-        pid: upstream.connection.peer.transport.pid ?? null,
-        client: pool.clientNameOf(upstream) ?? null,
-        user: isShared ? null : caller.user,
-        workspace: isShared ? null : (caller.workspace ?? null),
-      });
-    }
-  }
-  return [...instances.values()];
+/** Adds what the connections of other callers and other replicas show. */
+function withFindings(
+  status: ServerStatus,
+  { server }: ConfiguredServer,
+  connections: LiveConnection[],
+  changed: string[],
+): ServerStatus {
+  if (!server) return status;
+  const changedTools = [...new Set(changed)];
+  const elsewhere = connections.filter(({ replica }) => replica !== null);
+  return {
+    ...status,
+    state: status.state === 'idle' && elsewhere.length > 0 ? 'connected' : status.state,
+    connections: status.connections + elsewhere.length,
+    instances: connections
+      .filter(({ replica }) => replica === null)
+      .map(({ pid, client, user, workspace }) => ({ pid, client, user, workspace })),
+    changedTools,
+    warnings: [...(changedTools.length > 0 ? [reviewNotice(server, changedTools)] : []), ...status.warnings],
+  };
 }
 
 /** The connections that the callers in `alongside` have for the same entries are included. */
@@ -234,8 +233,9 @@ async function serverStatuses(
   services: ServerStatusServices,
   asker: ViewOwner,
   alongside: ViewOwner[] = [],
+  findings?: Findings,
 ): Promise<ServerStatus[]> {
-  const { secrets, pool } = services;
+  const { secrets } = services;
   const { config, bindings } = asker.snapshot;
   const statusOf = async ([name, configured]: [string, ConfiguredServer]): Promise<ServerStatus> => {
     const binding = bindings.get(name);
@@ -244,8 +244,15 @@ async function serverStatuses(
       snapshot.config.configuredServers.get(name)?.written.place.file === configured.written.place.file;
     const users = [asker, ...alongside].filter(hasSameEntry);
     const others = users.map(({ snapshot }) => snapshot.bindings.get(name) as ServerBinding);
-    const found = { ...serverStatus(services, configured, binding, others), instances: instancesOf(pool, name, users) };
-    const status = await withSignIn(services, found, binding);
+    const changed =
+      findings?.changes.filter(isAbout(configured)) ?? (binding ? services.catalogs.changes(binding) : []);
+    const own = await withSignIn(services, serverStatus(services, configured, binding, others), binding);
+    const status = withFindings(
+      own,
+      configured,
+      findings ? findings.connections.filter(isAbout(configured)) : [],
+      changed.map(({ tool }) => tool),
+    );
     return {
       ...status,
       lastError: status.lastError && secrets.redact(status.lastError),
@@ -301,6 +308,7 @@ export async function readStatus(
       store,
       vault,
       servers,
+      connections: [],
       problems: [],
       notes: [],
     };
@@ -308,7 +316,10 @@ export async function readStatus(
   const routing = await callerContext.view().stored();
   const others = services.callerContexts.all.filter((other) => other !== callerContext);
   // The problems of the owner's other projects are shown in those projects.
-  const members = others.filter((other) => callerContext.caller.isMember || other.caller.isMember);
+  const members = others.filter(
+    ({ caller }) => !caller.isPreview && (callerContext.caller.isMember || caller.isMember),
+  );
+  const findings = await services.survey.take();
   const problems = [callerContext, ...members].flatMap(({ snapshot }) => snapshot.problems);
   return {
     ...general,
@@ -317,11 +328,12 @@ export async function readStatus(
     config: services.locations.servers,
     workspace: callerContext.caller.workspace ?? null,
     ...secrets.redactAll(health),
-    servers: (await serverStatuses(services, callerContext, others)).map((server) => ({
+    servers: (await serverStatuses(services, callerContext, others, findings)).map((server) => ({
       ...server,
       warnings: [...server.warnings, ...routing.warnings(server.name)],
       tokens: listTokens(routing, server.name),
     })),
+    connections: findings.connections,
     problems: [...new Map(problems.map((problem) => [formatProblem(problem), problem])).values()].map((problem) => ({
       ...problem,
       message: secrets.redact(problem.message),

@@ -33,6 +33,7 @@ import { Health } from '../admin/health.ts';
 import { Offboarding } from '../admin/offboarding.ts';
 import { Upgrades } from '../admin/packages/upgrades.ts';
 import { PackageUpkeep } from '../admin/packages/upkeep.ts';
+import { Survey } from '../admin/survey.ts';
 import { Approvals } from '../approvals/approvals.ts';
 import { Inbox } from '../approvals/inbox.ts';
 import { ApprovalTable } from '../approvals/table.ts';
@@ -394,6 +395,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       packageUpkeep,
       upgrades: new Upgrades(packageServices),
       registries,
+      survey: new Survey({ callerContexts, pool, catalogs, replicas }),
       usage: new Usage(auditTable),
       health: new Health(store, audit, vault),
       telemetry,

@@ -3,6 +3,7 @@ import express, { type Request, type Response } from 'express';
 import { teamName } from '../../config/identities.ts';
 import { AccessDenied } from '../../protocol/access-denied.ts';
 import type { RequestOrigin } from '../../protocol/call.ts';
+import { UserError } from '../../system/error-text.ts';
 import { adminRoutes, errorHandler, type AdminRequester } from '../admin/api.ts';
 import { communityRoutes } from '../admin/community/routes.ts';
 import { consolePage } from '../admin/console-support/page.ts';
@@ -24,24 +25,46 @@ function originOf(response: Response): RequestOrigin {
   return response.locals.origin as RequestOrigin;
 }
 
-/** An operator may ask for the answer that a member of other teams would get. Nobody else can choose their teams. */
-function requesterOf({ query }: Request, response: Response): AdminRequester {
-  const { caller, isOperator, isReadOnly, grant } = principalOf(response);
-  const rights = { isOperator, isReadOnly, grant, origin: originOf(response) };
-  if (!grant) throw new AccessDenied(403, "This is for operators. The editors' token can only call tools.");
-  if (query.team === undefined) return { caller, ...rights };
-  if (!isOperator)
-    throw new AccessDenied(403, 'Your teams come from your token, and only an operator can name others.');
+function teamsIn(given: unknown, { hasTeam }: Parts['admin']): string[] {
   const named = teamName.array().parse(
-    [query.team]
+    [given]
       .flat()
-      .filter((given) => typeof given === 'string')
+      .filter((one) => typeof one === 'string')
       .join()
       .split(',')
       .filter(Boolean),
   );
-  const teams = [...new Set(named)].toSorted();
-  return { caller: { ...caller, teams, workspace: undefined, isMember: true }, ...rights };
+  const unknown = named.find((team) => !hasTeam(team));
+  if (unknown !== undefined) throw new UserError(`There is no team "${unknown}", since it has no policy file.`);
+  return [...new Set(named)].toSorted();
+}
+
+/** A request must not make the gateway read a folder of its choice, so the workspace must already be in use. */
+function workspaceIn(given: unknown, { callerContexts }: Parts['admin']): string {
+  const workspace = callerContexts.workspaces.find((known) => known === given);
+  if (workspace === undefined) throw new UserError('No editor is connected from that workspace now.');
+  return workspace;
+}
+
+/**
+ * An operator may ask for the answer that a member of other teams would get, or for that of another workspace. Nobody
+ * else can choose either.
+ */
+function requesterOf(admin: Parts['admin'], { query }: Request, response: Response): AdminRequester {
+  const { caller, isOperator, isReadOnly, grant } = principalOf(response);
+  const rights = { isOperator, isReadOnly, grant, origin: originOf(response) };
+  if (!grant) throw new AccessDenied(403, "This is for operators. The editors' token can only call tools.");
+  if (query.team === undefined && query.workspace === undefined) return { caller, ...rights };
+  if (!isOperator)
+    throw new AccessDenied(
+      403,
+      'Your teams come from your token, and only an operator can name others, or a workspace.',
+    );
+  const chosen =
+    query.team === undefined
+      ? { workspace: workspaceIn(query.workspace, admin) }
+      : { teams: teamsIn(query.team, admin), workspace: undefined, isMember: true };
+  return { caller: { ...caller, ...chosen, isPreview: true }, ...rights };
 }
 
 /** Every HTTP route but those of MCP itself: the admin API, metrics, the console and sign-ins. */
@@ -89,7 +112,7 @@ export function webApp(
     (await import('../admin/metrics/scrape.ts')).sendMetrics(admin, response),
   );
   app.get('/api/openapi.json', (request, response) => {
-    requesterOf(request, response);
+    requesterOf(admin, request, response);
     response.json(openApi());
   });
   app.use(
@@ -100,7 +123,10 @@ export function webApp(
       origin: originOf(response),
     })),
   );
-  app.use('/api', adminRoutes(admin, host, requesterOf));
+  app.use(
+    '/api',
+    adminRoutes(admin, host, (request, response) => requesterOf(admin, request, response)),
+  );
 
   app.use((_request, response) => void response.status(404).json({ error: 'Nothing is here.' }));
   app.use(errorHandler(admin, challenge));

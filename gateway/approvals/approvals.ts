@@ -10,7 +10,7 @@ import { limitExceeded } from '../../protocol/errors.ts';
 import { Json } from '../../protocol/json.ts';
 import { ELICIT, HAS_ROUNDS, missingCapability, type Question } from '../../protocol/questions.ts';
 import type { Secrets } from '../../system/secrets.ts';
-import { declined, describeTarget, formClosed, needsApproval } from '../catalog/refusals.ts';
+import { ApprovalDeclined, describeTarget, formClosed, needsApproval } from '../catalog/refusals.ts';
 import { ApprovalDraft, type ApprovalRequest, approvalTeamsOf } from './draft.ts';
 import { rejectionLifetime } from './inbox.ts';
 import { approvalQuestion, type Choice, fitsForm, type ApprovalPrompt, responseIn, responseInRetry } from './prompt.ts';
@@ -100,7 +100,7 @@ export class Approvals {
     for (;;) {
       const existing = await table.findByCall(callDigest);
       const { rejected, approved, pending } = existing;
-      if (rejected) throw declined(target, rejected);
+      if (rejected) throw new ApprovalDeclined(target, rejected);
       if (approved) {
         if (!(await table.use(approved.id))) continue;
         return { approver: approved.decided_by as string, restore: () => table.restore(approved.id, callDigest) };
@@ -164,7 +164,7 @@ export class Approvals {
     const row = draft.row(isNo ? rejectionLifetime(limits()) : limits().approvalTimeout);
     const answer = { ...row, state: isNo ? 'declined' : 'used', decided_by: caller.user } as const;
     const rejection = await table.answered(answer, choice === 'always');
-    if (rejection || isNo) throw declined(target, rejection);
+    if (rejection || isNo) throw new ApprovalDeclined(target, rejection);
     return {
       approver: caller.user,
       restore: choice === 'always' ? undefined : () => table.restore(row.id, draft.callDigest),

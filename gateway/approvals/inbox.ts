@@ -8,12 +8,13 @@ import { parseJson } from '../../protocol/json-parse.ts';
 import { isStoreUnavailable } from '../../store/unavailable.ts';
 import { UserError } from '../../system/error-text.ts';
 import type { StoredAnswer, StoredApproval } from './schema.ts';
-import type { ApprovalTable } from './table.ts';
+import type { AnswerFilter, ApprovalTable } from './table.ts';
 import { approvalRefusal, maySee, type Viewer } from './viewer.ts';
 
 export interface Approval {
   id: string;
-  state: 'pending' | 'approved' | 'used' | 'rejected';
+  /** `approved` waits for its call, and is `used` after it. `expired` was never answered, or never used. */
+  state: 'pending' | 'approved' | 'used' | 'rejected' | 'expired';
   user: string;
   client: string | null;
   workspace: string | null;
@@ -63,12 +64,17 @@ export function rejectionLifetime({ approvalTimeout }: Limits): number {
   return Math.min(approvalTimeout, 10 * 60_000);
 }
 
+function stateOf({ state, expires_at }: StoredApproval): Approval['state'] {
+  if (state === 'declined') return 'rejected';
+  return (state === 'pending' || state === 'approved') && expires_at <= Date.now() ? 'expired' : state;
+}
+
 function toApproval(stored: StoredApproval, full: string | undefined, canApprove: boolean): Approval {
-  const { id, state, client, workspace, kind, server, tool, rule, reason, approver } = stored;
+  const { id, client, workspace, kind, server, tool, rule, reason, approver } = stored;
   const argumentsText = full ?? stored.arguments;
   return {
     id,
-    state: state === 'declined' ? 'rejected' : state,
+    state: stateOf(stored),
     user: stored.user_name,
     client,
     workspace,
@@ -128,6 +134,11 @@ export class Inbox {
     for (const stored of await this.table.pending(this.viewer.isOperator ? undefined : this.viewer))
       approvals.push(this.#shown(stored, isBrief ? undefined : await this.#fullArguments(stored)));
     return approvals;
+  }
+
+  async answered(only?: AnswerFilter): Promise<Approval[]> {
+    const stored = await this.table.latestAnswered(only, this.viewer.isOperator ? undefined : this.viewer);
+    return stored.map((one) => this.#shown(one, undefined));
   }
 
   /** Records that someone is watching, so that calls wait for their answer. Repeat it about once a second. */

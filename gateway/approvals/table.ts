@@ -1,9 +1,15 @@
-import type { Kysely } from 'kysely';
+import type { Kysely, SelectQueryBuilder } from 'kysely';
 import type { Store } from '../../store/store.ts';
 import type { ApprovalSchema, FullArguments, StoredAnswer, StoredApproval } from './schema.ts';
 import { approvalRefusal, type AwaitedApproval, type Viewer } from './viewer.ts';
 
 const RETENTION_MS = 7 * 86_400_000;
+const MAX_ANSWERED = 50;
+
+export type AnswerFilter = 'unused' | 'rejected';
+
+type Member = Pick<Viewer, 'user' | 'teams'>;
+type ApprovalQuery = SelectQueryBuilder<ApprovalSchema, 'approvals', {}>;
 
 type AnswerKey = Pick<StoredAnswer, 'user_name' | 'server' | 'identity' | 'tool' | 'fingerprint'> & { teams?: string };
 
@@ -157,15 +163,16 @@ export class ApprovalTable {
   }
 
   /** With a member, their own approvals and those that ask one of their teams. */
-  pending(member?: Pick<Viewer, 'user' | 'teams'>): Promise<StoredApproval[]> {
-    const all = this.#pending(this.#database).selectAll().orderBy('created_at');
-    if (!member) return all.execute();
-    const { user, teams } = member;
-    return all
-      .where((row) =>
-        row.or([row('user_name', '=', user), ...teams.map((team) => row('approver', '=', `team:${team}`))]),
-      )
-      .execute();
+  pending(member?: Member): Promise<StoredApproval[]> {
+    return visibleTo(member, this.#pending(this.#database)).selectAll().orderBy('created_at').execute();
+  }
+
+  /** Newest first. With a member, only those that `pending` would have given them. */
+  latestAnswered(only: AnswerFilter | undefined, member?: Member): Promise<StoredApproval[]> {
+    let query = visibleTo(member, this.#database.selectFrom('approvals')).where('state', '!=', 'pending');
+    if (only === 'unused') query = query.where('state', '=', 'approved').where('expires_at', '>', Date.now());
+    if (only === 'rejected') query = query.where('state', 'in', ['rejected', 'declined']);
+    return query.selectAll().orderBy('created_at', 'desc').limit(MAX_ANSWERED).execute();
   }
 
   answerFor(key: AnswerKey): Promise<StoredAnswer | undefined> {
@@ -241,6 +248,14 @@ export class ApprovalTable {
   }
 }
 
+function visibleTo(member: Member | undefined, query: ApprovalQuery): ApprovalQuery {
+  if (!member) return query;
+  const { user, teams } = member;
+  return query.where((row) =>
+    row.or([row('user_name', '=', user), ...teams.map((team) => row('approver', '=', `team:${team}`))]),
+  );
+}
+
 async function sweep(database: Kysely<ApprovalSchema>): Promise<void> {
   await database
     .deleteFrom('approvals')
@@ -281,5 +296,24 @@ async function remember(database: Kysely<ApprovalSchema>, approval: StoredApprov
     .insertInto('remembered_answers')
     .values({ user_name, server, identity, tool, ...answer })
     .onConflict((conflict) => conflict.columns(['server', 'identity', 'tool', 'user_name']).doUpdateSet(answer))
+    .execute();
+  await releaseCovered(database, approval);
+}
+
+/** Ends the other waiting approvals that an "always" covers. It does not cover a call that has had a "no". */
+async function releaseCovered(database: Kysely<ApprovalSchema>, approval: StoredApproval): Promise<void> {
+  const { user_name, teams, server, identity, tool, fingerprint, decided_by } = approval;
+  const refused = database
+    .selectFrom('approvals')
+    .select('binding')
+    .where('state', 'in', ['declined', 'rejected'])
+    .where('expires_at', '>', Date.now());
+  await database
+    .updateTable('approvals')
+    .set({ state: 'used', decided_by })
+    .where((where) => where.and({ state: 'pending', user_name, server, identity, tool, fingerprint }))
+    .where('teams', teams === null ? 'is' : '=', teams)
+    .where('expires_at', '>', Date.now())
+    .where('binding', 'not in', refused)
     .execute();
 }

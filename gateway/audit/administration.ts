@@ -22,6 +22,10 @@ export const ADMIN_ACTIONS = [
   'server.logout',
   'server.enable',
   'server.disable',
+  'server.add',
+  'server.upgrade',
+  'server.restart',
+  'sandbox.change',
   'policy.allow',
   'config.change',
   'policy.change',
@@ -68,5 +72,6 @@ export function adminRow({ action, by, origin, server, details, isRefused }: Adm
     0,
     origin?.token ?? null,
     origin?.address ?? null,
+    null,
   ];
 }

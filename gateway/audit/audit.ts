@@ -13,7 +13,7 @@ import type { Log } from '../../system/log.ts';
 import type { Secrets } from '../../system/secrets.ts';
 import { waitAtMost } from '../../system/waiting.ts';
 import type { CallRecord, CallOutcome } from '../catalog/call-record.ts';
-import { argumentsOf, RateLimitExceeded } from '../catalog/refusals.ts';
+import { ApprovalDeclined, argumentsOf, RateLimitExceeded } from '../catalog/refusals.ts';
 import { type AdminEvent, adminRow } from './administration.ts';
 import { type FeedPage, readFeed } from './feed.ts';
 import type { AuditFilter, AuditOutcome, AuditRow, AuditTable, InFlightRow, RowValues } from './table.ts';
@@ -136,6 +136,7 @@ export class Audit {
     const duration = performance.now() - callRecord.started;
     const [outcome, code] = outcomeOf(callRecord, end);
     const server = serverOf(callRecord, end);
+    if (end instanceof ApprovalDeclined) callRecord.rejectedBy = end.rejectedBy ?? callRecord.caller.user;
     this.#end(callRecord, server, outcome, code, duration);
     this.observer?.ended(callRecord, server ?? '', kindOf(callRecord), outcome, code, duration);
     if (!this.#isClosed) this.#pruneTimer ??= setTimeout(() => void this.#prune(), PRUNE_INTERVAL_MS).unref();
@@ -306,6 +307,7 @@ export class Audit {
       Math.round(duration * 100) / 100,
       call.origin?.token ?? null,
       call.origin?.address ?? null,
+      callRecord.rejectedBy ?? null,
     ];
   }
 

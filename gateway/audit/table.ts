@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type CompiledQuery, type Generated, type Kysely, sql } from 'kysely';
+import { type CompiledQuery, type Expression, type Generated, type Kysely, sql } from 'kysely';
 import type { PolicyAction, Kind } from '../../policy/file.ts';
 import { parseJson } from '../../protocol/json-parse.ts';
 import { type Appender, appender } from '../../store/appender.ts';
@@ -36,6 +36,8 @@ export interface AuditRow {
   decision: PolicyAction | null;
   rule: string | null;
   approver: string | null;
+  /** Who said no, when a person was asked. */
+  rejectedBy: string | null;
   outcome: AuditOutcome;
   /** The gateway's error code, or the server's JSON-RPC one. */
   code: string | null;
@@ -91,6 +93,7 @@ const COLUMNS = [
   'duration',
   'token',
   'address',
+  'rejected_by',
 ] as const;
 
 type Column = (typeof COLUMNS)[number];
@@ -161,6 +164,10 @@ export const AUDIT_TABLES: Tables = {
         .alterColumn('logged_at', (column) => column.setDefault(now))
         .execute();
     },
+    async ({ schema }) => {
+      for (const table of ['audit', 'audit_under_way'])
+        await schema.alterTable(table).addColumn('rejected_by', 'text').execute();
+    },
   ],
 };
 
@@ -170,14 +177,19 @@ export interface AuditFilter {
   /** Calls by default. */
   of?: (typeof AUDIT_SUBJECTS)[number] | undefined;
   server?: string | undefined;
+  /** The server's own name for it, or `mcp__server__tool`. */
   tool?: string | undefined;
-  /** A part of the tool's name, ignoring case. */
+  /** A part of `mcp__server__tool`, ignoring case. */
   text?: string | undefined;
   user?: string | undefined;
+  /** A part of the user's name, ignoring case. */
+  userText?: string | undefined;
   decision?: PolicyAction | undefined;
   outcome?: AuditOutcome | undefined;
   /** Only what a person approved. */
   approved?: boolean | undefined;
+  /** Only what a person rejected. */
+  rejected?: boolean | undefined;
   since?: number | undefined;
   /** Ids, for following and for paging. With `after`, the oldest rows are the ones kept. */
   after?: number | undefined;
@@ -215,8 +227,20 @@ function inChunks<T>(items: T[]): T[][] {
   return starts.map((start) => items.slice(start, start + MAX_KEYS_PER_STATEMENT));
 }
 
+/** A row's tool as `server__tool`. */
+const QUALIFIED_TOOL = sql<string>`coalesce(server || '__', '') || tool`;
+
+/** Removes the default prefix of a listed name, and the one that an editor puts before that. */
+function withoutPrefix(name: string): string {
+  return name.replace(/^(?:.*__)?mcp__/i, '');
+}
+
+function contains(column: Expression<unknown>, text: string): Expression<boolean> {
+  return sql`lower(${column}) like lower(${`%${text.replace(/[!%_]/g, '!$&')}%`}) escape '!'`;
+}
+
 function toRow({ user_name, duration, logged_at, ...stored }: Stored & { logged_at?: number | null }): AuditRow {
-  const { id, time, teams, hidden, ...rest } = stored;
+  const { id, time, teams, hidden, rejected_by, ...rest } = stored;
   return {
     id,
     cursor: formatCursor({ id, loggedAt: logged_at ?? 0 }),
@@ -226,6 +250,7 @@ function toRow({ user_name, duration, logged_at, ...stored }: Stored & { logged_
     ...rest,
     arguments: parseJson(stored.arguments ?? '{}'),
     hidden: JSON.parse(hidden ?? '[]'),
+    rejectedBy: rejected_by,
     durationMs: duration,
   } as AuditRow;
 }
@@ -418,14 +443,19 @@ export class AuditTable {
   /** Both tables have the columns that a filter reads. */
   #matching(filter: AuditFilter, table: 'audit' | 'audit_under_way' = 'audit') {
     let query = this.#database.selectFrom(table as 'audit').select(['id', ...COLUMNS]);
-    for (const key of ['server', 'tool', 'decision', 'outcome'] as const) {
+    for (const key of ['server', 'decision', 'outcome'] as const) {
       if (filter[key] !== undefined) query = query.where(key, '=', filter[key]);
     }
     if (filter.of !== 'all') query = query.where('kind', filter.of === 'admin' ? '=' : '!=', 'admin');
     if (filter.user !== undefined) query = query.where('user_name', '=', filter.user);
     if (filter.approved) query = query.where('approver', 'is not', null);
+    if (filter.rejected) query = query.where('code', '=', 'APPROVAL_DECLINED');
     if (filter.since !== undefined) query = query.where('time', '>=', filter.since);
-    if (filter.text === undefined) return query;
-    return query.where(sql<boolean>`lower(tool) like lower(${`%${filter.text.replace(/[!%_]/g, '!$&')}%`}) escape '!'`);
+    const { tool, text, userText } = filter;
+    if (tool !== undefined)
+      query = query.where((row) => row.or([row('tool', '=', tool), row(QUALIFIED_TOOL, '=', withoutPrefix(tool))]));
+    if (text !== undefined) query = query.where(contains(QUALIFIED_TOOL, withoutPrefix(text)));
+    if (userText !== undefined) query = query.where(contains(sql.ref('user_name'), userText));
+    return query;
   }
 }

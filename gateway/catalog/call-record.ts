@@ -15,6 +15,7 @@ export interface CallRecord {
   target: Target | undefined;
   decision: Decision | undefined;
   approver: string | undefined;
+  rejectedBy?: string;
   /** The audit log's number for the call. Zero if the call is to get no row. */
   serial: number;
 }

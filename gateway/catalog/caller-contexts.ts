@@ -102,6 +102,11 @@ export class CallerContexts {
     return [...this.#callerContexts.values()];
   }
 
+  /** The workspaces that editors or operators are using. */
+  get workspaces(): string[] {
+    return [...new Set(this.all.flatMap(({ caller }) => caller.workspace ?? []))].toSorted();
+  }
+
   /** The caller must release the context when done. */
   open(caller: Caller): CallerContext {
     const key = digest(caller);

@@ -18,6 +18,9 @@ const QUEUE_SLOT_TIMEOUT_MS = 5000;
 /** The delays before retrying a server whose first discovery failed. After the last, it is tried only on demand. */
 const RETRY_DELAYS_MS = [5000, 30_000, 120_000];
 
+/** How long a review waits for other callers' catalogs to follow it. */
+const REFRESH_WAIT_MS = 3000;
+
 interface Entry {
   sync: CatalogSync;
   discovery?: { done: Promise<void>; waitUntil?: number } | undefined;
@@ -121,6 +124,11 @@ export class Catalogs implements PoolObserver {
     await this.#syncOf(binding)?.probe(stayOpen);
   }
 
+  /** Reads these servers' lists again, a few at a time. */
+  async refresh(bindings: ServerBinding[]): Promise<void> {
+    await Promise.all(bindings.map((binding) => this.#semaphore.run(() => this.probe(binding))));
+  }
+
   async recheck(binding: ServerBinding, client: Client, isFound: () => boolean): Promise<void> {
     await this.#syncOf(binding)?.recheck(client, isFound);
   }
@@ -169,8 +177,16 @@ export class Catalogs implements PoolObserver {
     this.#entries.get(key)?.sync.rootsWanted();
   }
 
+  /** A catalog that matched the old pins is probably out of date. It is read again, or its tools would be withheld. */
   async #comparePins(server: string): Promise<void> {
-    for (const { sync } of this.#entries.values()) if (sync.binding.server.name === server) await sync.comparePins();
+    const outdated: ServerBinding[] = [];
+    for (const { sync } of this.#entries.values()) {
+      if (sync.binding.server.name !== server) continue;
+      const known = new Set(sync.changes.map(({ tool }) => tool));
+      await sync.comparePins();
+      if (sync.changes.some(({ tool }) => !known.has(tool))) outdated.push(sync.binding);
+    }
+    await waitAtMost(REFRESH_WAIT_MS, this.refresh(outdated));
   }
 
   /** Resumes one catalog at a time, so that a database that has just recovered is not flooded. */

@@ -120,11 +120,18 @@ export function formClosed(target: Target, approvalId: string, url: string | und
   return new GatewayError('APPROVAL_REQUIRED', sentences.join(' '), { approvalId, url });
 }
 
-export function declined(target: Target, approval: { id: string; note: string | null } | undefined): GatewayError {
-  const text = `Approval for ${describeTarget(target)} was declined, so it did not run.${approval?.note ? ` ${sentence(approval.note)}` : ''}`;
-  return new GatewayError('APPROVAL_DECLINED', `${text} Do not try another way; ask the person what to do instead.`, {
-    approvalId: approval?.id,
-  });
+/** A person said no. Without an approval, that was the caller, in their editor. */
+export class ApprovalDeclined extends GatewayError {
+  /** Who rejected it. This is for the audit log, and is not sent to the client. */
+  readonly rejectedBy: string | undefined;
+
+  constructor(target: Target, approval: { id: string; note: string | null; decided_by: string | null } | undefined) {
+    const text = `Approval for ${describeTarget(target)} was declined, so it did not run.${approval?.note ? ` ${sentence(approval.note)}` : ''}`;
+    super('APPROVAL_DECLINED', `${text} Do not try another way; ask the person what to do instead.`, {
+      approvalId: approval?.id,
+    });
+    this.rejectedBy = approval?.decided_by ?? undefined;
+  }
 }
 
 export function withheld(target: Target): GatewayError {

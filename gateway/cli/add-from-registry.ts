@@ -153,6 +153,12 @@ export function addFromRegistry(name: string, id: string, options: Options): Pro
       return { code: options.dryRun ? 0 : 1 };
     }
     const added = await admin.run('registryAdd', { ...request, accept: plan.digest });
+    if (added.snippet) {
+      const stored = added.secrets.length > 0 ? ' Its secrets are stored.' : '';
+      throw new UserError(
+        `${added.file} is read-only.${stored} Put this under "servers" there:\n${indent(added.snippet)}`,
+      );
+    }
     say(`Added "${name}" to ${added.file}.`);
     const attempt = options.check === false ? undefined : await start(admin, name, options);
     if (options.json) printJson({ ...added, ...attempt });

@@ -24,6 +24,12 @@ function describeRule(rule: string): string {
   return rule === 'protected' ? '' : `Rule at ${rule}.`;
 }
 
+function describeEnd({ state, decidedBy }: Approval): string {
+  if (state === 'expired')
+    return decidedBy ? `Approved by ${decidedBy}, but it expired unused.` : 'It expired unanswered.';
+  return `${state === 'rejected' ? 'Rejected' : 'Approved'} by ${decidedBy}.`;
+}
+
 function show(approval: Approval): string {
   const { id, user, client, workspace, server, tool, argumentsText, isComplete, rule, reason, createdAt } = approval;
   const who = [user, client && `through ${oneLine(client)}`, workspace && `in ${workspace}`].filter(Boolean).join(' ');
@@ -31,6 +37,7 @@ function show(approval: Approval): string {
   const lines = [
     `Asked ${ago(createdAt)} by ${who}.`,
     why,
+    ...(approval.state === 'pending' ? [] : [describeEnd(approval)]),
     ...argumentLines(new Json(argumentsText)),
     ...(isComplete ? [] : ['This is a redacted excerpt. The full arguments are no longer kept.']),
     ...(argumentsText.length > LONG_ARGUMENTS_LENGTH

@@ -22,6 +22,7 @@ interface AuditOptions extends HistoryOptions {
   user?: string;
   decision?: PolicyAction;
   outcome?: AuditOutcome;
+  rejected?: boolean;
   follow?: boolean;
   cursor?: string;
   cursorFile?: string;
@@ -30,7 +31,8 @@ interface AuditOptions extends HistoryOptions {
 type Cells = (string | null)[];
 
 function cells(row: AuditRow | InFlightRow): Cells {
-  const decision = row.approver ? `approved by ${row.approver}` : row.decision;
+  const answer = row.approver ? `approved by ${row.approver}` : row.rejectedBy && `rejected by ${row.rejectedBy}`;
+  const decision = answer ?? row.decision;
   const ended = row.code ? `${row.outcome} ${row.code}` : row.outcome;
   const outcome = row.id === null ? 'unknown (under way)' : ended;
   return [
@@ -110,9 +112,9 @@ async function stream(
 }
 
 export function audit(options: AuditOptions): Promise<void> {
-  const { tool, user, decision, outcome, json } = options;
+  const { tool, user, decision, outcome, rejected, json } = options;
   const of = options.all ? 'all' : options.admin ? 'admin' : undefined;
-  const filter: AuditFilter = { ...historyFilter(options), of, tool, user, decision, outcome };
+  const filter: AuditFilter = { ...historyFilter(options), of, tool, user, decision, outcome, rejected };
   const cursor = startingCursor(options);
   return withStore(options, async (admin) => {
     if (options.follow || cursor !== undefined) return stream(admin, filter, cursor, options);

@@ -37,7 +37,16 @@ function printLimits({ limits }: Explanation): void {
   );
 }
 
-function printExplanation({ action, basis, citation, reason, approver, remembered, layers }: Explanation): void {
+function printExplanation({
+  action,
+  basis,
+  citation,
+  reason,
+  approver,
+  remembered,
+  withheld,
+  layers,
+}: Explanation): void {
   const source = {
     rule: `by ${citation}`,
     broken: `because ${citation} cannot be read`,
@@ -47,7 +56,8 @@ function printExplanation({ action, basis, citation, reason, approver, remembere
   print(
     `${action}${approver === 'operator' ? ' an operator' : approver?.startsWith('team:') ? ` ${approver}` : ''}, ${source}.${reason ? ` ${reason}` : ''}`,
   );
-  if (remembered) print('An "always" is remembered for it, so it runs without a question.');
+  if (withheld) print('The tool is new or has changed, so no call reaches it until `gateway review` accepts it.');
+  else if (remembered) print('An "always" is remembered for it, so it runs without a question.');
   print('');
   printTable(
     ['LAYER', 'SAYS', 'FILE', 'RULE'],

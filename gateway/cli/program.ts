@@ -382,7 +382,7 @@ export function createProgram(): Command {
     remoteCommand('audit', 'show recorded calls, newest first', async () => (await import('./audit.ts')).audit),
     50,
   )
-    .option('--tool <name>', 'only calls of this tool, by its own name')
+    .option('--tool <name>', 'only calls of this tool, by its own name or as mcp__server__tool')
     .option('--user <name>', 'only calls by this user')
     .addOption(new Option('--decision <action>', 'only what policy decided so').choices(['approve', 'reject', 'ask']))
     .addOption(
@@ -395,6 +395,7 @@ export function createProgram(): Command {
         'unknown',
       ]),
     )
+    .option('--rejected', 'only calls that a person rejected')
     .option('--admin', 'show administration instead: tokens, secrets, approvals, config changes, failed sign-ins')
     .option('--all', 'show both calls and administration')
     .option('-f, --follow', 'go on showing new rows, oldest first, also across restarts')

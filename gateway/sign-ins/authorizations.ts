@@ -56,10 +56,15 @@ function usesAccount(account: string): (server: Server) => boolean {
   return ({ target }) => target.kind === 'remote' && mayUseOAuth(target) && accountOf(target) === account;
 }
 
-/** A command's follow-up to a sign-in that it began: pasting `address`, or without one, waiting for the result. */
+/**
+ * A follow-up to a sign-in: pasting `address`, cancelling, or else waiting for the result. With `keep`, the sign-in goes
+ * on when the waiter leaves.
+ */
 interface SignInStep {
   id: string;
   address?: string;
+  cancel?: boolean;
+  keep?: boolean;
 }
 
 function signInEnded(): UserError {
@@ -119,10 +124,14 @@ export class Authorizations {
 
   /**
    * Resolves when the sign-in is stored and the server's lists have been read. If the waiting command leaves, the link
-   * stops working.
+   * stops working, unless `keep` is set.
    */
-  wait(id: string, cancellation: Cancellation): Promise<undefined> {
-    return this.#runStep({ id }, cancellation);
+  wait(id: string, cancellation: Cancellation, keep = false): Promise<undefined> {
+    return this.#runStep({ id, keep }, cancellation);
+  }
+
+  cancel(id: string): Promise<undefined> {
+    return this.#runStep({ id, cancel: true }, new Cancellation());
   }
 
   /** The server's connections are closed first, while there is still a token with which to end their sessions. */
@@ -154,8 +163,10 @@ export class Authorizations {
   async #runStep(step: SignInStep, cancellation: Cancellation): Promise<undefined> {
     const open = this.#open.get(step.id);
     if (!open) return this.#forward(step, { cancellation, notify: () => {} });
-    if (step.address === undefined) {
-      cancellation.onCancel(() => void this.#end('The sign-in was cancelled.', (other) => other === open));
+    const cancel = (): Promise<unknown> => this.#end('The sign-in was cancelled.', (other) => other === open);
+    if (step.cancel) await cancel();
+    else if (step.address === undefined) {
+      if (!step.keep) cancellation.onCancel(() => void cancel());
       await open.done;
     } else open.attempt?.paste?.(step.address);
     return undefined;

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import type { Colony } from '../colony.ts';
+import type { Write } from '../github/writes.ts';
 import { liveWorkers } from '../store/heartbeats.ts';
 import { DAY_MS } from '../store/records.ts';
-import type { Repo } from '../store/schema.ts';
-import { costOf, formatCost, idsOf, iso, lines, type Report } from './format.ts';
+import type { Database, Repo } from '../store/schema.ts';
+import { bullets, costOf, formatCost, idsOf, iso, lines, type Report } from './format.ts';
 
 const counts = z.record(z.string(), z.int());
 
@@ -24,7 +25,41 @@ export const statusSchema = z.object({
     })
     .describe('This calendar month, in UTC. The total is null if the cost of any run is unknown.'),
   github_writes: z.object({ pending: z.int(), failed: z.int() }),
+  unfiled: z
+    .array(
+      z.object({
+        repo: z.string(),
+        title: z.string(),
+        status: z.enum(['pending', 'failed']).describe('A failed filing was refused, and is not tried again.'),
+        attempts: z.int(),
+        error: z.string().nullable(),
+        created_at: z.string(),
+      }),
+    )
+    .describe('Up to 20 issues that were filed but are not on GitHub. Those with an error come first.'),
 });
+
+const MAX_UNFILED = 20;
+
+/** Such an issue has no number yet, so no other report has it. */
+async function unfiled(database: Database, repos: Repo[]): Promise<z.output<typeof statusSchema>['unfiled']> {
+  const rows = await database
+    .selectFrom('colony_outbox')
+    .selectAll()
+    .where('repo_id', 'in', idsOf(repos))
+    .where('issue_id', 'is', null)
+    .where('write', 'like', '%"kind":"create-issue"%')
+    .orderBy((row) => row('error', 'is', null))
+    .orderBy('id', 'desc')
+    .limit(MAX_UNFILED)
+    .execute();
+  return rows.flatMap(({ repo_id, write: text, status: state, attempts, error, created_at }) => {
+    const write = JSON.parse(text) as Write;
+    const repo = repos.find(({ id }) => id === repo_id);
+    if (write.kind !== 'create-issue' || !repo) return [];
+    return { repo: repo.name, title: write.title, status: state, attempts, error, created_at: iso(created_at) };
+  });
+}
 
 function tally(rows: { key: string; count: number }[]): Record<string, number> {
   return Object.fromEntries(rows.map(({ key, count }) => [key, count]));
@@ -103,6 +138,7 @@ export async function status(
     active_issues: Object.fromEntries(byState),
     cost: { period_start: iso(periodStart), total_usd, ...parts },
     github_writes: { pending: 0, failed: 0, ...tally(writes) },
+    unfiled: writes.length > 0 ? await unfiled(database, repos) : [],
   };
   const text = lines(
     `Repositories: ${data.repos.join(', ') || 'none yet'}`,
@@ -117,6 +153,12 @@ export async function status(
     `Cost this month: ${formatCost(data.cost)}`,
     writes.length > 0 &&
       `Changes on GitHub: ${data.github_writes.pending} to be sent, ${data.github_writes.failed} refused`,
+    bullets(
+      'Filed, but not on GitHub:',
+      data.unfiled.map(({ repo, title, status: state, error }) =>
+        `${repo} "${title}": ${state === 'failed' ? 'refused' : 'to be sent'}. ${error ?? ''}`.trim(),
+      ),
+    ),
   );
   return { data, text };
 }

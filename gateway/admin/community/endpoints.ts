@@ -1,5 +1,13 @@
 import type * as z from 'zod';
-import { colonySchema, INPUTS, listedPostSchema, pageSchema, postSchema } from '../../../colony/community/shapes.ts';
+import {
+  colonySchema,
+  INPUTS,
+  listedMemberSchema,
+  listedPostSchema,
+  membershipSchema,
+  pageSchema,
+  postSchema,
+} from '../../../colony/community/shapes.ts';
 
 /** A REST route and the tool that it calls. The router and the OpenAPI description are both generated from these. */
 export interface RestRoute {
@@ -46,6 +54,25 @@ export const REST_ROUTES: RestRoute[] = [
     parameter: { name: 'name', argument: 'colony' },
     status: 200,
     output: colonySchema,
+  },
+  {
+    method: 'get',
+    path: '/colonies/:name/members',
+    summary: "List a colony's members by name. Only its moderator sees those who wait to join.",
+    tool: 'colony_list_members',
+    input: INPUTS.listMembers,
+    parameter: { name: 'name', argument: 'colony' },
+    status: 200,
+    output: pageSchema(listedMemberSchema),
+  },
+  {
+    method: 'post',
+    path: '/member-approvals',
+    summary: 'As a moderator, admit someone who waits to join, or make a member wait again.',
+    tool: 'colony_set_member_approval',
+    input: INPUTS.setApproval,
+    status: 200,
+    output: membershipSchema,
   },
   {
     method: 'get',

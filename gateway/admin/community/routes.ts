@@ -44,11 +44,12 @@ function argumentsOf({ method, parameter }: RestRoute, request: Request): string
     if (typeof request.body === 'string') return request.body;
     throw new RestError({ code: 'INVALID_INPUT', message: 'Send a JSON object, as application/json.' }, 415);
   }
-  const { limit, cursor } = request.query;
+  const { limit, cursor, pending } = request.query;
   return JSON.stringify({
     ...(parameter && { [parameter.argument]: request.params[parameter.name] }),
     limit: typeof limit === 'string' && /^\d+$/.test(limit) ? Number(limit) : limit || undefined,
     cursor,
+    pending: pending === 'true' || pending === 'false' ? pending === 'true' : pending,
   });
 }
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import type { Decision } from '../../../policy/decision.ts';
+import { switchedOff } from '../../../policy/switched-off.ts';
 import type { Route, RoutingTable } from '../../catalog/routing-table.ts';
 import { findTools } from '../../catalog/search/tool-search.ts';
 
@@ -15,16 +16,20 @@ export const catalogRowSchema = z.object({
   summary: z.string().describe('The start of the description.'),
   outlook: z.enum(POLICY_PREVIEWS),
   isWithheld: z.boolean().describe('It changed, and waits for a review.'),
+  isDisabled: z.boolean().describe("It is switched off in its server's entry."),
 });
 
 export const catalogPageSchema = z.object({
   total: z.int(),
   rows: z.array(catalogRowSchema),
   servers: z.array(z.string()).describe('Every server that has tools, whatever was asked for.'),
+  unlisted: z
+    .array(z.object({ server: z.string(), isStarting: z.boolean() }))
+    .describe('The servers whose tools are not known.'),
 });
 
 export type CatalogRow = z.output<typeof catalogRowSchema>;
-type CatalogPage = z.output<typeof catalogPageSchema>;
+type CatalogPage = Omit<z.output<typeof catalogPageSchema>, 'unlisted'>;
 
 export interface CatalogQuery {
   query?: string | undefined;
@@ -65,6 +70,7 @@ function namesFor(routing: RoutingTable, query: string): string[] {
 }
 
 export function catalogRow(routing: RoutingTable, name: string, route: Route): CatalogRow {
+  const switches = routing.source.configuredServers?.get(route.server)?.written.toolSwitches;
   return {
     name,
     server: route.server,
@@ -72,6 +78,7 @@ export function catalogRow(routing: RoutingTable, name: string, route: Route): C
     summary: (route.offeredDefinition.string('description') ?? '').slice(0, MAX_SUMMARY_LENGTH),
     outlook: previewOf(route),
     isWithheld: routing.source.withheld.get(route.server)?.has(route.name) ?? false,
+    isDisabled: switches !== undefined && switchedOff(switches, route.name) !== undefined,
   };
 }
 

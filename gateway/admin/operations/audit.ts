@@ -24,10 +24,11 @@ export const historyInput = z.object({
 
 const filterInput = historyInput.extend({
   of: z.enum(AUDIT_SUBJECTS).optional().describe('Calls (the default), administration, or both.'),
-  tool: z.string().optional().describe("A tool's own name, or an action of administration."),
+  tool: z.string().optional().describe("A tool's own name, `mcp__server__tool`, or an action of administration."),
   user: z.string().optional(),
   decision: z.enum(['approve', 'reject', 'ask']).optional(),
   outcome: z.enum(AUDIT_OUTCOMES).optional(),
+  rejected: z.union([z.boolean(), z.stringbool()]).optional().describe('Only the calls that a person rejected.'),
 });
 
 function readsAll({ isOperator, isReadOnly }: AdminContext<unknown>): boolean {

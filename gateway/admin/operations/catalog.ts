@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import { parseJson } from '../../../protocol/json-parse.ts';
+import { digest } from '../../../system/digest.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
 import type { Route, RoutingTable } from '../../catalog/routing-table.ts';
@@ -44,7 +46,8 @@ export const CATALOG_OPERATIONS = {
   catalog: operation({
     method: 'GET',
     path: '/api/catalog',
-    summary: 'A page of the tools, with what policy says of each. It has those that policy hides.',
+    summary:
+      'A page of the tools, with what policy says of each. It has those that policy hides, and starts the servers whose tools are not known.',
     input: z.object({
       query: z.string().max(500).optional(),
       server: z.string().optional(),
@@ -54,21 +57,39 @@ export const CATALOG_OPERATIONS = {
     }),
     output: catalogPageSchema,
     run: (context, query) =>
-      withObservedContext(context, async (callerContext) => catalogPage(await callerContext.view().stored(), query)),
+      withObservedContext(context, async (callerContext) => {
+        const { catalogs } = context.services;
+        const view = callerContext.view();
+        // A member has catalogs of their own where a server lists resources, so stored ones alone would leave it out.
+        await catalogs.discover(view.bindings);
+        const unlisted = view.bindings
+          .filter((binding) => binding.server.name !== RESERVED_NAME && !catalogs.get(binding))
+          .map((binding) => ({ server: binding.server.name, isStarting: catalogs.isDiscovering(binding) }));
+        return { ...catalogPage(view.routing, query), unlisted };
+      }),
   }),
   catalogTool: operation({
     method: 'GET',
     path: '/api/catalog/tool',
     summary: "One tool's definition.",
     input: named,
-    output: catalogRowSchema.extend({ definition: z.record(z.string(), z.unknown()) }),
+    output: catalogRowSchema.extend({
+      definition: z.record(z.string(), z.unknown()),
+      policyDigest: z.string().describe('It changes when the rules for this caller do.'),
+      hasHandlers: z.boolean().describe('Whether checking a call may run a handler.'),
+    }),
     run: (context, { name }) =>
       withObservedContext(context, async (callerContext) => {
-        const routing = await callerContext.view().stored();
+        const routing = await callerContext.view().ready();
         const route = routeNamed(routing, name);
+        const { layers } = routing.source.policy;
         return {
           ...catalogRow(routing, name, route),
           definition: route.offeredDefinition.value as Record<string, unknown>,
+          policyDigest: digest(
+            layers.map(({ content, isTrusted, fault, outdatedBy }) => [content?.content, isTrusted, fault, outdatedBy]),
+          ),
+          hasHandlers: layers.some(({ content }) => Boolean(content?.handlers.length)),
         };
       }),
   }),
@@ -81,7 +102,7 @@ export const CATALOG_OPERATIONS = {
     run: (context, input) =>
       withObservedContext(context, async (callerContext) => {
         const { services } = context;
-        const { server, name } = routeNamed(await callerContext.view().stored(), input.name);
+        const { server, name } = routeNamed(await callerContext.view().ready(), input.name);
         const args = parseArguments(input.arguments);
         return services.secrets.redactAll(await explain(services, callerContext, { kind: 'call', server, name }, args));
       }),

@@ -1,15 +1,24 @@
 import * as z from 'zod';
+import { withoutSecrets } from '../../../config/editors/inline-secrets.ts';
 import { readTextFile } from '../../../config/text-file.ts';
 import { PRODUCT } from '../../../system/product.ts';
 import type { Secrets } from '../../../system/secrets.ts';
-import { type AuditRow, forMember, AUDIT_OUTCOMES, AUDIT_SUBJECTS, type InFlightRow } from '../../audit/table.ts';
+import {
+  type AuditFilter,
+  type AuditRow,
+  forMember,
+  AUDIT_OUTCOMES,
+  AUDIT_SUBJECTS,
+  type InFlightRow,
+} from '../../audit/table.ts';
 import { type Usage, usageSchema } from '../../audit/usage.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import { isPerUser } from '../../sign-ins/per-user.ts';
 import { draftResultSchema, type DraftServices, policyFileOf, teamsOf, tryDraft } from '../console-support/draft.ts';
 import { logLineSchema, serverLog } from '../console-support/server-log.ts';
+import { serverNamed } from '../switches/change.ts';
 import { type AuditOperationServices, permittedFilter } from './audit.ts';
-import { type CallerServices, noInput, operationsUsing, withObservedContext } from './operation.ts';
+import { type AdminContext, type CallerServices, noInput, operationsUsing, withObservedContext } from './operation.ts';
 
 export interface ConsoleOperationServices extends CallerServices, DraftServices, AuditOperationServices {
   usage: Usage;
@@ -35,6 +44,21 @@ function builtins({ snapshot }: CallerContext, kind: string): string[] {
     .map(({ server }) => server.name);
 }
 
+/** A listed name may be renamed, shortened or given another prefix, while the log has the server's own name. */
+function toolFilter(
+  context: AdminContext<CallerServices>,
+  text: string,
+  server: string | undefined,
+): Promise<Pick<AuditFilter, 'server' | 'tool' | 'text'>> {
+  return withObservedContext(context, async (callerContext) => {
+    const routing = await callerContext.view().stored();
+    const route = routing.routes('tools').get(text);
+    if (route && (server ?? route.server) === route.server) return { server: route.server, tool: route.name };
+    // The console itself shows a name as "server / tool".
+    return { text: text.replace(' / ', '__') };
+  });
+}
+
 /** What the console's views need beyond what the commands do. */
 export const CONSOLE_OPERATIONS = {
   overview: operation({
@@ -46,6 +70,7 @@ export const CONSOLE_OPERATIONS = {
     output: z.object({
       version: z.string(),
       teams: z.array(z.string()),
+      workspaces: z.array(z.string()).describe('Those that an operator can name in `workspace`.'),
       colonies: z.array(z.string()).describe('The entries of the built-in Colony.'),
       hasCommunity: z.boolean(),
       hasSignIns: z.boolean().describe('Whether the page of own sign-ins is offered.'),
@@ -54,6 +79,7 @@ export const CONSOLE_OPERATIONS = {
       withObservedContext(context, async (callerContext) => ({
         version: PRODUCT.version,
         teams: context.isOperator ? await teamsOf(context.services.locations) : [],
+        workspaces: context.isOperator ? context.services.callerContexts.workspaces : [],
         colonies: context.isOperator ? builtins(callerContext, 'colony') : [],
         hasCommunity: builtins(callerContext, 'community').length > 0,
         hasSignIns:
@@ -82,6 +108,22 @@ export const CONSOLE_OPERATIONS = {
     output: z.array(logLineSchema),
     run: ({ services }, { server, limit }) => serverLog(services.locations.log, server, limit),
   }),
+  serverCommand: operation({
+    method: 'GET',
+    path: '/api/server-command',
+    summary: "The command or the address in a server's entry, as it is written, with secrets masked.",
+    input: z.object({ server: z.string() }),
+    output: z.object({ command: z.array(z.string()).nullable(), url: z.string().nullable() }),
+    run: (context, { server }) =>
+      withObservedContext(context, async (callerContext) => {
+        const { command, args = [], url } = serverNamed(callerContext, server).written.entry ?? {};
+        const shown = withoutSecrets({ command, args, url }, () => 'hidden') as { args: string[]; url?: string };
+        return context.services.secrets.redactAll({
+          command: command ? [command, ...shown.args] : null,
+          url: shown.url ?? null,
+        });
+      }),
+  }),
   activity: operation({
     method: 'GET',
     path: '/api/activity',
@@ -90,8 +132,9 @@ export const CONSOLE_OPERATIONS = {
     input: z.object({
       server: word,
       of: z.enum(AUDIT_SUBJECTS).optional().describe('Calls (the default), administration, or both.'),
-      text: word,
-      user: word,
+      text: word.describe("A tool's listed name, or a part of `mcp__server__tool`."),
+      user: word.describe("A part of the user's name."),
+      answer: z.enum(['approved', 'rejected']).optional().describe('Only what a person answered in this way.'),
       decision: z.enum(['approve', 'reject', 'ask']).optional(),
       outcome: z.enum(AUDIT_OUTCOMES).optional(),
       after: whole.optional(),
@@ -105,11 +148,17 @@ export const CONSOLE_OPERATIONS = {
       newest: z.int().describe('The `after` with which to follow the log.'),
       hasMore: z.boolean(),
     }),
-    run: async (context, filter) => {
+    run: async (context, { text, user, answer, ...filter }) => {
       const { services, isOperator } = context;
       // A read first writes the rows that are waiting, and deletes those past the retention period.
       await services.audit.read({ limit: 1 });
-      const own = await permittedFilter(context, isOperator ? filter : { ...filter, user: undefined });
+      const own = await permittedFilter(context, {
+        ...filter,
+        ...(text !== undefined && (await toolFilter(context, text, filter.server))),
+        userText: isOperator ? user : undefined,
+        approved: answer === 'approved',
+        rejected: answer === 'rejected',
+      });
       const page = await services.audit.search(own, SEARCH_TIMEOUT_MS);
       const underWay = await services.audit.inFlight(own);
       if (isOperator) return { ...page, underWay };

@@ -106,6 +106,7 @@ export function withObservedContext<T>(
   const { services, caller } = context;
   const isElsewhere =
     !caller.isMember &&
+    !caller.isPreview &&
     !contextInUse(context) &&
     caller.teams.length === 0 &&
     !hasProjectFiles(caller.workspace, services.locations);
@@ -113,6 +114,14 @@ export function withObservedContext<T>(
     ? services.callerContexts.all.findLast((other) => other.isServing && !other.caller.isMember)
     : undefined;
   return withCallerContext(serving ? { ...context, caller: serving.caller } : context, work);
+}
+
+/** A browser acts on the workspace that `status` shows it. A command acts on the folder where it is run, and no other. */
+export function withEditedContext<T>(
+  context: AdminContext<CallerServices>,
+  work: (callerContext: CallerContext) => Promise<T>,
+): Promise<T> {
+  return (context.grant ? withObservedContext : withCallerContext)(context, work);
 }
 
 /** Records what the requester has done in the audit log, and resolves once the row is safe. */

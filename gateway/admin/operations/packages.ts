@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Semaphore } from '../../../system/waiting.ts';
+import type { Audit } from '../../audit/audit.ts';
 import { packageRow, packageRowSchema } from '../packages/outdated.ts';
 import { type Upgrades, upgradeSchema } from '../packages/upgrades.ts';
 import { attemptSchema, type AttemptServices, tryServer } from '../try-server.ts';
@@ -8,12 +9,14 @@ import {
   type CallerServices,
   noInput,
   operationsUsing,
-  withCallerContext,
+  recordAction,
+  withEditedContext,
   withObservedContext,
 } from './operation.ts';
 
 export interface PackageOperationServices extends CallerServices, AttemptServices {
   upgrades: Upgrades;
+  audit: Audit;
 }
 
 const operation = operationsUsing<PackageOperationServices>();
@@ -29,7 +32,7 @@ export const PACKAGE_OPERATIONS = {
     input: z.object({ server: z.string() }),
     output: attemptSchema,
     run: (context, { server }) =>
-      withCallerContext(context, (callerContext) => tryServer(context.services, callerContext, server)),
+      withEditedContext(context, (callerContext) => tryServer(context.services, callerContext, server)),
   }),
   installs: operation({
     method: 'GET',
@@ -43,15 +46,15 @@ export const PACKAGE_OPERATIONS = {
     method: 'GET',
     path: '/api/packages',
     summary: "Compare each npx entry's locked version with its npm registry.",
-    input: noInput,
+    input: z.object({ server: z.string().optional() }),
     output: z.array(packageRowSchema),
-    run: (context) =>
+    run: (context, { server: only }) =>
       withObservedContext(context, async ({ snapshot }) => {
         const semaphore = new Semaphore(MAX_CONCURRENT_LOOKUPS);
         const rows = await Promise.all(
-          [...snapshot.bindings.values()].map(({ server }) =>
-            semaphore.run(() => packageRow(context.services.packages, server)),
-          ),
+          [...snapshot.bindings.values()]
+            .filter(({ server }) => (only ?? server.name) === server.name)
+            .map(({ server }) => semaphore.run(() => packageRow(context.services.packages, server))),
         );
         return rows.filter((row) => row !== undefined);
       }),
@@ -69,6 +72,11 @@ export const PACKAGE_OPERATIONS = {
         const upgrade = await (accept === undefined
           ? upgrades.preview(binding, to)
           : upgrades.apply(binding, to, accept));
+        if (upgrade.upgraded)
+          await recordAction(context, 'server.upgrade', {
+            server,
+            details: { package: upgrade.package, from: upgrade.from, to: upgrade.to },
+          });
         return { ...upgrade, error: upgrade.error && secrets.redact(upgrade.error) };
       }),
   }),

@@ -1,23 +1,18 @@
 import * as z from 'zod';
-import type { Pool, ServerBinding } from '../../../connectors/pool.ts';
 import { KINDS, parsePolicyFile } from '../../../policy/file.ts';
 import { AccessDenied } from '../../../protocol/access-denied.ts';
 import { Json } from '../../../protocol/json.ts';
-import { digest } from '../../../system/digest.ts';
-import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
 import type { Inbox } from '../../approvals/inbox.ts';
 import type { Audit } from '../../audit/audit.ts';
-import { fingerprintOf } from '../../catalog/pins/fingerprint.ts';
-import type { ToolChange } from '../../catalog/pins/pins.ts';
 import { explain, type ExplainServices } from '../policy-tools/check.ts';
 import { lintPolicies, type LintServices } from '../policy-tools/lint.ts';
 import { replay, type ReplayServices } from '../policy-tools/replay.ts';
 import { suggest } from '../policy-tools/suggest.ts';
+import { review, type ReviewServices } from '../review.ts';
 import { historyInput } from './audit.ts';
 import {
   type AdminContext,
-  bindingNamed,
   type CallerServices,
   noInput,
   operationsUsing,
@@ -26,10 +21,10 @@ import {
   withObservedContext,
 } from './operation.ts';
 
-export interface PolicyOperationServices extends CallerServices, ExplainServices, LintServices, ReplayServices {
+export interface PolicyOperationServices
+  extends CallerServices, ExplainServices, LintServices, ReplayServices, ReviewServices {
   inbox: Inbox;
   audit: Audit;
-  pool: Pool;
   secrets: Secrets;
 }
 
@@ -41,19 +36,6 @@ const history = historyInput.shape;
 
 function inboxOf({ services, caller, isOperator }: AdminContext<PolicyOperationServices>): Inbox {
   return services.inbox.of(caller.user, caller.teams, isOperator);
-}
-
-function digestOf(changes: ToolChange[]): string {
-  return digest(changes.map(({ after }) => fingerprintOf(after)));
-}
-
-/** Throws if the server cannot be reached, so that it is not reported as having no changes. */
-async function readTools({ catalogs, pool }: PolicyOperationServices, binding: ServerBinding): Promise<void> {
-  const history = pool.history(binding);
-  const before = history.lastError;
-  await catalogs.probe(binding);
-  const error = history.backoff ?? (history.lastError === before ? undefined : history.lastError?.error);
-  if (error) throw new UserError(`The server did not list its tools, so they cannot be reviewed. ${error.message}`);
 }
 
 /** What an operator does about policy: settle approvals, review changed tools and try rules. */
@@ -74,6 +56,16 @@ export const POLICY_OPERATIONS = {
     input: z.object({ id: z.string(), brief }),
     run: (context, input) => inboxOf(context).find(input.id, input.brief),
   }),
+  answeredApprovals: operation({
+    method: 'GET',
+    path: '/api/approvals/answered',
+    summary: 'List the latest 50 answered approvals, with excerpts of their arguments.',
+    audience: 'members',
+    input: z.object({
+      only: z.enum(['unused', 'rejected']).optional().describe('Approvals that can still be withdrawn, or rejections.'),
+    }),
+    run: (context, { only }) => inboxOf(context).answered(only),
+  }),
   watchApprovals: operation({
     method: 'POST',
     path: '/api/approvals/watch',
@@ -88,7 +80,7 @@ export const POLICY_OPERATIONS = {
   settle: operation({
     method: 'POST',
     path: '/api/approvals/settle',
-    summary: 'Approve or reject a waiting call.',
+    summary: 'Approve or reject a waiting call. Rejecting also withdraws an approval that has not been used.',
     audience: 'members',
     input: z.object({
       id: z.string(),
@@ -143,28 +135,11 @@ export const POLICY_OPERATIONS = {
     input: z.object({ server: z.string(), accept: z.string().optional() }),
     run: (context, { server, accept }) =>
       withObservedContext(context, async (callerContext) => {
-        const { catalogs } = context.services;
-        const binding = bindingNamed(callerContext, server);
-        await catalogs.loaded([binding]);
-        // The changes may have been shown by another replica, whose catalog has not reached this one yet.
-        if (accept !== digestOf(catalogs.changes(binding))) await readTools(context.services, binding);
-        const changes = catalogs.changes(binding);
-        const shown = digestOf(changes);
-        if (accept !== undefined && accept !== shown)
-          throw new UserError('The tools changed again meanwhile. Review them once more.');
-        if (accept !== undefined) await catalogs.accept(binding, changes);
-        if (accept !== undefined && changes.length > 0)
-          await recordAction(context, 'review.accept', {
-            server,
-            details: { tools: changes.map(({ tool }) => tool), digest: shown },
-          });
-        const rows = changes.map(({ tool, before, after }) => ({
-          tool,
-          change: before ? 'changed' : 'new',
-          before: before?.value ?? null,
-          after: after.value,
-        }));
-        return { server, digest: shown, changes: rows, accepted: accept !== undefined };
+        const result = await review(context.services, callerContext, server, accept);
+        const tools = result.changes.map(({ tool }) => tool);
+        if (result.accepted && tools.length > 0)
+          await recordAction(context, 'review.accept', { server, details: { tools, digest: result.digest } });
+        return result;
       }),
   }),
 

@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { setupSchema, setupsOf } from '../../../connectors/registry/setups.ts';
 import { oneLine, summaryOf, summarySchema } from '../../../connectors/registry/summary.ts';
+import type { Audit } from '../../audit/audit.ts';
 import { addFromRegistry, additionInput, additionSchema, type AdditionServices } from '../registry-add.ts';
-import { operationsUsing } from './operation.ts';
+import { type CallerServices, operationsUsing, recordAction, withEditedContext } from './operation.ts';
 
-export type RegistryOperationServices = AdditionServices;
+export type RegistryOperationServices = AdditionServices & CallerServices & { audit: Audit };
 
 const operation = operationsUsing<RegistryOperationServices>();
 
@@ -40,6 +41,18 @@ export const REGISTRY_OPERATIONS = {
     summary: "Show the entry for a registry's server, or write the one with that digest.",
     input: additionInput,
     output: additionSchema,
-    run: ({ services, caller }, input) => addFromRegistry(services, caller, input),
+    run: (context, input) =>
+      withEditedContext(context, async ({ caller }) => {
+        const addition = await addFromRegistry(context.services, caller, input);
+        if (input.accept === undefined) return addition;
+        const { name: server, server: listed, via, source, secrets, added } = addition;
+        for (const name of secrets) await recordAction(context, 'secret.set', { details: { name } });
+        if (added)
+          await recordAction(context, 'server.add', {
+            server,
+            details: { id: listed.id, version: listed.version, via, source },
+          });
+        return addition;
+      }),
   }),
 };

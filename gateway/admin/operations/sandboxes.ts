@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Audit } from '../../audit/audit.ts';
 import {
   changeSandbox,
   sandboxChangeInput,
@@ -6,9 +7,9 @@ import {
   type SandboxChangeServices,
 } from '../sandboxes/change.ts';
 import { sandboxReport, sandboxReportSchema } from '../sandboxes/report.ts';
-import { type CallerServices, operationsUsing, withObservedContext } from './operation.ts';
+import { type CallerServices, operationsUsing, recordAction, withObservedContext } from './operation.ts';
 
-export type SandboxOperationServices = CallerServices & SandboxChangeServices;
+export type SandboxOperationServices = CallerServices & SandboxChangeServices & { audit: Audit };
 
 const operation = operationsUsing<SandboxOperationServices>();
 
@@ -29,6 +30,11 @@ export const SANDBOX_OPERATIONS = {
     input: sandboxChangeInput,
     output: sandboxChangeSchema,
     run: (context, request) =>
-      withObservedContext(context, (callerContext) => changeSandbox(context.services, callerContext, request)),
+      withObservedContext(context, async (callerContext) => {
+        const change = await changeSandbox(context.services, callerContext, request);
+        const { server, ...details } = request;
+        if (change.outcome === 'changed') await recordAction(context, 'sandbox.change', { server, details });
+        return change;
+      }),
   }),
 };

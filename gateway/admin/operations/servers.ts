@@ -17,6 +17,7 @@ import {
   DISCOVERY_TIMEOUT_MS,
   noInput,
   operationsUsing,
+  recordAction,
   withCallerContext,
   withObservedContext,
 } from './operation.ts';
@@ -102,6 +103,7 @@ export const SERVER_OPERATIONS = {
         const binding = bindingNamed(callerContext, server);
         services.replicas.sendBestEffort('restart', server);
         await services.pool.restart(server);
+        await recordAction(context, 'server.restart', { server });
         await services.catalogs.probe(binding, { stayOpen: true });
         return (await readStatus(context, callerContext)).servers.find(({ name }) => name === server);
       }),

@@ -73,12 +73,20 @@ export const SIGN_IN_OPERATIONS = {
     path: '/api/authorizations/wait',
     summary: 'Wait for a sign-in. Ask again while the answer has `isPending`.',
     audience: 'members',
-    input: attempt,
-    async run(context, { id }) {
+    input: attempt.extend({ keep: z.boolean().optional().describe('The sign-in goes on if this request is dropped.') }),
+    async run(context, { id, keep }) {
       const { services, cancellation, isOperator } = context;
       if (!isOperator || isOwnAuthorization(id)) return services.perUserSignIns.wait(context, id, cancellation);
-      return services.authorizations.wait(id, cancellation);
+      return services.authorizations.wait(id, cancellation, keep);
     },
+  }),
+  cancelSignIn: operation({
+    method: 'POST',
+    path: '/api/authorizations/cancel',
+    summary: 'End a sign-in that has not finished, so that its link stops working.',
+    input: attempt,
+    // The link for a person's own sign-in is always the same, and nothing is kept for it.
+    run: async ({ services }, { id }) => (isOwnAuthorization(id) ? undefined : services.authorizations.cancel(id)),
   }),
   logout: operation({
     method: 'POST',

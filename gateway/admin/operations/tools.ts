@@ -18,7 +18,7 @@ import {
   operationsUsing,
   recordAction,
   withCallerContext,
-  withObservedContext,
+  withEditedContext,
 } from './operation.ts';
 
 export interface ToolOperationServices extends CallerServices, SwitchServices {
@@ -135,13 +135,12 @@ async function storedNames(callerContext: CallerContext): Promise<StoredNames> {
   }));
 }
 
-/** A browser acts on the workspace that `status` shows it. A command acts on the folder where it is run, and no other. */
 function changing(
   context: AdminContext<ToolOperationServices>,
   action: AdminAction,
   work: (callerContext: CallerContext) => Promise<Change>,
 ): Promise<Change> {
-  return (context.grant ? withObservedContext : withCallerContext)(context, async (callerContext) => {
+  return withEditedContext(context, async (callerContext) => {
     const change = await work(callerContext);
     if (change.outcome !== 'changed') return change;
     await recordAction(context, action, { server: change.server, details: { tool: change.tool } });
@@ -190,6 +189,6 @@ export const TOOL_OPERATIONS = {
       'List the servers and their tools from the stored catalogs, with what is switched off. It starts no server.',
     input: noInput,
     output: namesSchema,
-    run: (context) => (context.grant ? withObservedContext : withCallerContext)(context, storedNames),
+    run: (context) => withEditedContext(context, storedNames),
   }),
 };

@@ -35,6 +35,8 @@ export interface Explanation extends ExplainedDecision {
   citation: string;
   /** The person has answered "always", so the call would run without a question. */
   remembered: boolean;
+  /** The tool is new or has changed, so no call reaches it until it is reviewed, whatever the rules say. */
+  withheld: boolean;
   /** Whether the server is configured and lists this name. */
   known: boolean;
   layers: ({ source: Layer['source']; file: string; trusted: boolean; exists: boolean } & (
@@ -110,6 +112,10 @@ export async function explain(
     ...explained(decision),
     citation: citation(decision),
     remembered,
+    withheld:
+      query.kind === 'call' &&
+      binding?.server.pin === 'block' &&
+      services.catalogs.changes(binding).some(({ tool }) => tool === query.name),
     known:
       binding !== undefined && (definition !== undefined || query.kind === 'read' || !services.catalogs.get(binding)),
     layers: layers.map(({ layer, decision: layerDecision }) => ({

@@ -1,7 +1,7 @@
 import { inputRequired } from '../../../protocol/questions.ts';
 import type { Approvals } from '../../approvals/approvals.ts';
 import { PROMPT_KEY, responseInRetry } from '../../approvals/prompt.ts';
-import { declined, RateLimitExceeded } from '../../catalog/refusals.ts';
+import { ApprovalDeclined, RateLimitExceeded } from '../../catalog/refusals.ts';
 import type { SharedRates } from '../rates/shared-rates.ts';
 import { type DecidedCall, type Stage, wasForwarded } from './stage.ts';
 
@@ -44,7 +44,8 @@ export function approvalStage(approvals: Approvals, rates: Pick<SharedRates, 'ex
         return wasForwarded(current) ? undefined : ask(current);
       if (decision.action === 'ask') current.approver = EDITOR;
       // The person's "no" holds even if a rule that approves the call was added while they were being asked.
-      if (responseInRetry(call.params, false, previousRound?.askedAt) === 'no') throw declined(target, undefined);
+      if (responseInRetry(call.params, false, previousRound?.askedAt) === 'no')
+        throw new ApprovalDeclined(target, undefined);
       return undefined;
     },
   };
