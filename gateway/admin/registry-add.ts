@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { addEntry, entriesIn, projectToEdit, withEntry } from '../../config/entries.ts';
 import type { Caller } from '../../config/load.ts';
 import type { Locations } from '../../config/locations.ts';
+import { nameFault } from '../../config/servers-schema.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import type { FileWatcher } from '../../config/watch.ts';
 import { type Input, inputSchema, type Values } from '../../connectors/registry/inputs.ts';
@@ -117,6 +118,8 @@ export async function addFromRegistry(
 ): Promise<Addition> {
   const { registries, storedSecrets, locations } = services;
   const { name } = input;
+  const fault = nameFault(name);
+  if (fault) throw new UserError(`The name "${name}" ${fault}.`);
   const project = input.global ? undefined : projectToEdit(caller.workspace, locations);
   const file = project?.servers ?? locations.servers;
   if (entriesIn(locations, project).has(name) && !input.force)

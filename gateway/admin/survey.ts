@@ -35,6 +35,8 @@ export interface Findings {
   changes: SeenChange[];
 }
 
+export type IsWithheld = (server: string, tool: string) => boolean;
+
 export interface SurveyServices {
   callerContexts: CallerContexts;
   pool: Pool;
@@ -87,6 +89,22 @@ export class Survey {
       connections: all.flatMap(({ connections }) => connections),
       changes: distinct(all.flatMap(({ changes }) => changes)),
     };
+  }
+
+  /**
+   * A caller's stored catalog may be older than what another caller's connection has met. Their next call would meet
+   * the same change, so the tool counts as withheld for them too.
+   */
+  async withheldAmong(bindings: Iterable<ServerBinding>): Promise<IsWithheld> {
+    const blocking = [...bindings].map(({ server }) => server).filter(({ pin }) => pin === 'block');
+    const identities = new Map(blocking.map(({ name, identity }) => [name, identity]));
+    const changes = blocking.length > 0 ? (await this.take()).changes : [];
+    const withheld = new Set(
+      changes
+        .filter(({ server, identity }) => identities.get(server) === identity)
+        .map(({ server, tool }) => `${server} ${tool}`),
+    );
+    return (server, tool) => withheld.has(`${server} ${tool}`);
   }
 
   /** Every caller's binding of this entry on this replica. */

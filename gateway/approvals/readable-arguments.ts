@@ -21,12 +21,23 @@ export function readableArguments(args: Json | undefined, secrets: Secrets): Jso
   return args?.isObject ? new Json(write(args)) : Json.EMPTY;
 }
 
+/**
+ * JSON text for a terminal. A string with several lines is shown as those lines, each behind a bar so that none can
+ * pose as another value. Every other escape stays.
+ */
+export function asLines(json: string): string {
+  if (json[0] !== '"') return json;
+  const plain: Partial<Record<string, string>> = { '\\n': '\n', '\\"': '"', '\\\\': '\\', '\\t': '\t' };
+  const text = json.slice(1, -1).replace(/\\./g, (escape) => plain[escape] ?? escape);
+  return text.includes('\n') ? `\n${text}`.replaceAll('\n', '\n  │ ') : json;
+}
+
 /** One argument per line, each as JSON, so that no value can look like another line of a prompt. */
-export function argumentLines(args: Json): string[] {
+export function argumentLines(args: Json, format = (json: string) => json): string[] {
   const label = (key: string): string =>
     /^[\w.-]+$/.test(key) ? key : JSON.stringify(key).replace(INVISIBLE, escapeUnits);
   const lines: string[] = [];
   // Two keys may be identical after masking, and `members` would keep only the last.
-  if (args.isObject) scanChildren(args.text, (key, value) => lines.push(`${label(key)}: ${value}`));
+  if (args.isObject) scanChildren(args.text, (key, value) => lines.push(`${label(key)}: ${format(value)}`));
   return lines;
 }

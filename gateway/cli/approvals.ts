@@ -4,7 +4,7 @@ import { Json } from '../../protocol/json.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Admin } from '../admin/client.ts';
 import type { Approval } from '../approvals/inbox.ts';
-import { argumentLines } from '../approvals/readable-arguments.ts';
+import { argumentLines, asLines } from '../approvals/readable-arguments.ts';
 import { withStore } from './admin-access.ts';
 import type { CommonOptions } from './context.ts';
 import { ago, indent, isInteractive, print, printJson, printTable, prompt, say, untilInterrupted } from './terminal.ts';
@@ -37,8 +37,7 @@ function show(approval: Approval): string {
   const lines = [
     `Asked ${ago(createdAt)} by ${who}.`,
     why,
-    ...(approval.state === 'pending' ? [] : [describeEnd(approval)]),
-    ...argumentLines(new Json(argumentsText)),
+    ...argumentLines(new Json(argumentsText), asLines),
     ...(isComplete ? [] : ['This is a redacted excerpt. The full arguments are no longer kept.']),
     ...(argumentsText.length > LONG_ARGUMENTS_LENGTH
       ? [`The arguments above are ${argumentsText.length} characters long.`]
@@ -151,7 +150,7 @@ export function list(options: CommonOptions & { watch?: boolean; remembered?: bo
 export async function showOne(id: string, options: CommonOptions): Promise<void> {
   const approval = await withStore(options, (admin) => admin.run('approval', { id }));
   if (options.json) printJson(approval);
-  else print(show(approval));
+  else print(`${show(approval)}${approval.state === 'pending' ? '' : describeEnd(approval)}`);
 }
 
 /** Prints the call that was settled, because the id often comes from an agent's message. */
@@ -162,7 +161,7 @@ async function settle(
   const approval = await withStore(options, (admin) => admin.run('settle', settlement));
   if (options.json) printJson(approval);
   const done = settlement.always
-    ? 'Approved, now and for every later call of this tool.'
+    ? 'Approved, now and for every later call of this tool. That includes any that are waiting.'
     : 'Approved. The same call will now run once.';
   say(`${show(approval)}${settlement.action === 'reject' ? 'Rejected.' : done}`);
 }

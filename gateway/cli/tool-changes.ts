@@ -1,19 +1,24 @@
 import { isRecord } from '../../protocol/json.ts';
+import { asLines } from '../approvals/readable-arguments.ts';
 
-/** Flattens a definition to one line per plain value, each with its path. */
+/** Flattens a definition to one item per plain value, each with its path. */
 function lines(value: unknown, path = ''): string[] {
   const entries = isRecord(value) || (Array.isArray(value) && value.some(isRecord)) ? Object.entries(value) : [];
-  if (entries.length === 0) return [`${path}: ${JSON.stringify(value)}`];
+  if (entries.length === 0) return [`${path}: ${asLines(JSON.stringify(value))}`];
   return entries.flatMap(([key, member]) =>
     lines(member, `${path}${path && '.'}${/^[\w$-]+$/.test(key) ? key : JSON.stringify(key)}`),
   );
 }
 
+function signed(sign: string, item: string): string {
+  return `  ${sign} ${item.replaceAll('\n', `\n  ${sign} `)}`;
+}
+
 function difference(before: unknown, after: unknown): string[] {
   const [old, current] = [new Set(before === null ? [] : lines(before)), new Set(lines(after))];
   return [
-    ...[...old].filter((line) => !current.has(line)).map((line) => `  - ${line}`),
-    ...[...current].filter((line) => !old.has(line)).map((line) => `  + ${line}`),
+    ...[...old].filter((line) => !current.has(line)).map((line) => signed('-', line)),
+    ...[...current].filter((line) => !old.has(line)).map((line) => signed('+', line)),
   ];
 }
 

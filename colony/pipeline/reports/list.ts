@@ -93,7 +93,7 @@ export async function list(
   const next_offset = rows.length > limit ? offset + limit : null;
   const described = issues.map(({ repo, number, title, cycle_time_seconds: cycle, assignees, ...issue }) =>
     [
-      `${repo}#${number} [${issue.state}] ${title}`,
+      `${repo}#${number} [${issue.closure_reason === 'cancelled' ? 'cancelled' : issue.state}] ${title}`,
       issue.cost_usd === null ? `cost: ${formatCost(issue)}` : formatCost(issue),
       cycle !== null && `took ${formatSeconds(cycle)}`,
       assignees.join(', '),

@@ -4,6 +4,7 @@ import type { Decision } from '../../../policy/decision.ts';
 import { switchedOff } from '../../../policy/switched-off.ts';
 import type { Route, RoutingTable } from '../../catalog/routing-table.ts';
 import { findTools } from '../../catalog/search/tool-search.ts';
+import type { IsWithheld } from '../survey.ts';
 
 /** What policy would decide for a tool, before any call is made. It is `depends` if arguments or a handler matter. */
 export const POLICY_PREVIEWS = ['approve', 'ask', 'reject', 'depends'] as const;
@@ -69,7 +70,7 @@ function namesFor(routing: RoutingTable, query: string): string[] {
   return [...new Set([...found.filter((name) => isNamed.has(name)), ...named, ...found])];
 }
 
-export function catalogRow(routing: RoutingTable, name: string, route: Route): CatalogRow {
+export function catalogRow(routing: RoutingTable, isWithheld: IsWithheld, name: string, route: Route): CatalogRow {
   const switches = routing.source.configuredServers?.get(route.server)?.written.toolSwitches;
   return {
     name,
@@ -77,7 +78,7 @@ export function catalogRow(routing: RoutingTable, name: string, route: Route): C
     tool: route.name,
     summary: (route.offeredDefinition.string('description') ?? '').slice(0, MAX_SUMMARY_LENGTH),
     outlook: previewOf(route),
-    isWithheld: routing.source.withheld.get(route.server)?.has(route.name) ?? false,
+    isWithheld: isWithheld(route.server, route.name),
     isDisabled: switches !== undefined && switchedOff(switches, route.name) !== undefined,
   };
 }
@@ -85,6 +86,7 @@ export function catalogRow(routing: RoutingTable, name: string, route: Route): C
 /** A page of the servers' tools, including those that policy hides from agents. */
 export function catalogPage(
   routing: RoutingTable,
+  isWithheld: IsWithheld,
   { query = '', server, outlook, offset, limit }: CatalogQuery,
 ): CatalogPage {
   const routes = routing.routes('tools');
@@ -94,7 +96,9 @@ export function catalogPage(
   });
   return {
     total: names.length,
-    rows: names.slice(offset, offset + limit).map((name) => catalogRow(routing, name, routes.get(name) as Route)),
+    rows: names
+      .slice(offset, offset + limit)
+      .map((name) => catalogRow(routing, isWithheld, name, routes.get(name) as Route)),
     servers: [...routing.source.catalogs.keys()].filter((name) => name !== RESERVED_NAME),
   };
 }

@@ -58,14 +58,15 @@ export const CATALOG_OPERATIONS = {
     output: catalogPageSchema,
     run: (context, query) =>
       withObservedContext(context, async (callerContext) => {
-        const { catalogs } = context.services;
+        const { catalogs, survey } = context.services;
         const view = callerContext.view();
         // A member has catalogs of their own where a server lists resources, so stored ones alone would leave it out.
         await catalogs.discover(view.bindings);
+        const isWithheld = await survey.withheldAmong(view.bindings);
         const unlisted = view.bindings
           .filter((binding) => binding.server.name !== RESERVED_NAME && !catalogs.get(binding))
           .map((binding) => ({ server: binding.server.name, isStarting: catalogs.isDiscovering(binding) }));
-        return { ...catalogPage(view.routing, query), unlisted };
+        return { ...catalogPage(view.routing, isWithheld, query), unlisted };
       }),
   }),
   catalogTool: operation({
@@ -82,9 +83,10 @@ export const CATALOG_OPERATIONS = {
       withObservedContext(context, async (callerContext) => {
         const routing = await callerContext.view().ready();
         const route = routeNamed(routing, name);
+        const isWithheld = await context.services.survey.withheldAmong(callerContext.view().bindings);
         const { layers } = routing.source.policy;
         return {
-          ...catalogRow(routing, name, route),
+          ...catalogRow(routing, isWithheld, name, route),
           definition: route.offeredDefinition.value as Record<string, unknown>,
           policyDigest: digest(
             layers.map(({ content, isTrusted, fault, outdatedBy }) => [content?.content, isTrusted, fault, outdatedBy]),

@@ -1,6 +1,7 @@
+import { existsSync } from 'node:fs';
 import satisfies from 'semver/functions/satisfies.js';
 import * as z from 'zod';
-import type { LockedPackage } from '../../../config/lock-file.ts';
+import { type LockedPackage, lockFileOf } from '../../../config/lock-file.ts';
 import { parseSpec } from '../../../config/npx.ts';
 import { type PackageEntry, packageEntryOf } from '../../../connectors/packages/entry.ts';
 import { treeOf } from '../../../connectors/packages/installation.ts';
@@ -13,6 +14,7 @@ import { errorText, UserError } from '../../../system/error-text.ts';
 import { waitAtMost } from '../../../system/waiting.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
 import { fingerprintOf } from '../../catalog/pins/fingerprint.ts';
+import { isReadOnly } from '../switches/change.ts';
 import { toolsOfVersion, type TrialServices } from './trial.ts';
 
 /** The new version may have to wait for a long call to the old one. The upgrade is done by then, so it does not wait. */
@@ -35,6 +37,10 @@ export const upgradeSchema = z.object({
   error: z.string().nullable().describe('Why the new version did not list its tools. `changes` is then empty.'),
   held: z.boolean().describe('Afterwards, the entry does not follow its tag.'),
   digest: z.string().nullable().describe('Pass it as `accept` to make this change. Null if there is nothing to do.'),
+  readOnly: z
+    .object({ file: z.string(), snippet: z.string() })
+    .nullable()
+    .describe('With a read-only config, the file that has the entry, and the package to name there by other means.'),
   upgraded: z.boolean(),
 });
 
@@ -61,6 +67,12 @@ function changesBetween(before: Json[], after: Json[]): { tool: string; before?:
     .filter((pair) => !pair.before || !pair.after || fingerprintOf(pair.before) !== fingerprintOf(pair.after));
 }
 
+/** An exact version is written in the entry too. A lock that does not exist yet can be kept in the gateway's home. */
+async function cannotRecord({ ref }: PackageEntry): Promise<boolean> {
+  const lock = lockFileOf(ref.file);
+  return (ref.kind === 'version' && (await isReadOnly(ref.file))) || (existsSync(lock) && (await isReadOnly(lock)));
+}
+
 /** Shows how another version of a package would change a server's tools, and switches to it. */
 export class Upgrades {
   /** The last plan for each entry, so that accepting it does not start the new version a second time. */
@@ -81,6 +93,10 @@ export class Upgrades {
     const { shown, entry, locked, fingerprints } = isCurrent ? known : await this.#plan(binding, to);
     if (shown.digest !== accepted)
       throw new UserError('The versions or tools changed meanwhile. Look at them once more.');
+    if (shown.readOnly)
+      throw new UserError(
+        `The config is read-only, so nothing was changed. Name ${shown.readOnly.snippet} in the entry, where ${shown.readOnly.file} is kept.`,
+      );
     this.#plans.delete(binding.key);
     await packages.lock(entry, locked);
     const reviewed = catalogs.probe(binding).then(() =>
@@ -140,6 +156,9 @@ export class Upgrades {
       error,
       held,
       digest: hasWork ? digest([treeOf(current), treeOf(locked), held, fingerprints, error !== null]) : null,
+      readOnly: (await cannotRecord(entry))
+        ? { file: entry.ref.file, snippet: `${locked.name}@${locked.version}` }
+        : null,
       upgraded: false,
     };
     const plan = { shown, entry, locked, fingerprints };

@@ -12,10 +12,12 @@ import { overrideFor, withFixedArguments } from '../../catalog/overrides.ts';
 import { presetFor } from '../../catalog/own-server.ts';
 import { fingerprintOf } from '../../catalog/pins/fingerprint.ts';
 import { subjectOf } from '../../catalog/routing-table.ts';
+import type { Survey } from '../survey.ts';
 
 export interface ExplainServices {
   approvals: Approvals;
   catalogs: Catalogs;
+  survey: Survey;
 }
 
 export interface ExplainedDecision {
@@ -108,14 +110,12 @@ export async function explain(
           fingerprintOf(definition),
         )
       : false;
+  const isWithheld = await services.survey.withheldAmong(view.bindings);
   return {
     ...explained(decision),
     citation: citation(decision),
     remembered,
-    withheld:
-      query.kind === 'call' &&
-      binding?.server.pin === 'block' &&
-      services.catalogs.changes(binding).some(({ tool }) => tool === query.name),
+    withheld: query.kind === 'call' && isWithheld(query.server, query.name),
     known:
       binding !== undefined && (definition !== undefined || query.kind === 'read' || !services.catalogs.get(binding)),
     layers: layers.map(({ layer, decision: layerDecision }) => ({
