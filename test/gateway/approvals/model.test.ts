@@ -28,6 +28,13 @@ class Model {
     return this.calls[name][state] > Date.now();
   }
 
+  /** "Always" ends the wait of every other call, unless that call has had a "no". */
+  remember() {
+    this.hasAlways = true;
+    for (const name of CALLS)
+      if (!this.has(name, 'saidNo') && !this.has(name, 'rejected')) this.calls[name].pending = 0;
+  }
+
   /** `choice` is what the person would pick in the editor's form, if there is one. */
   retry(name, choice) {
     const call = this.calls[name];
@@ -39,7 +46,7 @@ class Model {
       return 'waits';
     }
     Object.assign(call, { pending: 0, saidNo: choice === 'no' ? Date.now() + NO_LASTS : 0 });
-    this.hasAlways ||= choice === 'always';
+    if (choice === 'always') this.remember();
     return choice === 'no' ? 'asked, declined' : 'asked, runs';
   }
 
@@ -52,7 +59,7 @@ class Model {
       reject: { approved: 0, rejected: Date.now() + NO_LASTS },
     };
     Object.assign(this.calls[name], { pending: 0 }, changes[action]);
-    this.hasAlways ||= action === 'always';
+    if (action === 'always') this.remember();
     return true;
   }
 }

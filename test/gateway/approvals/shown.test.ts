@@ -64,7 +64,10 @@ test("a caller can hide nothing, the gateway's own credential is named, and the 
   expect(await box.json(['approvals'])).toMatchObject([{ id, arguments: expected, isComplete: true }]);
   await box.run(['stop']);
   const { stdout } = await box.run(['approvals', 'show', id]);
-  for (const line of lines) expect(stdout).toContain(line);
+  for (const [name, value] of Object.entries(expected)) {
+    const shown = value.includes('\n') ? `\n${value}`.replaceAll('\n', '\n    │ ') : JSON.stringify(value);
+    expect(stdout).toContain(`${name}: ${shown}\n`);
+  }
   for (const file of readdirSync(box.home).filter((name) => name.startsWith('gateway.db')))
     expect(readFileSync(join(box.home, file), 'latin1')).not.toMatch(new RegExp(`${TOKEN}|swordfish`));
 });
