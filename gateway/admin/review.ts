@@ -8,7 +8,7 @@ import type { Catalogs } from '../catalog/catalogs.ts';
 import { fingerprintOf } from '../catalog/pins/fingerprint.ts';
 import type { ToolChange } from '../catalog/pins/pins.ts';
 import { bindingNamed } from './operations/operation.ts';
-import { isAbout, type Survey } from './survey.ts';
+import { type Findings, isAbout, type Survey } from './survey.ts';
 
 export interface ReviewServices {
   catalogs: Catalogs;
@@ -26,8 +26,8 @@ export interface Review {
 type PinChange = ToolChange & { identity: string };
 
 /** The changes that any caller's connection has met. */
-async function changesOf(survey: Survey, configured: ConfiguredServer): Promise<PinChange[]> {
-  return (await survey.take()).changes.filter(isAbout(configured)).map(({ identity, tool, before, after }) => ({
+function changesOf({ changes }: Findings, configured: ConfiguredServer): PinChange[] {
+  return changes.filter(isAbout(configured)).map(({ identity, tool, before, after }) => ({
     identity,
     tool,
     before: before === null ? undefined : new Json(before),
@@ -60,15 +60,10 @@ export async function review(
   const configured = callerContext.snapshot.config.configuredServers.get(server);
   if (!configured) throw new UserError(`The tools of "${server}" are the gateway's own, and need no review.`);
   await catalogs.loaded([binding]);
-  let changes = accept === undefined ? [] : await changesOf(survey, configured);
+  let changes = accept === undefined ? [] : changesOf(await survey.take(), configured);
   if (accept !== digestOf(changes)) {
-    // Another caller's stored catalog may be older than the pins, and would show an accepted change in reverse.
-    const others = survey.bindingsOf(configured).filter((other) => other.key !== binding.key);
-    const [error] = await Promise.all([
-      readTools(services, binding),
-      catalogs.refresh(others.filter((other) => catalogs.changes(other).length > 0)),
-    ]);
-    changes = await changesOf(survey, configured);
+    const error = await readTools(services, binding);
+    changes = changesOf(await survey.take(configured), configured);
     // A server that cannot be reached must not be reported as having no changes. Others may still have reached it.
     if (error && changes.length <= catalogs.changes(binding).length)
       throw new UserError(`The server did not list its tools, so they cannot be reviewed. ${error.message}`);

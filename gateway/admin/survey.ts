@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ConfiguredServer } from '../../config/load.ts';
 import type { Pool, ServerBinding } from '../../connectors/pool.ts';
+import { Cancellation } from '../../protocol/cancellation.ts';
+import { waitAtMost } from '../../system/waiting.ts';
 import type { CallerContext, CallerContexts } from '../catalog/caller-contexts.ts';
 import type { Catalogs } from '../catalog/catalogs.ts';
+import { ReplicaGone, type ReplicaRpc } from '../replicas/replica-rpc.ts';
 import type { Replicas } from '../replicas/replicas.ts';
 
 /** One open connection to a server. */
@@ -42,12 +45,20 @@ export interface SurveyServices {
   pool: Pool;
   catalogs: Catalogs;
   replicas: Replicas;
+  replicaRpc: ReplicaRpc;
 }
 
-/** Replicas have no list of each other, so the one that asks waits this long for whoever answers. */
-const ANSWER_WAIT_MS = 150;
-/** An answer that came too late for one request still serves the next. */
-const ANSWER_LIFETIME_MS = 2500;
+/** An entry, as every replica knows it. */
+type EntryName = Pick<LiveConnection, 'server' | 'projectFile'>;
+
+/** Replicas have no list of each other, so one that needs the list asks all, and waits this long for their answers. */
+const ROLL_CALL_WAIT_MS = 150;
+const ROLL_CALL_INTERVAL_MS = 5000;
+
+/** A replica that takes longer is left out, so that status still works while the database is unreachable. */
+const ANSWER_TIMEOUT_MS = 1000;
+/** Reading tools again starts servers. */
+const REREAD_TIMEOUT_MS = 20_000;
 
 /** Replicas may keep the global file in different folders, so only a project's file is named. */
 function projectFileOf({ project, written }: ConfiguredServer): string | null {
@@ -68,23 +79,27 @@ function distinct(changes: SeenChange[]): SeenChange[] {
 
 /** Finds the open connections and the changed tools of every caller, in every workspace and on every replica. */
 export class Survey {
-  readonly #answers = new Map<string, { findings: Findings; at: number }>();
-  #asking: Promise<void> | undefined;
+  readonly #peers = new Set<string>();
+  #rollCall: { at: number; done: Promise<void> } | undefined;
 
   constructor(private readonly services: SurveyServices) {
-    const { replicas } = services;
-    replicas.on('survey', (_nothing, from) => replicas.sendBestEffort('survey-answer', this.#own(), from));
-    replicas.on('survey-answer', ({ connections, changes }: Findings, replica) => {
-      const findings = { connections: connections.map((connection) => ({ ...connection, replica })), changes };
-      this.#answers.set(replica, { findings, at: Date.now() });
+    const { replicas, replicaRpc } = services;
+    replicas.on('roll-call', (_nothing, from) => {
+      this.#peers.add(from);
+      replicas.sendBestEffort('present', null, from);
     });
+    replicas.on('present', (_nothing, from) => this.#peers.add(from));
+    replicaRpc.serve('survey', (reread: EntryName | null) => this.#own(reread));
   }
 
-  async take(): Promise<Findings> {
-    await this.#askOthers();
-    for (const [replica, { at }] of this.#answers)
-      if (Date.now() - at > ANSWER_LIFETIME_MS) this.#answers.delete(replica);
-    const all = [this.#own(), ...Array.from(this.#answers.values(), ({ findings }) => findings)];
+  /**
+   * With `reread`, every catalog of that entry that has a change is read again first. A stored catalog may be out of
+   * date, and would show a change that is gone, or an accepted one in reverse.
+   */
+  async take(reread?: ConfiguredServer): Promise<Findings> {
+    const entry = reread ? { server: reread.written.name, projectFile: projectFileOf(reread) } : null;
+    const peers = await this.#findPeers();
+    const all = await Promise.all([this.#own(entry), ...peers.map((peer) => this.#ask(peer, entry))]);
     return {
       connections: all.flatMap(({ connections }) => connections),
       changes: distinct(all.flatMap(({ changes }) => changes)),
@@ -107,19 +122,29 @@ export class Survey {
     return (server, tool) => withheld.has(`${server} ${tool}`);
   }
 
-  /** Every caller's binding of this entry on this replica. */
-  bindingsOf(configured: ConfiguredServer): ServerBinding[] {
-    const projectFile = projectFileOf(configured);
-    return this.#bindings()
-      .filter((one) => one.binding.server.name === configured.written.name && one.projectFile === projectFile)
-      .map(({ binding }) => binding);
+  async #findPeers(): Promise<string[]> {
+    const { replicas } = this.services;
+    if (!replicas.id) return [];
+    if (!this.#rollCall || Date.now() - this.#rollCall.at > ROLL_CALL_INTERVAL_MS) {
+      const done = replicas.send('roll-call', null).then(
+        () => sleep(ROLL_CALL_WAIT_MS),
+        () => {},
+      );
+      this.#rollCall = { at: Date.now(), done: waitAtMost(ANSWER_TIMEOUT_MS, done) };
+    }
+    await this.#rollCall.done;
+    return [...this.#peers];
   }
 
-  #askOthers(): Promise<void> | undefined {
-    const { replicas } = this.services;
-    if (!replicas.id || this.#asking) return this.#asking;
-    replicas.sendBestEffort('survey', null);
-    return (this.#asking = sleep(ANSWER_WAIT_MS).finally(() => (this.#asking = undefined)));
+  async #ask(replica: string, reread: EntryName | null): Promise<Findings> {
+    const cancellation = new Cancellation();
+    const answer = this.services.replicaRpc
+      .request<Findings>(replica, 'survey', reread, { cancellation, notify: () => {} })
+      .catch((error: unknown) => void (error instanceof ReplicaGone && this.#peers.delete(replica)));
+    const findings = await waitAtMost(reread ? REREAD_TIMEOUT_MS : ANSWER_TIMEOUT_MS, answer);
+    if (findings) return { ...findings, connections: findings.connections.map((one) => ({ ...one, replica })) };
+    cancellation.cancel();
+    return { connections: [], changes: [] };
   }
 
   #bindings(): { binding: ServerBinding; projectFile: string | null; caller: CallerContext['caller'] }[] {
@@ -132,8 +157,16 @@ export class Survey {
     return [...new Map(all.map((one) => [one.binding.key, one])).values()];
   }
 
-  #own(): Findings {
+  async #own(reread: EntryName | null): Promise<Findings> {
     const { pool, catalogs } = this.services;
+    if (reread) {
+      const bindings = this.#bindings()
+        .filter(
+          ({ binding, projectFile }) => binding.server.name === reread.server && projectFile === reread.projectFile,
+        )
+        .map(({ binding }) => binding);
+      await catalogs.refresh(bindings.filter((binding) => catalogs.changes(binding).length > 0));
+    }
     const [connections, changes]: [LiveConnection[], SeenChange[]] = [[], []];
     for (const { binding, projectFile, caller } of this.#bindings()) {
       const { name: server, identity } = binding.server;

@@ -395,7 +395,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       packageUpkeep,
       upgrades: new Upgrades(packageServices),
       registries,
-      survey: new Survey({ callerContexts, pool, catalogs, replicas }),
+      survey: new Survey({ callerContexts, pool, catalogs, replicas, replicaRpc }),
       usage: new Usage(auditTable),
       health: new Health(store, audit, vault),
       telemetry,
