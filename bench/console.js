@@ -36,7 +36,7 @@ const STEPS = {
     from: 'policy',
     prepare: (page) => page.getByLabel('Draft policy').fill(policyFor('reject')),
     click: '.button.primary',
-    until: () => ({ selector: '.panel-foot[role=status]', text: 'It replayed' }),
+    until: () => ({ selector: '.panel-foot[role=status]', text: 'It compared' }),
   },
 };
 

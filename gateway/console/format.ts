@@ -63,6 +63,35 @@ export function indented(json: string): string {
   });
 }
 
+export interface JsonPart {
+  text: string;
+  /** The part is a string with several lines, without its quotes. */
+  isLines: boolean;
+}
+
+const UNESCAPED: Partial<Record<string, string>> = { '\\n': '\n', '\\t': '\t', '\\"': '"', '\\\\': '\\' };
+
+/** Indented JSON, in which each value with several lines is a part of its own. Invisible characters stay escaped. */
+export function jsonParts(json: string): JsonPart[] {
+  const text = indented(json);
+  const parts: JsonPart[] = [];
+  let from = 0;
+  for (const { 0: token, index } of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"/g)) {
+    const end = index + token.length;
+    if (!token.includes('\\n') || text[end] === ':') continue;
+    const lines = token.slice(1, -1).replace(/\\./g, (escape) => UNESCAPED[escape] ?? escape);
+    if (!lines.includes('\n')) continue;
+    parts.push({ text: text.slice(from, index), isLines: false }, { text: lines, isLines: true });
+    from = end + (/^,?\n?/.exec(text.slice(end, end + 2))?.[0].length ?? 0);
+  }
+  return [...parts, { text: text.slice(from), isLines: false }];
+}
+
+/** A command as one line, in which no word can look like two. */
+export function commandLine(words: readonly string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word))).join(' ');
+}
+
 /** Control and formatting characters, apart from tabs, line feeds and the joiners that scripts and emoji need. */
 const HIDDEN = /(?![\t\n\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u{e0000}-\u{e01ef}]/gu;
 

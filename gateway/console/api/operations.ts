@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import type { Operations } from '../../admin/api-types.ts';
 import { sendSignedIn } from '../state/session.ts';
+import { chosenWorkspace } from '../state/workspace.ts';
 import { ROUTES } from './routes.ts';
 
 export type OperationName = keyof typeof ROUTES;
@@ -23,7 +24,7 @@ export function run<Of extends OperationName>(
   return sendSignedIn({
     method,
     path,
-    query: { ...(isRead && input), team },
+    query: { ...(isRead && input), team, workspace: chosenWorkspace.value },
     body: isRead ? undefined : input,
     signal,
   });

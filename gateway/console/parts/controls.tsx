@@ -6,21 +6,43 @@ interface ButtonProps {
   kind?: 'primary' | 'danger';
   /** A busy button keeps the focus, which a disabled button would lose. */
   isBusy?: boolean;
+  /** The id of a text that explains it. */
+  describedBy?: string;
   /** Without it, the button submits its form. */
   onClick?: () => void;
   children: ComponentChildren;
 }
 
-export function Button({ kind, isBusy, onClick, children }: ButtonProps): VNode {
+export function Button({ kind, isBusy, describedBy, onClick, children }: ButtonProps): VNode {
   return (
     <button
       type={onClick ? 'button' : 'submit'}
       class={`button ${kind ?? ''}`}
       aria-disabled={isBusy}
+      aria-describedby={describedBy}
       onClick={onClick}
     >
       {children}
     </button>
+  );
+}
+
+interface SwitchProps {
+  label: string;
+  isOn: boolean;
+  onChange: (isOn: boolean) => void;
+}
+
+export function Switch({ label, isOn, onChange }: SwitchProps): VNode {
+  return (
+    <button
+      type="button"
+      class="switch"
+      role="switch"
+      aria-label={label}
+      aria-checked={isOn}
+      onClick={() => onChange(!isOn)}
+    />
   );
 }
 

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { ApiError } from '../api/request.ts';
+import { formatTime } from '../format.ts';
 import type { Polled } from '../state/polling.ts';
 import { href } from '../state/route.ts';
 import type { Tone } from './badge.tsx';
@@ -12,10 +13,18 @@ export function Notice({ tone, children }: { tone: Tone; children: ComponentChil
   );
 }
 
-/** The gateway's messages put commands between backticks. */
+const ISO_TIME = /\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z/g;
+
+function withLocalTimes(text: string): string {
+  return text.replace(ISO_TIME, (time) => (Number.isNaN(Date.parse(time)) ? time : formatTime(time)));
+}
+
+/** The gateway's messages put commands between backticks, and give times in UTC. */
 export function Message({ text }: { text: string }): VNode {
   const parts = text.split(/`([^`\n]+)`/);
-  return <span class="message">{parts.map((part, at) => (at % 2 === 1 ? <code>{part}</code> : part))}</span>;
+  return (
+    <span class="message">{parts.map((part, at) => (at % 2 === 1 ? <code>{part}</code> : withLocalTimes(part)))}</span>
+  );
 }
 
 export function NeedsApproval({ id }: { id: string }): VNode {

@@ -7,6 +7,7 @@ import { Activity } from '../views/activity/activity.tsx';
 import { Approvals } from '../views/approvals/approvals.tsx';
 import { Colony } from '../views/colony/colony.tsx';
 import { Community } from '../views/community/community.tsx';
+import { Members } from '../views/members/members.tsx';
 import { SignIns } from '../views/own-sign-ins/sign-ins.tsx';
 import { Policy } from '../views/policy/policy.tsx';
 import { Servers } from '../views/servers/servers.tsx';
@@ -28,6 +29,7 @@ export function sectionsFor({ operator }: Person, { colonies, hasCommunity, hasS
     { name: 'activity', title: 'Activity', View: Activity },
     operator && { name: 'tools', title: 'Tools', View: Tools },
     operator && { name: 'policy', title: 'Policy', View: Policy },
+    operator && { name: 'members', title: 'Members', View: Members },
     colonies.length > 0 && { name: 'colony', title: 'Colony', View: Colony },
     hasCommunity && { name: 'community', title: 'Community', View: Community },
     hasSignIns && { name: 'sign-ins', title: 'Sign-ins', View: SignIns },

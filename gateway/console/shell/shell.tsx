@@ -3,11 +3,13 @@ import { useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
 import { isReachable } from '../api/request.ts';
 import { Empty, Page } from '../parts/layout.tsx';
 import { Failure, Loaded, Notice } from '../parts/notice.tsx';
-import { OverviewContext } from '../state/overview.ts';
-import { useOperation } from '../state/polling.ts';
+import { useAction } from '../state/action.ts';
+import { loadOverview, OverviewContext } from '../state/overview.ts';
+import { usePolling } from '../state/polling.ts';
 import { type PageRoute, useRoute } from '../state/route.ts';
-import { usePerson } from '../state/session.ts';
+import { signOut, usePerson } from '../state/session.ts';
 import { useShared } from '../state/shared.ts';
+import { chosenWorkspace } from '../state/workspace.ts';
 import { type Section, sectionsFor } from './sections.ts';
 import { Sidebar } from './sidebar.tsx';
 
@@ -44,7 +46,9 @@ function Content({ section, route }: { section: Section | undefined; route: Page
 export function Shell(): VNode {
   const person = usePerson();
   const route = useRoute();
-  const overview = useOperation('overview', {}, { intervalMs: 5000 });
+  const overview = usePolling(loadOverview, 'overview', 5000);
+  const workspace = useShared(chosenWorkspace);
+  const signingOut = useAction(signOut);
   const sections = overview.data ? sectionsFor(person, overview.data) : [];
   const section = route.parts.length === 0 ? sections[0] : sections.find(({ name }) => name === route.parts[0]);
 
@@ -58,13 +62,25 @@ export function Shell(): VNode {
     scrollTo(0, 0);
   }, [place]);
 
+  useLayoutEffect(() => {
+    if (signingOut.error) scrollTo(0, 0);
+  }, [signingOut.error]);
+
   return (
     <OverviewContext.Provider value={overview.data}>
       <div class="shell">
-        <Sidebar sections={sections} current={section} />
+        <Sidebar sections={sections} current={section} onSignOut={() => signingOut.start()} />
         <main ref={main} tabIndex={-1}>
+          {signingOut.error && (
+            <Notice tone="bad">
+              <strong>You are still signed in</strong>
+              Signing out failed. {signingOut.error.message} Try again before you leave this browser.
+            </Notice>
+          )}
           <UnreachableNotice />
-          <Loaded from={overview}>{() => <Content key={place} section={section} route={route} />}</Loaded>
+          <Loaded from={overview}>
+            {() => <Content key={`${place} ${workspace}`} section={section} route={route} />}
+          </Loaded>
         </main>
       </div>
     </OverviewContext.Provider>

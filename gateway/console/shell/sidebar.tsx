@@ -1,9 +1,8 @@
 import type { VNode } from 'preact';
 import { Icon } from '../parts/icon.tsx';
-import { useAction } from '../state/action.ts';
 import { useOperation } from '../state/polling.ts';
 import { href } from '../state/route.ts';
-import { signOut, usePerson } from '../state/session.ts';
+import { usePerson } from '../state/session.ts';
 import { Brand } from './brand.tsx';
 import type { Section } from './sections.ts';
 import { ThemeButton } from './theme-button.tsx';
@@ -22,9 +21,14 @@ function WaitingCount(): VNode {
   );
 }
 
-export function Sidebar({ sections, current }: { sections: Section[]; current: Section | undefined }): VNode {
+interface SidebarProps {
+  sections: Section[];
+  current: Section | undefined;
+  onSignOut: () => void;
+}
+
+export function Sidebar({ sections, current, onSignOut }: SidebarProps): VNode {
   const { user, teams, operator } = usePerson();
-  const signingOut = useAction(signOut);
   return (
     <header class="sidebar">
       <button type="button" class="button skip" onClick={() => document.querySelector('main')?.focus()}>
@@ -46,13 +50,7 @@ export function Sidebar({ sections, current }: { sections: Section[]; current: S
           <span>{[operator ? 'Operator' : 'Member', ...teams].join(' · ')}</span>
         </div>
         <ThemeButton />
-        <button
-          type="button"
-          class="icon-button"
-          aria-label="Sign out"
-          title="Sign out"
-          onClick={() => signingOut.start()}
-        >
+        <button type="button" class="icon-button" aria-label="Sign out" title="Sign out" onClick={onSignOut}>
           <Icon name="leave" />
         </button>
       </div>

@@ -3,13 +3,15 @@ import { useLayoutEffect } from 'preact/hooks';
 import { Button, Form } from '../parts/controls.tsx';
 import { Failure, Message, Notice } from '../parts/notice.tsx';
 import { useAction } from '../state/action.ts';
-import { leaveForProvider, signIn } from '../state/session.ts';
+import { useRoute } from '../state/route.ts';
+import { keepPlace, leaveForProvider, signIn } from '../state/session.ts';
 import { Brand } from './brand.tsx';
 
 export function SignIn({ oidc, problem }: { oidc: boolean | undefined; problem: string | undefined }): VNode {
   const attempt = useAction((_signal, token: string) => signIn({ token }));
   const provider = useAction(leaveForProvider);
   useLayoutEffect(() => void (document.title = 'Sign in · Gateway'), []);
+  useLayoutEffect(keepPlace, [useRoute()]);
   return (
     <main class="sign-in">
       <Brand />

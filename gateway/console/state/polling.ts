@@ -1,7 +1,8 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type OperationInput, type OperationName, type OperationOutput, run } from '../api/operations.ts';
 import { isReachable } from '../api/request.ts';
-import { Shared } from './shared.ts';
+import { Shared, useShared } from './shared.ts';
+import { chosenWorkspace } from './workspace.ts';
 
 export interface Polled<Data> {
   /** The last response. It stays while the next is loading, and if that one fails. */
@@ -34,7 +35,7 @@ export function usePolling<Data>(
   input: unknown,
   intervalMs: PollInterval<Data>,
 ): Polled<Data> {
-  const key = JSON.stringify(input);
+  const key = JSON.stringify([input, useShared(chosenWorkspace)]);
   const [state, setState] = useState<{ key?: string; data?: Data; error?: Error }>({});
   const latest = useRef({ load, pace: intervalMs });
   latest.current = { load, pace: intervalMs };

@@ -30,6 +30,10 @@ const PROVIDER_PATH = '/console/oidc';
 /** Names in `localStorage`, which all tabs of this origin share. */
 const STORED_KEY = 'gateway-session';
 const STORED_PENDING_SIGN_IN = 'gateway-provider-trip';
+const STORED_PLACE = 'gateway-wanted-place';
+
+/** How long a person may take to get a sign-in link, and still arrive at the place that they asked for. */
+const PLACE_LIFETIME_MS = 10 * 60_000;
 
 /** Absent until the gateway has been asked. */
 export const session = new Shared<Session | undefined>(undefined);
@@ -42,7 +46,19 @@ function storedKey(): string {
   return localStorage.getItem(STORED_KEY) ?? '';
 }
 
+/** The link from `gateway console` names no place and opens in another tab, so the sign-in page leaves its own here. */
+export function keepPlace(): void {
+  if (location.hash.startsWith('#/'))
+    localStorage.setItem(STORED_PLACE, JSON.stringify({ hash: location.hash, until: Date.now() + PLACE_LIFETIME_MS }));
+}
+
+function keptPlace(): string {
+  const kept = JSON.parse(localStorage.getItem(STORED_PLACE) ?? 'null') as { hash: string; until: number } | null;
+  return kept && kept.until > Date.now() ? kept.hash : '';
+}
+
 function enter(person: Person): void {
+  localStorage.removeItem(STORED_PLACE);
   if (person.key !== session.value?.person?.key) session.set({ person });
 }
 
@@ -86,6 +102,9 @@ export async function leaveForProvider(): Promise<void> {
 export async function signOut(): Promise<void> {
   await send({ method: 'DELETE', path: PATH }, storedKey());
   localStorage.removeItem(STORED_KEY);
+  sessionStorage.clear();
+  replaceAddress('/console');
+  session.set({});
   await readSession();
 }
 
@@ -107,7 +126,7 @@ export async function sendSignedIn<Answer>(request: ApiRequest): Promise<Answer>
 function redeemLink(): boolean {
   const link = /^#link=(.+)/.exec(location.hash)?.[1];
   if (link === undefined) return false;
-  replaceAddress(location.pathname + location.search);
+  replaceAddress(location.pathname + location.search + keptPlace());
   void signIn({ link });
   return true;
 }

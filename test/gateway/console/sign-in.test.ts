@@ -50,8 +50,8 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     const { url } = await box.json(['console']);
     const tab = await page.context().newPage();
     await tab.goto(url);
-    await tab.getByRole('link', { name: 'a', exact: true }).waitFor();
-    expect([tab.url(), await tab.evaluate(() => document.cookie)]).toEqual([url.replace(/#.*/, ''), '']);
+    await page.shows('"text": "hello"', tab.getByRole('main'));
+    expect([tab.url(), await tab.evaluate(() => document.cookie)]).toEqual([refusal.url, '']);
 
     await page.evaluate(() => dispatchEvent(new Event('focus')));
     await page.shows('"text": "hello"');
@@ -64,6 +64,9 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.shows('Approved by');
     expect(textOf(await editor.call('mcp__a__echo', { text: 'hello' }))).toBe('hello');
 
+    await page.route('**/console/session', (route) => route.abort(), { times: 1 });
+    await page.press('Sign out');
+    await page.shows('You are still signed in');
     await page.press('Sign out');
     await page.shows('paste your token');
     await page.goto(url);
@@ -72,7 +75,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
 
   test('a token signs in, but only until it is revoked', async () => {
     const [member, page] = await Promise.all([team.member('member-2', 'web'), newPage()]);
-    await page.goto(`${origin}/console`);
+    await page.goto(`${origin}/console#/approvals?only=rejected`);
     await page.getByLabel('token').fill(team.editors.token);
     await page.press('Sign in');
     await page.shows('This token can only call tools');
@@ -80,7 +83,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.getByLabel('token').fill(member.token);
     await page.keyboard.press('Enter');
     await page.shows('Nothing is waiting');
-    expect(page.url()).toBe(`${origin}/console`);
+    expect(page.url()).toBe(`${origin}/console#/approvals?only=rejected`);
     await api(team.operator, '/api/tokens/revoke', { id: member.id });
     await page.shows('paste your token');
   });
@@ -129,12 +132,26 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.shows('Connections', tab.getByRole('main'));
   });
 
-  test('an operator authorizes a shared server', async () => {
+  test('an operator cancels one sign-in to a shared server, and finishes another after leaving its page', async () => {
     const page = await openConsole(team.operator, 'servers/wiki');
     await page.shows('Needs sign-in');
     await page.press('Authorize');
     await page.shows('Paste its address');
     await expectAccessible(page);
+    const link = () => page.getByRole('link', { name: 'Open the sign-in page' }).getAttribute('href');
+    const cancelled = await link();
+    await page.press('Cancel');
+    await page.shows('until someone signs in');
+    expect(await page.getByRole('alert').count()).toBe(0);
+    await expect(fetch(cancelled)).rejects.toThrow('fetch failed');
+
+    await page.press('Authorize');
+    const kept = await link();
+    await page.follow('Tools');
+    await page.shows('have not listed their tools');
+    await page.reload();
+    await page.go('servers/wiki');
+    expect(await link()).toBe(kept);
     await page.follow('Open the sign-in page');
     await page.shows(/The gateway is signed in[^]*2 tools/);
   });

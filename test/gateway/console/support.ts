@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import axe from 'axe-core';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { launchChromium } from '../../support/chromium.js';
@@ -32,6 +33,8 @@ export async function newPage(options) {
     faults,
     press: (name) => page.getByRole('button', { name, exact: true }).click(),
     follow: (name) => page.getByRole('link', { name }).first().click(),
+    go: (place) => page.evaluate((hash) => (location.hash = hash), `#/${place}`),
+    panel: (name) => page.getByRole('region', { name, exact: true }),
     /** Waits for a text. A miss says what the page has instead. */
     shows: (text, within = page.getByRole('main')) => expect.poll(() => within.innerText()).toMatch(text),
   });
@@ -49,7 +52,24 @@ export async function openConsole({ url, token }, place = '', options) {
   return page;
 }
 
-/** In both themes, and with nothing wider than the window. */
+const SIZES = { desktop: { width: 1280, height: 720 }, phone: { width: 360, height: 740 } };
+let screenshots = 0;
+
+/** With CONSOLE_SCREENSHOTS set to a folder, it also saves the page there at each width, for a person to look at. */
+async function expectFitting(page) {
+  const before = page.viewportSize();
+  const name = `${process.pid}-${++screenshots}-${(await page.title()).replace(/\W+/g, '-')}`;
+  for (const [device, size] of Object.entries(SIZES)) {
+    await page.setViewportSize(size);
+    const overflow = await page.evaluate(() => document.documentElement.scrollWidth - innerWidth);
+    expect(overflow, `${page.url()} on a ${device}`).toBeLessThanOrEqual(0);
+    const folder = process.env.CONSOLE_SCREENSHOTS;
+    if (folder) await page.screenshot({ path: join(folder, `${name}-${device}.png`), fullPage: true });
+  }
+  await page.setViewportSize(before);
+}
+
+/** In both themes, and with nothing wider than a desktop's or a phone's window. */
 export async function expectAccessible(page) {
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
   // Only colours differ between the themes.
@@ -62,5 +82,5 @@ export async function expectAccessible(page) {
     );
     expect(faults, `${page.url()} in ${colorScheme}`).toEqual([]);
   }
-  expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBeLessThanOrEqual(0);
+  await expectFitting(page);
 }

@@ -42,7 +42,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
 
   test('servers change state, and config problems appear, with no reload', async () => {
     const page = await openConsole(team.operator);
-    const row = page.getByRole('row', { name: /^files/ });
+    const row = page.panel('All servers').getByRole('row', { name: /^files/ });
     await editor.call('mcp__files__echo', { text: 'one' });
     await page.shows('Connected', row);
     await editor.call('mcp__files__crash', { stderr: 'The disk is full.' });

@@ -2,21 +2,32 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { counted } from '../../format.ts';
 import { Dot } from '../../parts/badge.tsx';
-import { Button, Pager } from '../../parts/controls.tsx';
+import { Button, Pager, Select } from '../../parts/controls.tsx';
 import { Empty, Page } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/notice.tsx';
 import { usePages } from '../../state/pages.ts';
 import { href, type PageRoute } from '../../state/route.ts';
 import { usePerson } from '../../state/session.ts';
+import { AdminTable } from './admin-table.tsx';
 import { CallTable, type RowKey } from './call-table.tsx';
-import { isSearching, useFeed } from './feed.ts';
+import { type Filter, isSearching, useFeed } from './feed.ts';
 import { Filters, useFilter } from './filters.tsx';
 
-function NoCalls({ isFiltered }: { isFiltered: boolean }): VNode {
-  return isFiltered ? (
-    <Empty title="No call matches">
-      <a href={href(['activity'])}>Clear the filters</a>, or wait: a new call that matches appears by itself.
-    </Empty>
+const LOGS = [
+  { value: undefined, label: 'Calls' },
+  { value: 'admin', label: 'Administration' },
+];
+
+function NoRows({ filter: { of, ...rest } }: { filter: Filter }): VNode {
+  if (Object.values(rest).some(Boolean)) {
+    return (
+      <Empty title={of ? 'No action matches' : 'No call matches'}>
+        <a href={href(['activity'], { of })}>Clear the filters</a>, or wait: a new one that matches appears by itself.
+      </Empty>
+    );
+  }
+  return of ? (
+    <Empty title="Nothing is recorded yet">Tokens, secrets, approvals and changes of the config appear here.</Empty>
   ) : (
     <Empty title="No calls yet">
       Use a tool from an editor that is connected to the gateway, and the call appears here.
@@ -39,24 +50,41 @@ export function Activity({ query }: PageRoute): VNode {
     setHeld(!isPaused);
     setOpened(undefined);
   };
-  const actions = pages.cursor === undefined && (
+  const actions = (
     <>
-      <Dot look={isPaused ? ['Paused', 'plain'] : ['Live', 'good']} />
-      <Button onClick={toggle}>{isPaused ? 'Resume' : 'Pause'}</Button>
+      {pages.cursor === undefined && (
+        <>
+          <Dot look={isPaused ? ['Paused', 'plain'] : ['Live', 'good']} />
+          <Button onClick={toggle}>{isPaused ? 'Resume' : 'Pause'}</Button>
+        </>
+      )}
+      {operator && (
+        <Select
+          label="Log"
+          value={filter.of}
+          choices={LOGS}
+          onChange={(of) => location.assign(href(['activity'], { of }))}
+        />
+      )}
     </>
   );
+  const isAdmin = filter.of === 'admin';
+  const about = isAdmin ? 'Who changed what' : operator ? 'Every call' : 'Your calls';
+  // The rows of one log stay on the page until those of the other have loaded.
+  const hasAdminRows = feed.data?.rows[0]?.kind === 'admin';
+  const LogTable = hasAdminRows ? AdminTable : CallTable;
   return (
-    <Page title="Activity" about={`${operator ? 'Every call' : 'Your calls'}, newest first.`} actions={actions}>
+    <Page title="Activity" about={`${about}, newest first.`} actions={actions}>
       <div class="panel" aria-busy={!feed.isCurrent || isSearching(feed.data)}>
-        <Filters query={query} />
+        <Filters query={query} isAdmin={isAdmin} />
         <Loaded from={feed}>
           {(page) =>
             page.rows.length + page.underWay.length === 0 && !page.hasMore && !pages.previous ? (
-              <NoCalls isFiltered={Object.values(filter).some(Boolean)} />
+              <NoRows filter={filter} />
             ) : (
               <>
                 {page.rows.length + page.underWay.length > 0 && (
-                  <CallTable
+                  <LogTable
                     rows={[...page.underWay, ...page.rows]}
                     open={open}
                     onOpen={(id) => setOpened({ listKey, id })}
@@ -67,8 +95,8 @@ export function Activity({ query }: PageRoute): VNode {
                   next={page.hasMore && !isSearching(page) && (() => pages.next(page.oldest))}
                 >
                   {isSearching(page)
-                    ? 'Searching older calls…'
-                    : counted(page.rows.length + page.underWay.length, 'call')}
+                    ? 'Searching older rows…'
+                    : counted(page.rows.length + page.underWay.length, hasAdminRows ? 'action' : 'call')}
                 </Pager>
               </>
             )

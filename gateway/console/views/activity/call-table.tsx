@@ -6,7 +6,7 @@ import { DECISIONS, ruleText } from '../../parts/decisions.ts';
 import { Icon } from '../../parts/icon.tsx';
 import { Facts } from '../../parts/layout.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
-import { Block } from '../../parts/text.tsx';
+import { JsonBlock } from '../../parts/text.tsx';
 import { ToolName } from '../tools/tool-name.tsx';
 
 export const OUTCOMES: Record<AuditOutcome, StatusLabel> = {
@@ -20,11 +20,17 @@ export const OUTCOMES: Record<AuditOutcome, StatusLabel> = {
 
 const IN_FLIGHT: StatusLabel = ['Under way', 'busy'];
 
-type Row = AuditRow | UnderWayRow;
+export type Row = AuditRow | UnderWayRow;
 export type RowKey = number | string;
 
-function keyOf(row: Row): RowKey {
+export function keyOf(row: Row): RowKey {
   return row.id === null ? row.key : row.id;
+}
+
+function decisionText({ decision, approver, rejectedBy }: Row): string {
+  if (rejectedBy) return `Rejected by ${rejectedBy}`;
+  if (approver) return `Approved by ${approver}`;
+  return decision ? DECISIONS[decision][0] : NONE;
 }
 
 function CallDetails({ row }: { row: Row }): VNode {
@@ -42,6 +48,7 @@ function CallDetails({ row }: { row: Row }): VNode {
           Decision: decision && DECISIONS[decision][0],
           Rule: rule && ruleText(rule),
           'Approved by': approver,
+          'Rejected by': row.rejectedBy,
           Code: code && <code>{code}</code>,
         }}
       />
@@ -49,19 +56,19 @@ function CallDetails({ row }: { row: Row }): VNode {
         <span class="label">
           Arguments{hidden.length > 0 && `, with ${counted(hidden.length, 'value')} redacted or cut`}
         </span>
-        <Block label="Arguments" text={JSON.stringify(row.arguments, null, 2)} />
+        <JsonBlock label="Arguments" json={JSON.stringify(row.arguments)} />
       </div>
     </div>
   );
 }
 
-interface Props {
+export interface LogTableProps {
   rows: Row[];
   open: RowKey | undefined;
   onOpen: (id: RowKey | undefined) => void;
 }
 
-export function CallTable({ rows, open, onOpen }: Props): VNode {
+export function CallTable({ rows, open, onOpen }: LogTableProps): VNode {
   const columns: Column<Row>[] = [
     { title: 'Time', width: '7.5rem', class: 'time muted', cell: ({ time }) => formatTime(time) },
     {
@@ -82,9 +89,9 @@ export function CallTable({ rows, open, onOpen }: Props): VNode {
     { title: 'Client', width: '9rem', class: 'widest muted', cell: ({ client }) => client ?? NONE },
     {
       title: 'Decision',
-      width: '6rem',
+      width: '11rem',
       class: 'widest muted',
-      cell: ({ decision }) => (decision ? DECISIONS[decision][0] : NONE),
+      cell: decisionText,
     },
     {
       title: 'Outcome',

@@ -8,23 +8,28 @@ import { usePerson } from '../../state/session.ts';
 import { OUTCOMES } from './call-table.tsx';
 import type { Filter } from './feed.ts';
 
-export function useFilter({ text, user, server, decision, outcome }: PageRoute['query']): Filter {
+const ANSWERS = { approved: ['Approved by a person'], rejected: ['Rejected by a person'] } as const;
+
+export function useFilter({ of, text, user, server, decision, outcome }: PageRoute['query']): Filter {
+  const { operator } = usePerson();
   return {
+    of: operator && of === 'admin' ? of : undefined,
     text: useDebounced(text?.trim() || undefined),
     user: useDebounced(user?.trim() || undefined),
     server,
     decision: oneOf(DECISIONS, decision),
+    answer: oneOf(ANSWERS, decision),
     outcome: oneOf(OUTCOMES, outcome),
   };
 }
 
-export function Filters({ query }: Pick<PageRoute, 'query'>): VNode {
+export function Filters({ query, isAdmin }: Pick<PageRoute, 'query'> & { isAdmin: boolean }): VNode {
   const { operator } = usePerson();
   const servers = useOperation('status', {}, { intervalMs: 30_000 }).data?.servers.map(({ name }) => name) ?? [];
   const bind = (name: string) => ({ value: query[name], onChange: (value?: string) => setQuery({ [name]: value }) });
   return (
     <div class="toolbar">
-      <Search label="Filter by tool" {...bind('text')} />
+      <Search label={isAdmin ? 'Filter by action' : 'Filter by tool'} {...bind('text')} />
       {operator && (
         <input
           aria-label="User"
@@ -35,8 +40,18 @@ export function Filters({ query }: Pick<PageRoute, 'query'>): VNode {
         />
       )}
       <Select label="Server" choices={choicesOf('Any server', servers)} {...bind('server')} />
-      <Select label="Decision" choices={choicesOf('Any decision', DECISIONS)} {...bind('decision')} />
-      <Select label="Outcome" choices={choicesOf('Any outcome', OUTCOMES)} {...bind('outcome')} />
+      {!isAdmin && (
+        <Select
+          label="Decision"
+          choices={choicesOf('Any decision', { ...DECISIONS, ...ANSWERS })}
+          {...bind('decision')}
+        />
+      )}
+      <Select
+        label="Outcome"
+        choices={choicesOf('Any outcome', isAdmin ? { ok: OUTCOMES.ok, refused: OUTCOMES.refused } : OUTCOMES)}
+        {...bind('outcome')}
+      />
     </div>
   );
 }

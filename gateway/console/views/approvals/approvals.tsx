@@ -1,9 +1,11 @@
 import type { VNode } from 'preact';
+import { ApiError } from '../../api/request.ts';
 import { Button } from '../../parts/controls.tsx';
 import { Empty, Page } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/notice.tsx';
 import { refreshAll, useOperation } from '../../state/polling.ts';
 import { href, type PageRoute } from '../../state/route.ts';
+import { Answered } from './answered.tsx';
 import { ApprovalCard } from './approval-card.tsx';
 import { useInbox, withArgumentsOf } from './inbox.ts';
 import { Remembered } from './remembered.tsx';
@@ -34,6 +36,7 @@ function Inbox(): VNode {
           <Button onClick={clear}>Clear answered</Button>
         </div>
       )}
+      <Answered />
       <Remembered />
     </Page>
   );
@@ -42,9 +45,9 @@ function Inbox(): VNode {
 /** The page that the link in a refusal opens. */
 function OneApproval({ id }: { id: string }): VNode {
   const found = useOperation('approval', { id }, { intervalMs: Infinity });
-  const { data: latest, isCurrent } = useOperation('approval', { id, brief: true }, { intervalMs: 1000 });
-  // An expired approval still says that it is pending, so only the list shows that it is gone.
-  const isGone = useOperation('approvals', { brief: true }).data?.every((other) => other.id !== id) ?? false;
+  const { data: latest, isCurrent, error } = useOperation('approval', { id, brief: true }, { intervalMs: 1000 });
+  // A newer answer to the same call deletes this approval.
+  const isGone = error instanceof ApiError && error.status === 400;
   return (
     <Page title={`Approval ${id}`} parent={['Approvals', href(['approvals'])]}>
       <Loaded from={found}>

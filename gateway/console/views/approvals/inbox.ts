@@ -32,7 +32,8 @@ export function useInbox(): Polled<InboxEntry[]> & { clear: () => void } {
       known.current.set(id, { approval: withArgumentsOf(whole, brief), isGone: false });
     }
     for (const [id, { approval, isGone }] of known.current) {
-      if (isGone || waiting.has(id)) continue;
+      // One that is approved can still be used, be withdrawn or expire.
+      if (waiting.has(id) || (isGone && approval.state !== 'approved')) continue;
       const ended = await run('approval', { id, brief: true }, { signal }).catch(() => approval);
       known.current.set(id, { approval: withArgumentsOf(approval, ended), isGone: true });
     }

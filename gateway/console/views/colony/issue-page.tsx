@@ -37,14 +37,14 @@ function Findings({ diagnosis }: { diagnosis: Diagnosis }): VNode {
   );
 }
 
-function History({ history }: Pick<Diagnosis, 'history'>): VNode {
+function History({ history, issue }: Pick<Diagnosis, 'history' | 'issue'>): VNode {
   return (
     <Panel title="History">
       <ol class="list">
         {history.toReversed().map(({ to, actor, reason, at }, index) => (
           <li key={history.length - index}>
             <div class="row spread">
-              <Dot look={lookOf(to)} />
+              <Dot look={lookOf(to, index === 0 ? issue.closure_reason : null)} />
               <span class="muted">{`${actor} · ${formatTime(at)}`}</span>
             </div>
             <div class="muted">{reason}</div>
@@ -87,7 +87,7 @@ export function IssuePage(which: OperationInput<'colonyIssue'> & { number: strin
     <Page
       title={issue?.title ?? name}
       parent={['Colony', href(['colony', which.server])]}
-      badge={issue && <Badge look={lookOf(issue.state)} />}
+      badge={issue && <Badge look={lookOf(issue.state, issue.closure_reason)} />}
       about={issue && <ExternalLink to={issue.url}>{name}</ExternalLink>}
     >
       <Loaded from={found}>
@@ -101,7 +101,7 @@ export function IssuePage(which: OperationInput<'colonyIssue'> & { number: strin
             )}
             <Findings diagnosis={diagnosis} />
             <div class="halves">
-              <History history={diagnosis.history} />
+              <History history={diagnosis.history} issue={diagnosis.issue} />
               <Runs runs={diagnosis.runs} />
             </div>
           </>

@@ -25,7 +25,11 @@ function columnsFor(server: string): Column<Issue>[] {
       ),
     },
     { title: 'Issue', width: '12rem', class: 'wide muted', cell: ({ repo, number }) => `${repo}#${number}` },
-    { title: 'State', width: '10rem', cell: ({ state }) => <Dot look={lookOf(state)} /> },
+    {
+      title: 'State',
+      width: '10rem',
+      cell: ({ state, closure_reason }) => <Dot look={lookOf(state, closure_reason)} />,
+    },
     {
       title: 'Cost',
       width: '5.5rem',

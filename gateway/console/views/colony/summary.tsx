@@ -1,11 +1,13 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { OperationOutput } from '../../api/operations.ts';
-import { count, dollars } from '../../format.ts';
+import { count, counted, dollars } from '../../format.ts';
+import { Badge } from '../../parts/badge.tsx';
 import { Empty, Panel, Tiles } from '../../parts/layout.tsx';
 import { Notice } from '../../parts/notice.tsx';
 import { Ago } from '../../parts/time.tsx';
 import { href } from '../../state/route.ts';
 
+type Status = OperationOutput<'colonyStatus'>;
 type Counts = Record<string, number>;
 
 const sum = (counts: Counts): number => Object.values(counts).reduce((total, each) => total + each, 0);
@@ -25,8 +27,35 @@ function Bars({ counts, label }: { counts: Counts; label: (name: string) => Comp
   );
 }
 
-export function Summary({ server, status }: { server: string; status: OperationOutput<'colonyStatus'> }): VNode {
+function Unfiled({ filings }: { filings: Status['unfiled'] }): VNode {
+  return (
+    <Panel title="Filed, but not on GitHub">
+      <ul class="list">
+        {filings.map(({ repo, title, status, attempts, error, created_at }) => (
+          <li key={`${repo} ${created_at} ${title}`}>
+            <div class="row">
+              <strong>{title}</strong>
+              <Badge
+                look={
+                  status === 'failed' ? ['Refused', 'bad'] : error ? ['Retrying', 'warning'] : ['To be sent', 'busy']
+                }
+              />
+            </div>
+            <div>{error}</div>
+            <div class="muted">
+              {repo} · filed <Ago at={created_at} /> ·{' '}
+              {status === 'failed' ? 'Correct it, and file it again.' : counted(attempts, 'attempt')}
+            </div>
+          </li>
+        ))}
+      </ul>
+    </Panel>
+  );
+}
+
+export function Summary({ server, status }: { server: string; status: Status }): VNode {
   const { workers, queue, active_issues: active, dead_letters: dead, github_writes: writes, cost } = status;
+  const refusedChanges = writes.failed - status.unfiled.filter((filing) => filing.status === 'failed').length;
   const seenAt = status.sprint_master_seen_at;
   return (
     <>
@@ -35,11 +64,12 @@ export function Summary({ server, status }: { server: string; status: OperationO
           No worker is running, so the queue does not move. Start them with <code>colony run</code>.
         </Notice>
       )}
-      {writes.failed > 0 && (
+      {refusedChanges > 0 && (
         <Notice tone="bad">
-          GitHub refused {count(writes.failed)} of Colony's changes. Each issue's page says why.
+          GitHub refused {count(refusedChanges)} of Colony's changes. Each issue's page says why.
         </Notice>
       )}
+      {status.unfiled.length > 0 && <Unfiled filings={status.unfiled} />}
       <Tiles
         of={[
           { label: 'Active issues', value: count(sum(active)) },

@@ -12,16 +12,18 @@ import { href, type PageRoute } from '../../state/route.ts';
 import { CreateColony } from './create-colony.tsx';
 import { PostPage, Posts } from './posts.tsx';
 import { VISIBILITIES } from './visibilities.ts';
+import { WaitingToJoin } from './waiting.tsx';
 
 // Each read here is a tool call, which goes through policy, audit and rate limits. So this view never polls.
 
 const ROLES = { moderator: 'You moderate it', member: 'You are a member', pending: 'You wait for approval' };
 
-function ColonyBadges({ colony: { community_type: type, role } }: { colony: Colony }): VNode {
+function ColonyBadges({ colony: { community_type: type, role, pending_count: waiting } }: { colony: Colony }): VNode {
   return (
     <>
       <Badge look={[VISIBILITIES[type].label, type === 'public' ? 'plain' : 'warning']} />
       {role && <Badge look={[ROLES[role], 'busy']} />}
+      {Boolean(waiting) && <Badge look={[`${waiting} waiting to join`, 'warning']} />}
     </>
   );
 }
@@ -89,9 +91,10 @@ function ColonyPage({ name }: { name: string }): VNode {
       about={colony && about(colony)}
     >
       <Loaded from={found}>
-        {({ description }) => (
+        {({ description, pending_count: waiting }) => (
           <>
             {description && <p class="readable">{description}</p>}
+            {Boolean(waiting) && <WaitingToJoin colony={name} />}
             <Posts colony={name} />
           </>
         )}

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
-import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import { community } from '../../api/community.ts';
 import { ApiError } from '../../api/request.ts';
 import { Button, Form } from '../../parts/controls.tsx';
+import { Field, Option } from '../../parts/field.tsx';
 import { Page } from '../../parts/layout.tsx';
 import { Failure } from '../../parts/notice.tsx';
 import { useAction } from '../../state/action.ts';
@@ -19,27 +20,18 @@ interface FieldProps {
   rows?: number;
 }
 
-function Field({ label, hint, draft: [value, set], problem, rows }: FieldProps): VNode {
-  const id = useId();
-  const shared = {
-    id,
-    value,
-    onInput: (event: Event) => set((event.currentTarget as HTMLInputElement).value),
-    'aria-invalid': problem !== undefined,
-    'aria-describedby': `${id}-hint`,
-  };
+function DraftField({ draft: [value, set], rows, ...field }: FieldProps): VNode {
+  const bound = { value, onInput: (event: Event) => set((event.currentTarget as HTMLInputElement).value) };
   return (
-    <div class="field">
-      <label for={id}>{label}</label>
-      {rows ? (
-        <textarea rows={rows} {...shared} />
-      ) : (
-        <input required autoComplete="off" autoCapitalize="off" {...shared} />
-      )}
-      <span id={`${id}-hint`} class={problem ? 'hint bad' : 'hint'}>
-        {problem ?? hint}
-      </span>
-    </div>
+    <Field {...field}>
+      {(control) =>
+        rows ? (
+          <textarea rows={rows} {...control} {...bound} />
+        ) : (
+          <input required autoComplete="off" autoCapitalize="off" {...control} {...bound} />
+        )
+      }
+    </Field>
   );
 }
 
@@ -73,27 +65,25 @@ export function CreateColony(): VNode {
     <Page title="New colony" parent={['Community', href(['community'])]} about="You become its moderator.">
       <div ref={panel} class="panel padded readable">
         <Form class="stack" onSubmit={() => create.start()}>
-          <Field
+          <DraftField
             label="Name"
             hint="3 to 50 lowercase letters, digits and hyphens. It never changes."
             {...bind('name')}
           />
-          <Field label="Display name" hint="The name that people see." {...bind('display_name')} />
-          <Field label="Description" hint="What it is for, if you like." rows={3} {...bind('description')} />
+          <DraftField label="Display name" hint="The name that people see." {...bind('display_name')} />
+          <DraftField label="Description" hint="What it is for, if you like." rows={3} {...bind('description')} />
           <fieldset class="field">
             <legend>Visibility</legend>
             {Object.entries(VISIBILITIES).map(([value, { label, meaning }]) => (
-              <label key={value} class="option">
-                <input
-                  type="radio"
-                  name="visibility"
-                  checked={value === visibility}
-                  onChange={() => setVisibility(value)}
-                />
-                <span>
-                  {label} <span class="hint">{meaning}</span>
-                </span>
-              </label>
+              <Option
+                key={value}
+                type="radio"
+                name="visibility"
+                label={label}
+                hint={meaning}
+                checked={value === visibility}
+                onChange={() => setVisibility(value)}
+              />
             ))}
           </fieldset>
           {problems.size === 0 && <Failure error={create.error} />}

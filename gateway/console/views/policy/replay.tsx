@@ -5,7 +5,7 @@ import { Badge, type StatusLabel } from '../../parts/badge.tsx';
 import { decisionLabel } from '../../parts/decisions.ts';
 import { Empty, Tiles } from '../../parts/layout.tsx';
 import { Problems } from '../../parts/problems.tsx';
-import { Block } from '../../parts/text.tsx';
+import { JsonBlock } from '../../parts/text.tsx';
 import { Ago } from '../../parts/time.tsx';
 import { ToolName } from '../tools/tool-name.tsx';
 
@@ -49,7 +49,7 @@ function ChangedCalls({ change }: { change: Change }): VNode {
         <p class="muted">
           The latest was by {user}, <Ago at={time} />:
         </p>
-        <Block label="Arguments" text={JSON.stringify(change.arguments, null, 2)} />
+        <JsonBlock label="Arguments" json={JSON.stringify(change.arguments)} />
       </details>
     </li>
   );

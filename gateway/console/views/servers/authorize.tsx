@@ -1,5 +1,4 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import type { Authorization, ServerStatus } from '../../../admin/api-types.ts';
 import { run } from '../../api/operations.ts';
 import { Button, Form } from '../../parts/controls.tsx';
@@ -9,6 +8,7 @@ import { ExternalLink } from '../../parts/text.tsx';
 import { Until } from '../../parts/time.tsx';
 import { useAction } from '../../state/action.ts';
 import { LogoutOutcome } from '../own-sign-ins/logout-outcome.tsx';
+import { usePendingSignIn } from './pending-sign-in.ts';
 
 function Paste({ id }: { id: string }): VNode {
   const paste = useAction((_signal, address: string) => run('pasteRedirect', { id, address }));
@@ -26,7 +26,8 @@ function Paste({ id }: { id: string }): VNode {
   );
 }
 
-function Pending({ authorization: { id, url, userCode, expiresAt, isOwn } }: { authorization: Authorization }): VNode {
+function Pending({ authorization, onCancel }: { authorization: Authorization; onCancel: () => void }): VNode {
+  const { id, url, userCode, expiresAt, isOwn } = authorization;
   return (
     <>
       <div class="row">
@@ -41,11 +42,12 @@ function Pending({ authorization: { id, url, userCode, expiresAt, isOwn } }: { a
               Enter the code <code>{userCode}</code> there.{' '}
             </>
           )}
-          Keep this page open meanwhile.
+          Waiting for you to sign in.
         </span>
-        <span class="muted">
+        <span class="muted grows">
           The link ends <Until at={expiresAt} />.
         </span>
+        <Button onClick={onCancel}>Cancel</Button>
       </div>
       {url && !userCode && !isOwn && <Paste id={id} />}
     </>
@@ -53,15 +55,13 @@ function Pending({ authorization: { id, url, userCode, expiresAt, isOwn } }: { a
 }
 
 export function Authorize({ server: { name: server, state } }: { server: ServerStatus }): VNode {
-  const [pending, setPending] = useState<Authorization | undefined>(undefined);
-  const signIn = useAction(async (signal, way: 'browser' | 'device') => {
-    const authorization = await run('authorize', { server, way });
-    setPending(authorization);
-    try {
-      while ((await run('awaitSignIn', { id: authorization.id }, { signal }))?.isPending);
-    } finally {
-      setPending(undefined);
-    }
+  const { pending, set: setPending, error } = usePendingSignIn(server);
+  const signIn = useAction(async (_signal, way: 'browser' | 'device') =>
+    setPending(await run('authorize', { server, way })),
+  );
+  const cancel = useAction(async (_signal, id: string) => {
+    await run('cancelSignIn', { id });
+    setPending(undefined);
   });
   const logout = useAction(() => run('logout', { server }));
   const isNeeded = state === 'needs-auth';
@@ -69,7 +69,7 @@ export function Authorize({ server: { name: server, state } }: { server: ServerS
     <Panel title="Sign-in">
       <div class="padded stack">
         {pending ? (
-          <Pending authorization={pending} />
+          <Pending authorization={pending} onCancel={() => cancel.start(pending.id)} />
         ) : (
           <div class="row">
             <span class="grows">
@@ -95,8 +95,8 @@ export function Authorize({ server: { name: server, state } }: { server: ServerS
             )}
           </div>
         )}
-        <Failure error={signIn.error ?? logout.error} />
-        {isNeeded && !pending && logout.result && <LogoutOutcome outcome={logout.result} />}
+        <Failure error={signIn.error ?? cancel.error ?? logout.error ?? error} />
+        {!pending && logout.result && isNeeded && <LogoutOutcome outcome={logout.result} />}
       </div>
     </Panel>
   );

@@ -1,6 +1,7 @@
 import { diffLines, diffWordsWithSpace } from 'diff';
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { jsonParts } from '../../format.ts';
 
 interface Piece {
   value: string;
@@ -32,7 +33,7 @@ function Lines({ kind, pieces }: { kind: 'same' | 'added' | 'removed'; pieces: P
   );
 }
 
-/** Lines that replace others are compared again by word, since a description is one long line. */
+/** Lines that replace others are compared again by word, since a paragraph is one long line. */
 function compare(before: string, after: string): VNode[] {
   const pieces: Piece[] = diffLines(before, after, DIFF_OPTIONS) ?? replacement(before, after);
   return pieces.flatMap((piece, at) => {
@@ -48,8 +49,13 @@ function compare(before: string, after: string): VNode[] {
   });
 }
 
+/** Each line of a long text gets a bar, so that it cannot pose as another part of the definition. */
 function textOf(definition: unknown): string {
-  return definition === null ? '' : `${JSON.stringify(definition, null, 2)}\n`;
+  if (definition === null) return '';
+  const parts = jsonParts(JSON.stringify(definition)).map(({ text, isLines }) =>
+    isLines ? `${`\n${text}`.replaceAll('\n', '\n    │ ')}\n` : text,
+  );
+  return `${parts.join('')}\n`;
 }
 
 export function Diff({ before, after }: { before: unknown; after: unknown }): VNode {

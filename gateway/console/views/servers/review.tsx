@@ -2,12 +2,11 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { run } from '../../api/operations.ts';
 import { counted } from '../../format.ts';
-import { Badge } from '../../parts/badge.tsx';
 import { Button } from '../../parts/controls.tsx';
 import { Panel } from '../../parts/layout.tsx';
 import { Failure } from '../../parts/notice.tsx';
 import { useAction } from '../../state/action.ts';
-import { Diff } from './diff.tsx';
+import { ToolChanges } from './tool-changes.tsx';
 
 const MAX_NAMES_SHOWN = 10;
 
@@ -26,15 +25,7 @@ export function Review({ server, tools }: { server: string; tools: string[] }): 
   return (
     <Panel title="Changed tools">
       <div ref={changes} class="padded stack" tabIndex={-1}>
-        {shown?.changes.map(({ tool, change, before, after }) => (
-          <div key={tool} class="stack close">
-            <div class="row">
-              <h3 class="mono">{tool}</h3>
-              <Badge look={change === 'new' ? ['New', 'busy'] : ['Changed', 'warning']} />
-            </div>
-            <Diff before={before} after={after} />
-          </div>
-        ))}
+        {shown && <ToolChanges of={shown.changes} />}
         <div class="row">
           <span class="grows">
             {shown ? (

@@ -5,8 +5,13 @@ import { choicesOf, Search, Select } from '../../parts/controls.tsx';
 import { Empty, Page, Panel, Tiles } from '../../parts/layout.tsx';
 import { Loaded, Message, Notice } from '../../parts/notice.tsx';
 import { Problems } from '../../parts/problems.tsx';
+import { WorkspaceSelect } from '../../parts/workspace-select.tsx';
 import { useOperation } from '../../state/polling.ts';
-import { type PageRoute, setQuery, useRoute } from '../../state/route.ts';
+import { href, type PageRoute, setQuery, useRoute } from '../../state/route.ts';
+import { Versions } from '../packages/versions.tsx';
+import { Registry } from '../registry/registry.tsx';
+import { Connections } from './connections.tsx';
+import { ADD_SERVER, VERSIONS } from './places.ts';
 import { ServerPage } from './server-page.tsx';
 import { ServerTable } from './server-table.tsx';
 import { needsAttention, STATES } from './states.ts';
@@ -39,7 +44,7 @@ function Summary({ servers, usage }: Props): VNode {
   );
 }
 
-function Connections({ servers, usage, query: { name, state } }: Props & Pick<PageRoute, 'query'>): VNode {
+function AllServers({ servers, usage, query: { name, state } }: Props & Pick<PageRoute, 'query'>): VNode {
   const shown = servers
     .filter((server) => server.name.toLowerCase().includes(name?.trim().toLowerCase() ?? ''))
     .filter((server) => (state === 'attention' ? needsAttention(server) : (state ?? server.state) === server.state));
@@ -50,7 +55,7 @@ function Connections({ servers, usage, query: { name, state } }: Props & Pick<Pa
     </>
   );
   return (
-    <Panel title="Connections" actions={filters}>
+    <Panel title="All servers" actions={filters}>
       {shown.length > 0 ? (
         <ServerTable servers={shown} usage={usage} />
       ) : (
@@ -64,10 +69,25 @@ function ServerList({ query }: Pick<PageRoute, 'query'>): VNode {
   const status = useOperation('status', {}, { intervalMs: 1000 });
   const usage = useUsage();
   const { version, workspace } = status.data ?? {};
+  const actions = (
+    <>
+      <WorkspaceSelect />
+      <a class="button" href={href(['servers', VERSIONS])}>
+        Versions
+      </a>
+      <a class="button primary" href={href(['servers', ADD_SERVER])}>
+        Add a server
+      </a>
+    </>
+  );
   return (
-    <Page title="Servers" about={version && `Gateway ${version}${workspace ? `, as seen from ${workspace}` : ''}`}>
+    <Page
+      title="Servers"
+      actions={actions}
+      about={version && `Gateway ${version}${workspace ? `, as seen from ${workspace}` : ''}`}
+    >
       <Loaded from={status}>
-        {({ servers, problems, store, vault, config }) => (
+        {({ servers, connections, problems, store, vault, config }) => (
           <>
             {[store.error, store.audit, vault.error].map(
               (text) =>
@@ -86,16 +106,17 @@ function ServerList({ query }: Pick<PageRoute, 'query'>): VNode {
             {servers.length > 0 ? (
               <>
                 <UsagePanel usage={usage} />
-                <Connections servers={servers} usage={usage.data} query={query} />
+                <AllServers servers={servers} usage={usage.data} query={query} />
               </>
             ) : (
               <div class="panel">
                 <Empty title="No servers yet">
-                  Bring in your editors' servers with <code>gateway import</code>, add one with <code>gateway add</code>
-                  , or edit <code>{config}</code>. They appear here as you save.
+                  <a href={href(['servers', ADD_SERVER])}>Find one in the registry</a>, bring in your editors' servers
+                  with <code>gateway import</code>, or edit <code>{config}</code>. They appear here as you save.
                 </Empty>
               </div>
             )}
+            {servers.length + connections.length > 0 && <Connections of={connections} />}
           </>
         )}
       </Loaded>
@@ -103,6 +124,8 @@ function ServerList({ query }: Pick<PageRoute, 'query'>): VNode {
   );
 }
 
-export function Servers({ parts: [name], query }: PageRoute): VNode {
+export function Servers({ parts: [name, id], query }: PageRoute): VNode {
+  if (name === ADD_SERVER) return <Registry id={id} query={query} />;
+  if (name === VERSIONS) return <Versions />;
   return name === undefined ? <ServerList query={query} /> : <ServerPage name={name} />;
 }

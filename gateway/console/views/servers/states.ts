@@ -12,7 +12,6 @@ export const STATES: Record<State, StatusLabel> = {
 };
 
 export const AUTH: Record<ServerStatus['auth'], string> = { none: 'None', headers: 'Headers', oauth: 'OAuth' };
-export const CONFINEMENTS = { confined: 'Confined', members: 'Only for members', none: 'None' };
 export const SOURCES: Record<ServerStatus['source'], string> = { global: 'Global', project: 'Project' };
 
 export function lookOf({ state, trusted }: ServerStatus): StatusLabel {

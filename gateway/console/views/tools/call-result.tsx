@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import type { OperationOutput } from '../../api/operations.ts';
-import { indented, latency } from '../../format.ts';
+import { latency } from '../../format.ts';
 import { Badge, type StatusLabel } from '../../parts/badge.tsx';
 import { NeedsApproval } from '../../parts/notice.tsx';
-import { Block } from '../../parts/text.tsx';
+import { Block, JsonBlock } from '../../parts/text.tsx';
 import { textIn } from './parameters.ts';
 
 interface ToolResult {
@@ -38,7 +38,7 @@ export function CallResult({
       {text && <Block label="Result" text={text} />}
       <details open={!text}>
         <summary>The whole answer</summary>
-        <Block label="The whole answer" text={indented(result ?? error ?? '')} />
+        <JsonBlock label="The whole answer" json={result ?? error ?? ''} />
       </details>
     </div>
   );

@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
 import type { Explanation } from '../../../admin/api-types.ts';
+import { type OperationOutput, run } from '../../api/operations.ts';
 import { lastPart } from '../../format.ts';
 import { Badge, Dot } from '../../parts/badge.tsx';
-import { DECISIONS, ruleText } from '../../parts/decisions.ts';
+import { decisionLabel, DECISIONS, ruleText } from '../../parts/decisions.ts';
 import { Facts, Panel } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/notice.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
-import { useOperation } from '../../state/polling.ts';
+import { usePolling } from '../../state/polling.ts';
 
 type Layer = Explanation['layers'][number];
 
@@ -33,20 +34,22 @@ const LAYER_COLUMNS: Column<Layer>[] = [
   },
 ];
 
-function meaningOf({ action, approver, remembered }: Explanation): string {
-  if (action === 'approve') return 'The call runs.';
+function meaningOf({ action, approver, remembered, withheld }: Explanation): string {
   if (action === 'reject') return 'The call is refused.';
+  if (withheld) return 'The call is refused until the tool is reviewed.';
+  if (action === 'approve') return 'The call runs.';
   if (remembered) return 'It was answered with “Always”, so the call runs.';
   return `The call waits for ${approver === 'operator' ? 'an operator' : approver?.startsWith('team:') ? `the team "${approver.slice('team:'.length)}"` : 'its caller'}.`;
 }
 
 function Explained({ decision }: { decision: Explanation }): VNode {
-  const { action, basis, citation, match, reason, limits, layers } = decision;
+  const { action, approver, withheld, basis, citation, match, reason, limits, layers } = decision;
   return (
     <>
       <div class="padded stack">
         <p class="row" role="status">
-          <Badge look={DECISIONS[action]} /> {meaningOf(decision)}
+          <Badge look={withheld && action !== 'reject' ? ['Withheld', 'warning'] : decisionLabel(action, approver)} />{' '}
+          {meaningOf(decision)}
         </p>
         <Facts
           of={{
@@ -63,9 +66,24 @@ function Explained({ decision }: { decision: Explanation }): VNode {
   );
 }
 
-/** A check runs the policy's handlers, so it is made when the input changes and is not polled. */
-export function Decision({ name, args, team }: { name: string; args: string; team: string | undefined }): VNode {
-  const decision = useOperation('catalogCheck', { name, arguments: args }, { team, intervalMs: Infinity });
+/**
+ * The check is made again when the rules or the tool change. It is polled too, to notice an “always”, unless each check
+ * would run one of the policy's handlers.
+ */
+export function Decision({
+  tool,
+  args,
+  team,
+}: {
+  tool: OperationOutput<'catalogTool'>;
+  args: string;
+  team: string | undefined;
+}): VNode {
+  const decision = usePolling(
+    (signal) => run('catalogCheck', { name: tool.name, arguments: args }, { team, signal }),
+    [tool, args, team],
+    tool.hasHandlers ? Infinity : 2000,
+  );
   return (
     <Panel title="Decision for these arguments">
       <Loaded from={decision}>{(data) => <Explained decision={data} />}</Loaded>

@@ -3,7 +3,7 @@ import { type OperationOutput, run } from '../../api/operations.ts';
 import { Button } from '../../parts/controls.tsx';
 import { Page, Panel } from '../../parts/layout.tsx';
 import { Failure, Loaded, Notice } from '../../parts/notice.tsx';
-import { Block } from '../../parts/text.tsx';
+import { Block, JsonBlock } from '../../parts/text.tsx';
 import { useAction } from '../../state/action.ts';
 import { useDebounced } from '../../state/debounced.ts';
 import { useDraft } from '../../state/draft.ts';
@@ -12,6 +12,7 @@ import { href } from '../../state/route.ts';
 import { CallResult } from './call-result.tsx';
 import { Decision } from './decision.tsx';
 import { blankArguments, parametersOf, textIn } from './parameters.ts';
+import { useToolSwitches } from './switching.tsx';
 import { TeamSelect } from './team-select.tsx';
 
 type Tool = OperationOutput<'catalogTool'>;
@@ -34,7 +35,7 @@ function Definition({ tool: { definition } }: { tool: Tool }): VNode {
         <li>
           <details>
             <summary>As the server gave it</summary>
-            <Block label="The whole definition" text={JSON.stringify(definition, null, 2)} />
+            <JsonBlock label="The whole definition" json={JSON.stringify(definition)} />
           </details>
         </li>
       </ul>
@@ -77,13 +78,14 @@ function Workbench({ tool, team }: { tool: Tool; team: string | undefined }): VN
           </div>
         </Panel>
       </div>
-      <Decision name={name} args={useDebounced(args) ?? args} team={team} />
+      <Decision tool={tool} args={useDebounced(args) ?? args} team={team} />
     </div>
   );
 }
 
 export function ToolPage({ name, team }: { name: string; team: string | undefined }): VNode {
-  const tool = useOperation('catalogTool', { name }, { team, intervalMs: 5000 });
+  const tool = useOperation('catalogTool', { name }, { team, intervalMs: 2000 });
+  const { switchFor, outcome } = useToolSwitches(team);
   const server = tool.data && href(['servers', tool.data.server]);
   const about = tool.data && (
     <>
@@ -95,14 +97,22 @@ export function ToolPage({ name, team }: { name: string; team: string | undefine
       title={tool.data?.tool ?? name}
       parent={['Tools', href(['tools'], { team })]}
       about={about}
+      badge={
+        tool.data && (
+          <span class="muted">
+            {switchFor(tool.data)} {tool.data.isDisabled ? 'Switched off' : 'On'}
+          </span>
+        )
+      }
       actions={<TeamSelect team={team} />}
     >
+      {outcome}
       {tool.data?.isWithheld && (
         <Notice tone="warning">
           It is new or has changed, so no call reaches it until you <a href={server}>review it</a>.
         </Notice>
       )}
-      <Loaded from={tool}>{(data) => <Workbench tool={data} team={team} />}</Loaded>
+      <Loaded from={tool}>{(data) => <Workbench key={JSON.stringify([team])} tool={data} team={team} />}</Loaded>
     </Page>
   );
 }
