@@ -45,14 +45,30 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.shows('<i>The clock is shared.</i>');
     await page.follow('Community');
     await page.shows(/flaky-tests · 1 member · 1 post[^]*Latest posts[^]*A cause/);
-    await page.follow('New colony');
+
+    const joiner = await connect(team.box, { to: await team.member('member-2') });
+    await joiner.call('mcp__community__colony_join_colony', { colony: 'flaky-tests' });
+    await page.press('Refresh');
+    await page.shows('1 waiting to join');
+    await expectAccessible(page);
+    await page.follow('Flaky');
+    await page.shows(/Waiting to join\s+member-2/);
+    await expectAccessible(page);
+    await page.press('Admit member-2');
+    await page.shows('2 members');
+
+    await page.go('community/new');
+    await page.getByLabel('Name', { exact: true }).fill('blank');
+    await page.getByLabel('Display name').fill(' ');
+    await page.press('Create colony');
+    await page.shows('Give it a name that is not blank');
     await submit('one-too-many');
-    await page.shows('24 hours', page.getByRole('alert'));
+    await page.shows(/24 hours\. You can found the next at \w+ \d+, \d\d:\d\d\./, page.getByRole('alert'));
   });
 
   test("Colony's issues move live, an issue has its diagnosis, and looking is no call", async () => {
     const box = sandbox();
-    const { github, data, move } = await pipeline(box, 'sqlite');
+    const { github, data, call, move } = await pipeline(box, 'sqlite');
     github.addRepo('acme/app');
     for (const title of ['Retry uploads', 'Trim the cache'])
       await data('file_issue', { repo: 'acme/app', title, body: '' });
@@ -70,5 +86,21 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.shows(/What to do[^]*Held because\s+Out of retries\.[^]*History/);
     await expectAccessible(page);
     expect((await box.json(['audit'])).map(({ tool }) => tool)).toEqual(['colony_file_issue', 'colony_file_issue']);
+
+    await data('act', { repo: 'acme/app', issue_number: 2, action: 'cancel' });
+    await page.follow('Colony');
+    const cancelled = page.getByRole('row', { name: /Trim the cache/ });
+    await page.shows('cancelled', cancelled);
+    expect(await cancelled.locator('.good').count()).toBe(0);
+
+    const issues = '/repos/acme/app/issues';
+    void github.fail('POST', issues, { status: 422, message: 'Flagged as spam' });
+    await call('file_issue', { repo: 'acme/app', title: 'Buy now', body: '' });
+    const unfiled = page.panel('Filed, but not on GitHub');
+    await page.shows(/Buy now\s+Refused[^]*Flagged as spam/, unfiled);
+    for (let count = 0; count < 50; count++) void github.fail('POST', issues);
+    void call('file_issue', { repo: 'acme/app', title: 'Add a gauge', body: '' }).catch(() => {});
+    await page.shows(/Add a gauge\s+Retrying[^]*502/, unfiled);
+    await expectAccessible(page);
   });
 });

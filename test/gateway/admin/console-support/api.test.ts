@@ -6,7 +6,7 @@ import { OPERATIONS } from '../../../../gateway/admin/operations/index.ts';
 import { AUDIT_TABLES, AuditTable } from '../../../../gateway/audit/table.ts';
 import { Usage } from '../../../../gateway/audit/usage.ts';
 import { ROUTES } from '../../../../gateway/console/api/routes.ts';
-import { indented } from '../../../../gateway/console/format.ts';
+import { indented, jsonParts } from '../../../../gateway/console/format.ts';
 import { Store } from '../../../../store/store.ts';
 import { onEachEngine } from '../../../colony/support.ts';
 import { database } from '../../../support/postgres.ts';
@@ -25,6 +25,18 @@ test('JSON is laid out as the language would, and keeps every digit', () => {
   const isLaidOut = (value) => indented(JSON.stringify(value, null, '\t')) === JSON.stringify(value, null, 2);
   fc.assert(fc.property(fc.jsonValue({ maxDepth: 5 }), isLaidOut), { seed: 1, numRuns: 300 });
   expect(indented('{"id":12345678901234567891}')).toBe('{\n  "id": 12345678901234567891\n}');
+});
+
+test('a text with several lines is one part with all of its characters, whatever it holds', () => {
+  const text = fc.array(fc.constantFrom('\n', '\\', 'n', '"', ':', ',', '\t', '}', ' ')).map((all) => all.join(''));
+  const isWhole = (key, value) => {
+    const parts = jsonParts(JSON.stringify({ [key]: value, last: 1 }));
+    expect(parts.filter(({ isLines }) => isLines).map((part) => part.text)).toEqual(
+      value.includes('\n') ? [value] : [],
+    );
+    expect(parts.at(-1).text).toContain('  "last": 1\n}');
+  };
+  fc.assert(fc.property(text, text, isWhole), { seed: 1, numRuns: 300 });
 });
 
 test("a server's log is its own last lines, across a rotation and past a line that is cut", async () => {
@@ -115,7 +127,9 @@ test("a member gets nothing of an operator's, and a draft can neither choose its
   const { rows } = (await api(own, '/api/activity?user=on-call')).body;
   expect(rows).toMatchObject([{ user: 'member-1', rule: expect.stringMatching(/^policy\.json:\d+$/) }]);
   expect((await api(own, '/api/overview')).body).toMatchObject({ teams: [], colonies: [] });
-  const closed = Object.values(ROUTES).filter(([, path]) => /catalog|colony|policy|usage|server-log/.test(path));
+  const closed = Object.values(ROUTES).filter(([, path]) =>
+    /catalog|colony|policy|usage|server-|registry|packages|sandbox|switch|tokens|users/.test(path),
+  );
   const statuses = await Promise.all(
     closed.map(([method, path]) => api(own, path, method === 'POST' ? {} : undefined)),
   );
