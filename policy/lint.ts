@@ -1,21 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Problem } from '../config/problems.ts';
+import { mapInSlices, yieldIfDue } from '../system/time-slices.ts';
 import { type Kind, KINDS, type PolicyFile, type Rule } from './file.ts';
+import { CandidateIndex, fragmentsIn, fragmentsRequiredBy } from './glob-index.ts';
 import { compileGlob, isGlob } from './glob.ts';
+import type { KnownNames, KnownServer, Scope } from './known-names.ts';
 import type { Match } from './schema.ts';
 
 export interface LintFinding extends Problem {
   kind: 'error' | 'shadowed' | 'unmatched' | 'lexical';
-}
-
-/** A configured server. Its lists are absent until it has been discovered. */
-export interface KnownServer {
-  name: string;
-  isRemote: boolean;
-  call: string[] | undefined;
-  prompt: string[] | undefined;
-  /** The arguments of each tool whose schema names them. */
-  parameters: ReadonlyMap<string, string[]>;
 }
 
 type Patterns = string | string[] | undefined;
@@ -55,79 +48,107 @@ function shadows({ written: earlier }: Rule, { written: later }: Rule): boolean 
   );
 }
 
+function patternsIn(patterns: Patterns): [string, ...string[]] {
+  return [patterns ?? '*'].flat() as [string, ...string[]];
+}
+
+/** A rule can shadow only rules that have all its conditions. */
+function conditionKeys({ args = {}, annotations = {} }: Match): string[] {
+  return [...Object.entries(args), ...Object.entries(annotations)].map((condition) => JSON.stringify(condition));
+}
+
+function serverKeys(fragments: string[]): string[] {
+  return fragments.map((fragment) => `server ${fragment}`);
+}
+
+/** For each shadowed rule, the first rule that shadows it. */
+async function shadowedRules(rules: Rule[]): Promise<Map<Rule, Rule>> {
+  // A rule that shadows another covers all its patterns, so the first of each is enough to find it by.
+  const index = await CandidateIndex.of(rules, ({ written: { match = {} } }) => [
+    ...serverKeys(fragmentsIn(patternsIn(match.server)[0])),
+    ...fragmentsIn(patternsIn(namesOf(match))[0]),
+    ...conditionKeys(match),
+  ]);
+  const shadowed = new Map<Rule, Rule>();
+  await mapInSlices(rules, (earlier) => {
+    const { match = {} } = earlier.written;
+    for (const server of patternsIn(match.server)) {
+      const keys = [...serverKeys(fragmentsRequiredBy(server)), ...conditionKeys(match)];
+      for (const name of patternsIn(namesOf(match)))
+        for (const later of index.candidates([...keys, ...fragmentsRequiredBy(name)]))
+          if (later.number > earlier.number && !shadowed.has(later) && shadows(earlier, later))
+            shadowed.set(later, earlier);
+    }
+  });
+  return shadowed;
+}
+
 function either(names: string[]): string {
   return names.map((name) => JSON.stringify(name)).join(' or ');
 }
 
-function whyNoArgument({ matchesName, written }: Rule, servers: KnownServer[]): string | undefined {
-  const lists = servers.flatMap(({ call = [], parameters }) =>
-    call.filter(matchesName).map((tool) => parameters.get(tool)),
-  );
+function whyNoArgument({ args = {}, tool }: Match, scope: Scope): string | undefined {
+  const someTool = (test: (parameters: string[] | undefined) => boolean): boolean =>
+    patternsIn(tool).some((pattern) => scope.some(pattern, (server, name) => test(server.parameters.get(name))));
   const isTaken = (path: string): boolean =>
-    lists.some((list) => !list || list.some((name) => `${path}.`.startsWith(`${name}.`)));
-  const unknown = Object.keys(written.match?.args ?? {}).filter((path) => !isTaken(path));
-  return lists.length > 0 && unknown.length > 0 ? `none of its tools takes an argument ${either(unknown)}` : undefined;
+    someTool((list) => !list || list.some((name) => `${path}.`.startsWith(`${name}.`)));
+  const unknown = Object.keys(args).filter((path) => !isTaken(path));
+  return unknown.length > 0 && someTool(() => true)
+    ? `none of its tools takes an argument ${either(unknown)}`
+    : undefined;
 }
 
-function whyUnmatched(match: Match, kind: Kind, servers: KnownServer[]): string | undefined {
-  const absent = [match.server ?? []]
-    .flat()
-    .filter((pattern) => !servers.some(({ name }) => compileGlob(pattern)(name)));
-  if (absent.length > 0) return `no configured server is ${either(absent)}`;
-  if (servers.length === 0 || kind === 'read' || servers.some((server) => !server[kind])) return undefined;
-  const names = servers.flatMap((server) => server[kind] ?? []);
-  const unknown = [namesOf(match) ?? []].flat().filter((pattern) => !names.some(compileGlob(pattern)));
-  if (unknown.length === 0) return undefined;
+function whyUnmatched(match: Match, kind: Kind, scope: Scope): string | undefined {
+  if (scope.absent.length > 0) return `no configured server is ${either(scope.absent)}`;
+  if (!scope.isListed) return undefined;
+  const unknown = [namesOf(match) ?? []].flat().filter((pattern) => !scope.some(pattern));
+  if (unknown.length === 0) return kind === 'call' ? whyNoArgument(match, scope) : undefined;
   const hint = unknown.some((pattern) => pattern.includes('__'))
     ? ". A rule takes the server's own name for it, without the prefix"
     : '';
   return `no known ${kind === 'call' ? 'tool' : 'prompt'} is ${either(unknown)}${hint}`;
 }
 
+/** A remote server for which the rule uses "within". */
+function lexicalServer(match: Match, scope: Scope): KnownServer | undefined {
+  const usesWithin = Object.values(match.args ?? {})
+    .flat()
+    .some((condition) => typeof condition === 'object' && condition !== null);
+  return usesWithin ? scope.remoteWith(patternsIn(namesOf(match))) : undefined;
+}
+
 /** Finds rules and limits that do not have the effect that they appear to have. */
-export function lint(file: PolicyFile, known: KnownServer[]): LintFinding[] {
-  return [...lintRules(file, known), ...lintLimits(file, known)];
-}
-
-function lintLimits({ limits }: PolicyFile, known: KnownServer[]): LintFinding[] {
-  return limits.flatMap(({ written, place, number, matchesServer }): LintFinding[] => {
-    const servers = known.filter(({ name }) => matchesServer(name));
-    const unmatched = whyUnmatched(written.match ?? {}, 'call', servers);
-    const message = `Limit ${number} has a part that matches nothing: ${unmatched}.`;
-    return unmatched ? [{ ...place, kind: 'unmatched', message }] : [];
-  });
-}
-
-function lintRules(file: PolicyFile, known: KnownServer[]): LintFinding[] {
-  return KINDS.flatMap((kind) =>
-    file.rules[kind].flatMap((rule, at, rules) => {
-      const findings: LintFinding[] = [];
+export async function lint(file: PolicyFile, known: KnownNames): Promise<LintFinding[]> {
+  const findings: LintFinding[] = [];
+  for (const kind of KINDS) {
+    const shadowed = await shadowedRules(file.rules[kind]);
+    for (const rule of file.rules[kind]) {
+      await yieldIfDue();
       const report = (what: LintFinding['kind'], message: string): number =>
         findings.push({ ...rule.place, kind: what, message: `Rule ${rule.number} of "mcp::${kind}" ${message}` });
-      const earlier = rules.slice(0, at).find((other) => shadows(other, rule));
+      const earlier = shadowed.get(rule);
       if (earlier)
         report('shadowed', `is shadowed: rule ${earlier.number}, at line ${earlier.place.line}, always matches first.`);
 
-      const servers = known.filter(({ name }) => rule.matchesServer(name));
-      const knowsTools = kind === 'call' && servers.every(({ call }) => call);
-      const unmatched =
-        whyUnmatched(rule.written.match ?? {}, kind, servers) ??
-        (knowsTools ? whyNoArgument(rule, servers) : undefined);
+      const { match = {} } = rule.written;
+      const scope = await known.scope(kind, match.server);
+      const unmatched = whyUnmatched(match, kind, scope);
       if (unmatched) report('unmatched', `has a part that matches nothing: ${unmatched}.`);
 
-      const remote = servers.filter(
-        (server) => server.isRemote && (kind === 'read' || (server[kind]?.some(rule.matchesName) ?? true)),
-      );
-      const usesWithin = Object.values(rule.written.match?.args ?? {})
-        .flat()
-        .some((condition) => typeof condition === 'object' && condition !== null);
-      if (usesWithin && remote.length > 0) {
+      const remote = lexicalServer(match, scope);
+      if (remote) {
         report(
           'lexical',
-          `uses "within" for the remote server "${remote[0]?.name}". That check is lexical: it cannot see symlinks there.`,
+          `uses "within" for the remote server "${remote.name}". That check is lexical: it cannot see symlinks there.`,
         );
       }
-      return findings;
-    }),
-  );
+    }
+  }
+  for (const { written, place, number } of file.limits) {
+    await yieldIfDue();
+    const unmatched = whyUnmatched(written.match ?? {}, 'call', await known.scope('call', written.match?.server));
+    const message = `Limit ${number} has a part that matches nothing: ${unmatched}.`;
+    if (unmatched) findings.push({ ...place, kind: 'unmatched', message });
+  }
+  return findings;
 }

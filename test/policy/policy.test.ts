@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parsePolicyFile } from '../../policy/file.ts';
 import { compileGlob, escapeGlob } from '../../policy/glob.ts';
+import { KnownNames } from '../../policy/known-names.ts';
 import { lint } from '../../policy/lint.ts';
 import { evaluator, layer } from './support.ts';
 
@@ -198,14 +199,15 @@ describe('layers', () => {
     });
   });
 
-  test('a rule that the lint calls shadowed decides nothing', () => {
-    holds(rules, subject, values, (written, call, input) => {
+  test('a rule that the lint calls shadowed decides nothing', async () => {
+    const property = fc.asyncProperty(rules, subject, values, async (written, call, input) => {
       const file = layer({ 'mcp::call': written });
-      const shadowed = lint(file.content, [])
+      const shadowed = (await lint(file.content, new KnownNames([])))
         .filter(({ kind }) => kind === 'shadowed')
         .map(({ column }) => column);
       expect(shadowed).not.toContain(evaluator([file], call).decide(input).rule?.place.column);
     });
+    await fc.assert(property, { seed: 7, numRuns: 1000 });
   });
 
   test('an operator is stricter than the caller, and is who a member is sent to by default', () => {

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { KnownNames } from '../../policy/known-names.ts';
 import { lint } from '../../policy/lint.ts';
 import { RateCounters } from '../../policy/rate-counters.ts';
 import { evaluator, layer } from './support.ts';
@@ -85,8 +86,10 @@ test.each([{ rate: '0/1m' }, { rate: '5' }, { rate: '5/0s' }, { rate: '5/minute'
   (limit) => expect(() => layer({ limits: [limit] })).toThrow(/rate/),
 );
 
-test('the lint finds a limit for a tool that does not exist', () => {
+test('the lint finds a limit for a tool that does not exist', async () => {
   const { content } = layer({ limits: [{ match: { server: 's', tool: 'typo' }, rate: '1/s' }, { rate: '1/s' }] });
   const known = [{ name: 's', isRemote: false, call: ['t'], prompt: [], parameters: new Map() }];
-  expect(lint(content, known).map(({ message }) => message)).toEqual([expect.stringMatching(/^Limit 1 .*"typo"/)]);
+  expect((await lint(content, new KnownNames(known))).map(({ message }) => message)).toEqual([
+    expect.stringMatching(/^Limit 1 .*"typo"/),
+  ]);
 });

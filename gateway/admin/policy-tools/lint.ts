@@ -6,9 +6,11 @@ import type { Problem } from '../../../config/problems.ts';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import { approverTeam } from '../../../policy/decision.ts';
 import type { PolicyFile } from '../../../policy/file.ts';
-import { type KnownServer, lint, type LintFinding } from '../../../policy/lint.ts';
+import { KnownNames, type KnownServer } from '../../../policy/known-names.ts';
+import { lint, type LintFinding } from '../../../policy/lint.ts';
 import { type PolicyLoader, teamFile } from '../../../policy/load.ts';
 import type { Json } from '../../../protocol/json.ts';
+import { mapInSlices } from '../../../system/time-slices.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
 import { DISCOVERY_TIMEOUT_MS } from '../operations/operation.ts';
@@ -47,7 +49,7 @@ export async function lintPolicies(
   const { config, bindings, policy } = callerContext.snapshot;
   const names = (items: Json[] | undefined): string[] | undefined =>
     items?.map((item) => item.string('name') as string);
-  const known = [...config.configuredServers.keys(), RESERVED_NAME].map((name): KnownServer => {
+  const servers = await mapInSlices([...config.configuredServers.keys(), RESERVED_NAME], (name): KnownServer => {
     const binding = bindings.get(name);
     const catalog = binding && catalogs.get(binding);
     return {
@@ -67,10 +69,14 @@ export async function lintPolicies(
     ...policy.layers,
     ...others.map((file) => ({ source: 'team' as const, file, base: dirname(locations.policy) })),
   ];
-  return sources.flatMap(({ source, file, base }) => {
+  const known = new KnownNames(servers);
+  const findings: LintFinding[][] = [];
+  for (const { source, file, base } of sources) {
     const problems: Problem[] = [];
     const { content } = policies.layer(source, file, base, problems);
-    const errors = problems.map((problem): LintFinding => ({ ...problem, kind: 'error' }));
-    return content && errors.length === 0 ? [...lint(content, known), ...unknownApprovers(content, locations)] : errors;
-  });
+    if (content && problems.length === 0)
+      findings.push(await lint(content, known), unknownApprovers(content, locations));
+    else findings.push(problems.map((problem) => ({ ...problem, kind: 'error' })));
+  }
+  return findings.flat();
 }

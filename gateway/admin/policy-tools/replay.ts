@@ -6,6 +6,7 @@ import type { Kind, PolicyAction } from '../../../policy/file.ts';
 import type { PolicyLoader, Proposal } from '../../../policy/load.ts';
 import type { Policy } from '../../../policy/policy.ts';
 import { isRecord } from '../../../protocol/json.ts';
+import { yieldIfDue } from '../../../system/time-slices.ts';
 import type { AuditRow } from '../../audit/table.ts';
 import type { CallerContext, CallerContexts } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
@@ -129,8 +130,8 @@ export async function replay(
     for (const row of rows.toReversed()) {
       const { id, time, user, kind, server, tool, decision: recorded, hidden } = row;
       if (recorded === null || server === null) continue;
-      // Yield to the event loop, so that live calls are served meanwhile.
-      if (++result.total % 200 === 0) await new Promise(setImmediate);
+      result.total++;
+      await yieldIfDue();
       const caller = await open(row);
       if (caller.scope !== 'edited') {
         if (caller.scope === 'outside') result.outside++;
