@@ -1,4 +1,5 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
+import { pipeline } from 'node:stream/promises';
 import express, { type ErrorRequestHandler, type Request, type Response, type Router } from 'express';
 import * as z from 'zod';
 import type { Caller } from '../../config/load.ts';
@@ -8,6 +9,7 @@ import { Cancellation } from '../../protocol/cancellation.ts';
 import { isStoreUnavailable } from '../../store/unavailable.ts';
 import { check } from '../../system/check.ts';
 import { UserError } from '../../system/error-text.ts';
+import { yieldIfDue } from '../../system/time-slices.ts';
 import { readOnlyRefusal } from '../identity/principal.ts';
 import { storeUnavailableError } from '../replicas/replicas.ts';
 import { OPERATIONS, type OperationServices } from './operations/index.ts';
@@ -35,6 +37,23 @@ function checkAudience(
   if (isReadOnly) throw readOnlyRefusal();
   if (audience === 'local' && grant) throw new AccessDenied(403, "This can be done only on the gateway's own machine.");
   if (audience === 'operators' && !isOperator) throw new AccessDenied(403, 'This is for operators.');
+}
+
+const ITEMS_PER_PIECE = 1000;
+
+async function* piecesOf(items: unknown[]): AsyncGenerator<string> {
+  for (let at = 0; at < items.length; at += ITEMS_PER_PIECE) {
+    await yieldIfDue();
+    yield (at === 0 ? '[' : ',') + JSON.stringify(items.slice(at, at + ITEMS_PER_PIECE)).slice(1, -1);
+  }
+  yield ']';
+}
+
+/** A long list is sent in pieces, because serialising it at once would delay calls. */
+async function sendAnswer(response: Response, answer: unknown): Promise<void> {
+  if (!Array.isArray(answer) || answer.length <= ITEMS_PER_PIECE) return void response.json(answer ?? null);
+  // This fails only if the requester has gone.
+  await pipeline(piecesOf(answer), response.type('json')).catch(() => {});
 }
 
 /**
@@ -70,7 +89,7 @@ export function adminRoutes(
         response.on('close', () => response.writableEnded || cancellation.cancel());
         // An operator who has just saved a file expects to see it.
         if (requester.isOperator) services.watcher.check();
-        response.json((await operation.run({ services, host, ...requester, cancellation }, input.data)) ?? null);
+        await sendAnswer(response, await operation.run({ services, host, ...requester, cancellation }, input.data));
       },
     );
   }

@@ -1,5 +1,4 @@
 import { basename } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type CompiledQuery, type Expression, type Generated, type Kysely, sql } from 'kysely';
 import type { PolicyAction, Kind } from '../../policy/file.ts';
 import { parseJson } from '../../protocol/json-parse.ts';
@@ -7,6 +6,7 @@ import { type Appender, appender } from '../../store/appender.ts';
 import { Presence } from '../../store/presence.ts';
 import type { Store } from '../../store/store.ts';
 import type { Tables } from '../../store/tables.ts';
+import { yieldIfDue } from '../../system/time-slices.ts';
 import { CALL_OUTCOMES } from '../catalog/call-record.ts';
 import { formatCursor, type Position } from './cursor.ts';
 
@@ -348,7 +348,7 @@ export class AuditTable {
     };
     const found: AuditRow[][] = [];
     let { low, high } = start;
-    for (let wanted = filter.limit; low <= high && wanted > 0; await nextTurn()) {
+    for (let wanted = filter.limit; low <= high && wanted > 0; await yieldIfDue()) {
       const from = isForward ? low : Math.max(low, high - SEARCH_RANGE_SIZE + 1);
       const to = isForward ? Math.min(high, low + SEARCH_RANGE_SIZE - 1) : high;
       const limit = Math.min(wanted, MAX_ROWS_PER_QUERY);
@@ -367,7 +367,7 @@ export class AuditTable {
       if (performance.now() > deadline) break;
     }
     return {
-      rows: found.flat().toSorted((a, b) => b.id - a.id),
+      rows: isForward ? found.flat().toReversed() : found.flat(),
       oldest: isForward ? start.low : high + 1,
       newest: isForward ? low - 1 : start.high,
       hasMore: low <= high,

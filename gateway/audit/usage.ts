@@ -1,5 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as z from 'zod';
+import { yieldIfDue } from '../../system/time-slices.ts';
 import type { AuditTable, Timing } from './table.ts';
 
 const MINUTE_MS = 60_000;
@@ -31,7 +31,7 @@ export const usageSchema = z.object({
 export type UsageFigures = z.output<typeof figuresSchema>;
 export type UsageReport = z.output<typeof usageSchema>;
 
-const READ_BATCH_SIZE = 4000;
+const READ_BATCH_SIZE = 2000;
 const READ_TIMEOUT_MS = 400;
 
 /** Durations are counted in this many bins per doubling, which keeps a percentile within 5% of the true value. */
@@ -180,7 +180,7 @@ class Reader {
     const { first, last } = await this.table.bounds();
     const counted = (this.#counted ??= { low: last + 1, high: last });
     counted.high = Math.max(counted.high, first - 1);
-    for (; counted.high < last || counted.low > first; await nextTurn()) {
+    for (; counted.high < last || counted.low > first; await yieldIfDue()) {
       if (performance.now() > deadline) return false;
       if (counted.high < last) {
         const to = Math.min(last, counted.high + READ_BATCH_SIZE);

@@ -9,7 +9,7 @@ import { CURSOR } from '../audit/cursor.ts';
 import type { AuditFilter, AuditOutcome, AuditRow, InFlightRow } from '../audit/table.ts';
 import { withStore } from './admin-access.ts';
 import { historyFilter, type HistoryOptions } from './history-filter.ts';
-import { print, printJson, printTable, say, untilInterrupted, UsageError } from './terminal.ts';
+import { flushed, print, printJsonArray, printTable, say, untilInterrupted, UsageError } from './terminal.ts';
 
 const POLL_INTERVAL_MS = 250;
 const RETRY_DELAY_MS = 1000;
@@ -73,7 +73,7 @@ function printLines(rows: AuditRow[], { json, admin }: AuditOptions): Promise<vo
       .map((cell) => (cell ?? '-').replace(/\s/g, ' '))
       .join('  ');
   for (const row of rows) print(json ? JSON.stringify(row) : line(row));
-  return new Promise((resolve, reject) => process.stdout.write('', (error) => (error ? reject(error) : resolve())));
+  return flushed();
 }
 
 /** Prints one row per line, oldest first. The cursor is saved only after its rows have been written. */
@@ -111,6 +111,24 @@ async function stream(
   }
 }
 
+/** The newest rows, a page at a time, so that neither process holds them all. Calls in flight come first. */
+async function* pagesOf(admin: Admin, filter: AuditFilter): AsyncGenerator<(AuditRow | InFlightRow)[]> {
+  let before: number | undefined;
+  for (let left = filter.limit, size = PAGE_SIZE; left > 0;) {
+    const limit = Math.min(left, size);
+    const rows = await admin.run('audit', { ...filter, limit, before, underWay: before ? undefined : 'true' });
+    const isLast = rows.length < limit || limit === left;
+    before = rows.at(-1)?.id ?? undefined;
+    if (!isLast && !before) {
+      // Calls in flight have no id to continue from, so they must all fit in the first page.
+      size *= 2;
+      continue;
+    }
+    yield rows;
+    left = isLast ? 0 : left - rows.length;
+  }
+}
+
 export function audit(options: AuditOptions): Promise<void> {
   const { tool, user, decision, outcome, rejected, json } = options;
   const of = options.all ? 'all' : options.admin ? 'admin' : undefined;
@@ -118,8 +136,9 @@ export function audit(options: AuditOptions): Promise<void> {
   const cursor = startingCursor(options);
   return withStore(options, async (admin) => {
     if (options.follow || cursor !== undefined) return stream(admin, filter, cursor, options);
-    const rows = await admin.run('audit', { ...filter, underWay: 'true' });
-    if (json) return printJson(rows);
+    if (json) return printJsonArray(pagesOf(admin, filter));
+    const rows: (AuditRow | InFlightRow)[] = [];
+    for await (const page of pagesOf(admin, filter)) rows.push(...page);
     if (rows.length === 0)
       return say(of ? 'Nothing is recorded.' : 'No call is recorded. For administration, add --admin.');
     if (of === 'admin')

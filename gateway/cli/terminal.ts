@@ -20,6 +20,24 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, 2));
 }
 
+/** Resolves when stdout has taken everything that was printed. */
+export function flushed(): Promise<void> {
+  return new Promise((resolve, reject) => process.stdout.write('', (error) => (error ? reject(error) : resolve())));
+}
+
+/** Prints what `printJson` would for all the items, but holds only one page at a time. */
+export async function printJsonArray(pages: AsyncIterable<unknown[]>): Promise<void> {
+  let isEmpty = true;
+  for await (const page of pages) {
+    if (page.length === 0) continue;
+    const items = JSON.stringify(page, null, 2).slice('['.length, -'\n]'.length);
+    process.stdout.write(printable((isEmpty ? '[' : ',') + items));
+    isEmpty = false;
+    await flushed();
+  }
+  print(isEmpty ? '[]' : '\n]');
+}
+
 /** Prints a message for the person to stderr. */
 export function say(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
