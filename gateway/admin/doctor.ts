@@ -173,7 +173,7 @@ export async function diagnose(services: DoctorServices, callerContext: CallerCo
   const overrides = [...bindings.keys()].flatMap((subject) =>
     routing.overrideWarnings(subject).map((message): DoctorFinding => ({ subject, level: 'warning', message })),
   );
-  const listed = findTools(routing, undefined).length;
+  const listed = (await findTools(routing, undefined)).length;
   const editors: DoctorFinding[] =
     listed > 0
       ? [{ subject: 'editors', level: 'ok', message: `Editors are offered ${listed} tools.`, advice: RELIST }]

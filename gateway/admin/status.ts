@@ -12,6 +12,7 @@ import type { Era } from '../../protocol/eras.ts';
 import { isStoreUnavailable } from '../../store/unavailable.ts';
 import { PRODUCT } from '../../system/product.ts';
 import type { Secrets } from '../../system/secrets.ts';
+import { mapInSlices } from '../../system/time-slices.ts';
 import type { CallerContext, CallerContexts } from '../catalog/caller-contexts.ts';
 import type { Catalogs } from '../catalog/catalogs.ts';
 import type { EndpointView, ViewOwner } from '../catalog/endpoint-view.ts';
@@ -264,13 +265,13 @@ async function serverStatuses(
 
 /** The servers that this caller may use, each with the count of the tools that they are offered. */
 export async function usableServers(services: ServerStatusServices, view: EndpointView): Promise<ServerStatus[]> {
-  await view.stored();
+  const tokens = await listTokens(await view.stored());
   return (await serverStatuses(services, view))
     .filter(({ name }) => mayUse(view, name))
     .map((status) => ({
       ...status,
       tools: offeredBy(view.routing, status.name),
-      tokens: listTokens(view.routing, status.name),
+      tokens: tokens.get(status.name) ?? 0,
     }));
 }
 
@@ -314,6 +315,7 @@ export async function readStatus(
     };
   }
   const routing = await callerContext.view().stored();
+  const tokens = await listTokens(routing);
   const others = services.callerContexts.all.filter((other) => other !== callerContext);
   // The problems of the owner's other projects are shown in those projects.
   const members = others.filter(
@@ -328,10 +330,10 @@ export async function readStatus(
     config: services.locations.servers,
     workspace: callerContext.caller.workspace ?? null,
     ...secrets.redactAll(health),
-    servers: (await serverStatuses(services, callerContext, others, findings)).map((server) => ({
+    servers: await mapInSlices(await serverStatuses(services, callerContext, others, findings), (server) => ({
       ...server,
       warnings: [...server.warnings, ...routing.warnings(server.name)],
-      tokens: listTokens(routing, server.name),
+      tokens: tokens.get(server.name) ?? 0,
     })),
     connections: findings.connections,
     problems: [...new Map(problems.map((problem) => [formatProblem(problem), problem])).values()].map((problem) => ({

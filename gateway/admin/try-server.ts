@@ -54,7 +54,7 @@ export async function tryServer(
       error: secrets.redact(error.message),
       tools: [],
     };
-  const tools = findTools(callerContext.view().routing, undefined, undefined).filter(({ server }) => server === name);
+  const tools = (await findTools(callerContext.view().routing, undefined)).filter(({ server }) => server === name);
   return {
     state: 'works',
     error: null,

@@ -10,6 +10,7 @@ import { digest } from '../../system/digest.ts';
 import { errorText } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
 import type { Secrets } from '../../system/secrets.ts';
+import { queueInSlices } from '../../system/time-slices.ts';
 import { Semaphore } from '../../system/waiting.ts';
 import type { Replicas } from '../replicas/replicas.ts';
 import { buildCatalog, reportOf, withModernParts } from './build-catalog.ts';
@@ -66,7 +67,7 @@ export class CatalogSync {
     private readonly services: CatalogServices,
   ) {
     const lastError = services.lastErrors.follow(binding, services.pool.history(binding));
-    this.loaded = this.#load().then(() => lastError);
+    this.loaded = queueInSlices(() => this.#load()).then(() => lastError);
   }
 
   /** Whether the catalog was read from a connection that is still open, and no change has been announced since. */

@@ -25,6 +25,9 @@ export interface ViewOwner {
 /** Changes come in bursts, from a file save or from many servers being discovered, so they are announced together. */
 const DEBOUNCE_MS = 25;
 
+/** While servers are being discovered, the routing table may change faster than it can be prepared. */
+const MAX_PREPARATIONS = 3;
+
 /**
  * What one caller sees at one endpoint: all their servers with prefixed tool names, or `only` one server with its
  * original names.
@@ -143,8 +146,22 @@ export class EndpointView {
    * A handshake waits for no server, except on a per-server endpoint, where the gateway reports that server's
    * capabilities.
    */
-  forHandshake(): Promise<RoutingTable> {
-    return this.only === undefined ? this.stored() : this.ready();
+  async forHandshake(): Promise<RoutingTable> {
+    await (this.only === undefined ? this.stored() : this.ready());
+    return this.prepared();
+  }
+
+  /**
+   * The current routing table, after `prepare` has filled its caches in time slices. Use this before reading every route,
+   * which in a large table would otherwise delay all calls.
+   */
+  async prepared(prepare = (routing: RoutingTable): Promise<unknown> => routing.evaluate()): Promise<RoutingTable> {
+    for (let attempts = 0; attempts < MAX_PREPARATIONS; attempts++) {
+      const { routing } = this;
+      await prepare(routing);
+      if (routing === this.routing) break;
+    }
+    return this.routing;
   }
 
   /** The routing table, after giving new servers a few seconds to be discovered. */

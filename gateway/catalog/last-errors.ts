@@ -7,6 +7,7 @@ import type { Store } from '../../store/store.ts';
 import type { Tables } from '../../store/tables.ts';
 import { digest } from '../../system/digest.ts';
 import type { Secrets } from '../../system/secrets.ts';
+import { queueInSlices } from '../../system/time-slices.ts';
 import { Semaphore } from '../../system/waiting.ts';
 
 interface Schema {
@@ -55,14 +56,17 @@ export class LastErrors {
       latest = mine;
       this.#writes.run(async () => mine === latest && this.#write(keyDigest, lastError)).catch(() => {});
     };
-    const row = await this.#database
+    const row = await queueInSlices(() => this.#read(keyDigest)).catch(() => undefined);
+    if (row) history.inherit({ error: new GatewayError('SERVER_UNAVAILABLE', row.message), time: row.time });
+  }
+
+  #read(keyDigest: string): Promise<Schema['last_errors'] | undefined> {
+    return this.#database
       .selectFrom('last_errors')
       .selectAll()
       .where('placement', '=', keyDigest)
       .where('time', '>', Date.now() - RETENTION_MS)
-      .executeTakeFirst()
-      .catch(() => undefined);
-    if (row) history.inherit({ error: new GatewayError('SERVER_UNAVAILABLE', row.message), time: row.time });
+      .executeTakeFirst();
   }
 
   async #write(keyDigest: string, lastError: ServerHistory['lastError']): Promise<void> {

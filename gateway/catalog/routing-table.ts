@@ -14,6 +14,7 @@ import type { Client } from '../../protocol/call.ts';
 import { APPS_EXTENSION } from '../../protocol/eras.ts';
 import { type MirroredArgument, mirroredArguments } from '../../protocol/headers.ts';
 import { Json } from '../../protocol/json.ts';
+import { mapInSlices } from '../../system/time-slices.ts';
 import { type Catalog, type ListName, LISTS } from './catalog.ts';
 import { assignNames, isInNamespace, type Naming } from './names.ts';
 import { type AppliedOverride, overriddenDefinition, overrideFor, renamesOf, unmatchedOverrides } from './overrides.ts';
@@ -134,6 +135,10 @@ function hostsApps({ capabilities }: ListReader): boolean {
   return capabilities.get('extensions')?.get(APPS_EXTENSION) !== undefined;
 }
 
+function listKey(list: ListName, reader: ListReader): string {
+  return list === 'tools' ? `${reader.era} ${hostsApps(reader)}` : list;
+}
+
 /** Some editors accept no more tools than this, and all work worse with more. */
 const MAX_LISTED_TOOLS = 100;
 
@@ -154,6 +159,8 @@ export class RoutingTable {
   readonly #routes = new Map<string, Map<string, Route>>();
   #renamed: [string, Route][] | undefined;
   readonly #lists = new Map<string, Json>();
+  readonly #preparedLists = new Map<string, Promise<void>>();
+  #evaluated: Promise<unknown> | undefined;
   readonly #checksums = new Map<Json, string>();
   readonly #readEvaluators = new Map<string, PolicyEvaluator>();
   #resources: ResourceRoutes | undefined;
@@ -327,15 +334,36 @@ export class RoutingTable {
     return evaluator;
   }
 
+  /** Applies the policy to every tool and prompt, in time slices. Whatever needs that afterwards is quick. */
+  evaluate(): Promise<unknown> {
+    return (this.#evaluated ??= mapInSlices(
+      [...this.routes('tools').values(), ...this.routes('prompts').values()],
+      (route) => route.evaluator,
+    ));
+  }
+
   /** The items of a list, as one array. */
   list(list: ListName, reader: ListReader): Json {
-    const key = list === 'tools' ? `${reader.era} ${hostsApps(reader)}` : list;
+    const key = listKey(list, reader);
     let items = this.#lists.get(key);
     if (!items) {
-      items = Json.of(this.#items(list, reader));
+      items = Json.of(this.#listSteps(list, reader).flatMap((step) => step()));
       this.#lists.set(key, items);
     }
     return items;
+  }
+
+  /** Builds in time slices what `list` would build at once. */
+  prepareList(list: ListName, reader: ListReader): Promise<void> {
+    const key = listKey(list, reader);
+    const build = async (): Promise<void> => {
+      await this.evaluate();
+      const items = await mapInSlices(this.#listSteps(list, reader), (step) => step());
+      if (!this.#lists.has(key)) this.#lists.set(key, Json.of(items.flat()));
+    };
+    const prepared = this.#preparedLists.get(key) ?? build();
+    this.#preparedLists.set(key, prepared);
+    return prepared;
   }
 
   /** Compares by checksum, because a thousand clients may compare the same two routing tables. */
@@ -365,8 +393,10 @@ export class RoutingTable {
     return kind === 'call' && this.source.names !== undefined && binding.server.upgradeSchemas;
   }
 
-  #items(list: ListName, reader: ListReader): Json[] {
-    if (list !== 'tools' && list !== 'prompts') return this.#resourceItems(list);
+  /** Each step is short, and makes the next item or items of the list. */
+  #listSteps(list: ListName, reader: ListReader): (() => Json | Json[])[] {
+    if (list !== 'tools' && list !== 'prompts')
+      return [...this.source.catalogs].map((entry) => () => this.#resourceItems(list, ...entry));
     const exposed = new Map(
       [...this.source.bindings].map(([name, { server }]) => [name, compileGlobs(server.alwaysExpose)]),
     );
@@ -377,7 +407,7 @@ export class RoutingTable {
     );
     // While no result can be cut, `read_result` would only cost tokens.
     const useful = this.#limitsResults ? listed : listed.filter(([, route]) => !isReadResult(route));
-    return useful.map(([name, route]) => {
+    return useful.map(([name, route]) => () => {
       const { offeredDefinition } = route;
       const definition = this.#isRewritten(route) ? portableTool(offeredDefinition).tool : offeredDefinition;
       const item = name === route.name ? definition : definition.with({ name });
@@ -387,18 +417,17 @@ export class RoutingTable {
     });
   }
 
-  #resourceItems(list: 'resources' | 'resourceTemplates' | 'skills'): Json[] {
+  #resourceItems(list: 'resources' | 'resourceTemplates' | 'skills', server: string, catalog: Catalog): Json[] {
+    if (catalog[list].length === 0) return [];
     const { key } = LISTS[list];
-    return [...this.source.catalogs].flatMap(([server, catalog]) => {
-      const evaluator = this.readEvaluator(this.source.bindings.get(server) as ServerBinding);
-      return (evaluator.isAlwaysRejected ? [] : catalog[list]).flatMap((item) => {
-        const uri = item.string(key) as string;
-        if (key === 'uri' && evaluator.rejectsOutright({ uri })) return [];
-        if (list === 'skills') return this.resources?.listedSkill(server, item) ?? item;
-        const listed =
-          list === 'resources' ? this.resources?.listedUri(server, uri) : this.resources?.listedTemplate(server, uri);
-        return (listed ?? uri) === uri ? item : item.with({ [key]: listed });
-      });
+    const evaluator = this.readEvaluator(this.source.bindings.get(server) as ServerBinding);
+    return (evaluator.isAlwaysRejected ? [] : catalog[list]).flatMap((item) => {
+      const uri = item.string(key) as string;
+      if (key === 'uri' && evaluator.rejectsOutright({ uri })) return [];
+      if (list === 'skills') return this.resources?.listedSkill(server, item) ?? item;
+      const listed =
+        list === 'resources' ? this.resources?.listedUri(server, uri) : this.resources?.listedTemplate(server, uri);
+      return (listed ?? uri) === uri ? item : item.with({ [key]: listed });
     });
   }
 }

@@ -7,7 +7,7 @@ export type Topic = (typeof LISTS)[ListName]['capability'];
 /** Notifies one client when a list differs from the one that it last got, once per change. */
 export class ListChanges {
   readonly #seen = new Map<ListName, RoutingTable>();
-  readonly stop: () => void;
+  readonly #unsubscribe: () => void;
 
   constructor(
     private readonly view: EndpointView,
@@ -16,16 +16,24 @@ export class ListChanges {
     private readonly announce: (method: string) => void,
   ) {
     for (const list of LIST_NAMES) if (topics.includes(LISTS[list].capability)) this.#seen.set(list, view.routing);
-    this.stop = view.onChange(() => this.#compare());
+    this.#unsubscribe = view.onChange(() => void this.#compare());
   }
+
+  readonly stop = (): void => {
+    this.#unsubscribe();
+    this.#seen.clear();
+  };
 
   /** Records that the client has just been given the current list for this method. */
   served(method: string): void {
     for (const list of this.#seen.keys()) if (LISTS[list].method === method) this.#seen.set(list, this.view.routing);
   }
 
-  #compare(): void {
-    const { routing } = this.view;
+  async #compare(): Promise<void> {
+    const routing = await this.view.prepared(async (table) => {
+      for (const [list, seen] of this.#seen)
+        if (seen !== table) for (const one of [seen, table]) await one.prepareList(list, this.reader);
+    });
     const changed = new Set<Topic>();
     for (const [list, seen] of this.#seen) {
       if (!routing.hasSame(list, this.reader, seen)) changed.add(LISTS[list].capability);

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import type { Decision } from '../../../policy/decision.ts';
 import { switchedOff } from '../../../policy/switched-off.ts';
+import { mapInSlices } from '../../../system/time-slices.ts';
 import type { Route, RoutingTable } from '../../catalog/routing-table.ts';
 import { findTools } from '../../catalog/search/tool-search.ts';
 import type { IsWithheld } from '../survey.ts';
@@ -55,7 +56,7 @@ export function previewOf({ evaluator }: Route): PolicyPreview {
  * Names that contain every word come first, which suits a person who is still typing and also finds tools that policy
  * hides. The tools that an agent's search would find follow.
  */
-function namesFor(routing: RoutingTable, query: string): string[] {
+async function namesFor(routing: RoutingTable, query: string): Promise<string[]> {
   const words = query.toLowerCase().match(/\S+/g) ?? [];
   const routes = [...routing.routes('tools')].filter(([, { server }]) => server !== RESERVED_NAME);
   const named = routes
@@ -65,7 +66,7 @@ function namesFor(routing: RoutingTable, query: string): string[] {
     })
     .map(([name]) => name);
   if (words.length === 0) return named;
-  const found = findTools(routing, query).map(({ name }) => name);
+  const found = (await findTools(routing, query)).map(({ name }) => name);
   const isNamed = new Set(named);
   return [...new Set([...found.filter((name) => isNamed.has(name)), ...named, ...found])];
 }
@@ -84,16 +85,18 @@ export function catalogRow(routing: RoutingTable, isWithheld: IsWithheld, name: 
 }
 
 /** A page of the servers' tools, including those that policy hides from agents. */
-export function catalogPage(
+export async function catalogPage(
   routing: RoutingTable,
   isWithheld: IsWithheld,
   { query = '', server, outlook, offset, limit }: CatalogQuery,
-): CatalogPage {
+): Promise<CatalogPage> {
   const routes = routing.routes('tools');
-  const names = namesFor(routing, query.trim()).filter((name) => {
+  const found = await namesFor(routing, query.trim());
+  const isWanted = await mapInSlices(found, (name) => {
     const route = routes.get(name) as Route;
     return (server === undefined || route.server === server) && (outlook === undefined || previewOf(route) === outlook);
   });
+  const names = found.filter((_name, at) => isWanted[at]);
   return {
     total: names.length,
     rows: names

@@ -66,7 +66,7 @@ export const CATALOG_OPERATIONS = {
         const unlisted = view.bindings
           .filter((binding) => binding.server.name !== RESERVED_NAME && !catalogs.get(binding))
           .map((binding) => ({ server: binding.server.name, isStarting: catalogs.isDiscovering(binding) }));
-        return { ...catalogPage(view.routing, isWithheld, query), unlisted };
+        return { ...(await catalogPage(view.routing, isWithheld, query)), unlisted };
       }),
   }),
   catalogTool: operation({

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import { switchedOff } from '../../../policy/switched-off.ts';
+import { mapInSlices } from '../../../system/time-slices.ts';
 import type { AdminAction } from '../../audit/administration.ts';
 import type { Audit } from '../../audit/audit.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
@@ -96,6 +97,7 @@ async function lookUp(
     const needed = view.bindings.filter(({ server: { name } }) => isBare || isNamed(name) || name === RESERVED_NAME);
     await catalogs.discovered(needed, DISCOVERY_TIMEOUT_MS);
   }
+  await view.prepared();
   const known = knownTools(view);
   let found = toolsMeant(typed, known);
   if (found.length === 0) {
@@ -117,10 +119,11 @@ async function lookUp(
 }
 
 async function storedNames(callerContext: CallerContext): Promise<StoredNames> {
-  const routing = await callerContext.view().stored();
+  await callerContext.view().stored();
+  const routing = await callerContext.view().prepared();
   const offered = new Set(routing.usable('tools').map(([name]) => name));
   const routes = [...routing.routes('tools')];
-  return [...callerContext.snapshot.config.configuredServers].map(([server, { written, unusable }]) => ({
+  return mapInSlices(callerContext.snapshot.config.configuredServers, ([server, { written, unusable }]) => ({
     server,
     isDisabled: unusable?.kind === 'disabled',
     tools: routes

@@ -64,7 +64,7 @@ function searchTools(recentTools: RecentTools): Tool {
     }),
     async run({ query, limit }, request) {
       const view = viewOf(request);
-      const tools = findTools(await view.ready(), query, limit, await recentTools.of(view.caller.user));
+      const tools = await findTools(await view.ready(), query, limit, await recentTools.of(view.caller.user));
       const lines = tools.map(({ name, description }) => `${name}: ${brief(description)}`);
       const text =
         tools.length > 0

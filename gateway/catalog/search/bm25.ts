@@ -1,3 +1,4 @@
+import { mapInSlices } from '../../../system/time-slices.ts';
 import { isWithinEdits, relatedTo } from './related.ts';
 import { termsOf } from './terms.ts';
 import { topicsOf } from './topics.ts';
@@ -35,28 +36,41 @@ export class Bm25<Field extends string> {
   /** The vocabulary by its first letter, which a typo seldom changes. */
   readonly #byInitial = new Map<string, string[]>();
   /** The length of each document's vector of weighted terms. */
-  readonly #norms: Float64Array;
-  readonly #averageLengths: number[];
+  #norms = new Float64Array();
+  #averageLengths: number[] = [];
   readonly #fields: [Field, FieldWeight][];
 
-  constructor(
+  private constructor(
     private readonly documents: Record<Field, string>[],
     weights: Record<Field, FieldWeight>,
   ) {
     this.#fields = Object.entries(weights) as [Field, FieldWeight][];
-    const terms = documents.map((document) => this.#termsByField(document));
+  }
+
+  static async of<Field extends string>(
+    documents: Record<Field, string>[],
+    weights: Record<Field, FieldWeight>,
+  ): Promise<Bm25<Field>> {
+    const index = new Bm25(documents, weights);
+    await index.#build();
+    return index;
+  }
+
+  async #build(): Promise<void> {
+    const terms = await mapInSlices(this.documents, (document) => this.#termsByField(document));
     this.#averageLengths = this.#fields.map(
-      (_field, at) => terms.reduce((sum, each) => sum + (each[at]?.length ?? 0), 0) / documents.length || 1,
+      (_field, at) => terms.reduce((sum, each) => sum + (each[at]?.length ?? 0), 0) / this.size || 1,
     );
-    for (const [item, each] of terms.entries())
+    await mapInSlices(terms, (each, item) => {
       for (const [term, weight] of this.#weighted(each)) this.#add(term, item, weight);
+    });
     const squares = new Float64Array(this.size);
-    for (const [term, { items, weights: inItems }] of this.#postings) {
+    await mapInSlices(this.#postings, ([term, { items, weights }]) => {
       const rarity = this.#rarity(term);
       items.forEach(
-        (item, at) => (squares[item] = (squares[item] as number) + (rarity * (inItems[at] as number)) ** 2),
+        (item, at) => (squares[item] = (squares[item] as number) + (rarity * (weights[at] as number)) ** 2),
       );
-    }
+    });
     this.#norms = squares.map(Math.sqrt);
   }
 

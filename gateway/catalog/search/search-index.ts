@@ -1,3 +1,4 @@
+import { mapInSlices } from '../../../system/time-slices.ts';
 import { Bm25 } from './bm25.ts';
 import { stepsOf } from './steps.ts';
 import { termsOf } from './terms.ts';
@@ -44,35 +45,43 @@ function highest(scores: Float64Array): number {
 }
 
 /** A name of several words usually begins with a verb. */
-function verbsIn(names: string[]): Set<string> {
-  return new Set(names.map(termsOf).flatMap((terms) => (terms.length > 1 ? terms.slice(0, 1) : [])));
+async function verbsIn(texts: Searchable[]): Promise<Set<string>> {
+  const names = await mapInSlices(texts, ({ name }) => termsOf(name));
+  return new Set(names.filter((terms) => terms.length > 1).map(([verb]) => verb as string));
 }
 
 /** Ranks tools for a query. */
 export class SearchIndex<T> {
-  readonly #tools: Bm25<keyof typeof TOOL_FIELDS>;
-  readonly #servers: Bm25<keyof typeof SERVER_FIELDS>;
-  /** For each item, the position of its server in `#servers`. */
-  readonly #serverOf: number[];
-  readonly #names: string[];
-  readonly #verbs: Set<string>;
-
-  /** `aboutServer` gives a server's description and instructions. */
-  constructor(
+  private constructor(
     private readonly items: T[],
+    private readonly tools: Bm25<keyof typeof TOOL_FIELDS>,
+    private readonly servers: Bm25<keyof typeof SERVER_FIELDS>,
+    /** For each item, the position of its server in `servers`. */
+    private readonly serverOf: number[],
+    private readonly names: string[],
+    private readonly verbs: Set<string>,
+  ) {}
+
+  /** Builds the index in time slices. `aboutServer` gives a server's description and instructions. */
+  static async of<T>(
+    items: T[],
     textOf: (item: T) => Searchable,
     aboutServer: (server: string) => string = () => '',
-  ) {
-    const texts = items.map((item) => ({ arguments: '', ...textOf(item) }));
+  ): Promise<SearchIndex<T>> {
+    const texts = await mapInSlices(items, (item) => ({ arguments: '', ...textOf(item) }));
     const servers = [...new Set(texts.map(({ server }) => server))];
-    this.#tools = new Bm25(texts, TOOL_FIELDS);
-    this.#servers = new Bm25(
-      servers.map((server) => ({ about: aboutServer(server) })),
-      SERVER_FIELDS,
+    const positions = new Map(servers.map((server, at) => [server, at]));
+    return new SearchIndex(
+      items,
+      await Bm25.of(texts, TOOL_FIELDS),
+      await Bm25.of(
+        servers.map((server) => ({ about: aboutServer(server) })),
+        SERVER_FIELDS,
+      ),
+      texts.map(({ server }) => positions.get(server) as number),
+      texts.map(({ name }) => name.toLowerCase()),
+      await verbsIn(texts),
     );
-    this.#serverOf = texts.map(({ server }) => servers.indexOf(server));
-    this.#names = texts.map(({ name }) => name.toLowerCase());
-    this.#verbs = verbsIn(texts.map(({ name }) => name));
   }
 
   /** Returns the best matches first. Items that match nothing are left out, and an exact name match ranks highest. */
@@ -80,28 +89,28 @@ export class SearchIndex<T> {
     const exact = query.trim().toLowerCase();
     const scores = this.#withSteps(query, this.#withFeedback(this.#scores(query))).map((score, item) => {
       const weighted = score > 0 && isFamiliar?.(this.items[item] as T) ? score * FAMILIAR_FACTOR : score;
-      return this.#names[item] === exact ? weighted + 1000 : weighted;
+      return this.names[item] === exact ? weighted + 1000 : weighted;
     });
     return best(scores, limit).map((item) => this.items[item] as T);
   }
 
   #scores(query: string): Float64Array {
-    const ofServers = this.#servers.scores(query);
-    return this.#tools
+    const ofServers = this.servers.scores(query);
+    return this.tools
       .scores(query)
-      .map((score, item) => score + SERVER_WEIGHT * (ofServers[this.#serverOf[item] as number] as number));
+      .map((score, item) => score + SERVER_WEIGHT * (ofServers[this.serverOf[item] as number] as number));
   }
 
   #withFeedback(scores: Float64Array): Float64Array {
     const gains = new Float64Array(scores.length);
     for (const item of best(scores, FEEDBACK.matches))
-      this.#tools.addSimilarity(gains, item, FEEDBACK.weight * (scores[item] as number));
+      this.tools.addSimilarity(gains, item, FEEDBACK.weight * (scores[item] as number));
     return scores.map((score, item) => (score > 0 ? score + (gains[item] as number) : 0));
   }
 
   /** Keeps the step with the most or the rarest words from filling the whole answer. */
   #withSteps(query: string, scores: Float64Array): Float64Array {
-    const steps = stepsOf(query, this.#verbs);
+    const steps = stepsOf(query, this.verbs);
     if (steps.length < 2) return scores;
     let shares = new Float64Array(scores.length);
     for (const ofStep of steps.map((step) => this.#scores(step))) {

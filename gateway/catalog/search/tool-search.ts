@@ -1,4 +1,5 @@
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
+import { mapInSlices } from '../../../system/time-slices.ts';
 import type { Route, RoutingTable } from '../routing-table.ts';
 import { type Searchable, SearchIndex } from './search-index.ts';
 
@@ -11,7 +12,7 @@ export interface ToolRow {
 
 type Offered = [name: string, route: Route];
 
-const indexes = new WeakMap<RoutingTable, SearchIndex<Offered>>();
+const indexes = new WeakMap<RoutingTable, Promise<SearchIndex<Offered>>>();
 
 function textOf([, { name, alias, server, offeredDefinition: definition }]: Offered): Searchable {
   const title = definition.string('title') ?? definition.get('annotations')?.string('title') ?? '';
@@ -45,28 +46,27 @@ function rowOf([name, route]: Offered): ToolRow {
  * The servers' tools that a caller may use: the best matches for a query, or all of them without one. The gateway's own
  * tools are always listed, so they are left out here.
  */
-export function findTools(
+export async function findTools(
   routing: RoutingTable,
   query: string | undefined,
   limit = Infinity,
   wasUsed?: (server: string, tool: string) => boolean,
-): ToolRow[] {
+): Promise<ToolRow[]> {
+  await routing.evaluate();
   const offered = (): Offered[] => routing.offered('tools').filter(([, { server }]) => server !== RESERVED_NAME);
-  if (!query?.trim()) return offered().slice(0, limit).map(rowOf);
+  if (!query?.trim()) return mapInSlices(offered().slice(0, limit), rowOf);
   let index = indexes.get(routing);
   if (!index) {
-    index = new SearchIndex(offered(), textOf, (server) => aboutServer(routing, server));
+    index = SearchIndex.of(offered(), textOf, (server) => aboutServer(routing, server));
     indexes.set(routing, index);
   }
   // For a listed name, search for the tool's original name, so that the prefix that all names share does not match.
   const route = routing.routes('tools').get(query.trim());
-  const found = index.search(
+  const found = (await index).search(
     route ? route.alias : query,
     route ? Infinity : limit,
     wasUsed && (([, { server, name }]) => wasUsed(server, name)),
   );
-  return found
-    .toSorted(([, a], [, b]) => Number(b === route) - Number(a === route))
-    .slice(0, limit)
-    .map(rowOf);
+  const ranked = found.toSorted(([, a], [, b]) => Number(b === route) - Number(a === route));
+  return mapInSlices(ranked.slice(0, limit), rowOf);
 }

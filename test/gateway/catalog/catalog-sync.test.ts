@@ -3,6 +3,7 @@ import { DEFAULT_SETTINGS } from '../../../config/servers-schema.ts';
 import { unavailable } from '../../../connectors/connector.ts';
 import { CatalogSync } from '../../../gateway/catalog/catalog-sync.ts';
 import { Json } from '../../../protocol/json.ts';
+import { Secrets } from '../../../system/secrets.ts';
 import { deferred } from '../../../system/waiting.ts';
 
 const nothing = async () => {};
@@ -27,6 +28,7 @@ test('a probe of a new connection outlasts the failure of a reading from the hun
       pins: { compare: async () => [], forgetAnswers: nothing },
       lastErrors: { follow: nothing },
       replicas: { send: nothing },
+      secrets: new Secrets(),
       log: { warn: nothing },
       limits: () => DEFAULT_SETTINGS.limits,
       onChange: nothing,

@@ -18,7 +18,7 @@ const TOOLS = {
   honyaku: '文章を英語に翻訳します',
   meil: '이메일을 보냅니다',
 };
-const index = new SearchIndex(Object.entries(TOOLS), ([name, description]) => ({
+const index = await SearchIndex.of(Object.entries(TOOLS), ([name, description]) => ({
   name,
   description,
   server: 's',
@@ -46,12 +46,12 @@ test.each([
   expect(search(query)[0]).toBe(name);
 });
 
-test('what matches nothing finds nothing, and a limit gives the best of a longer answer', () => {
+test('what matches nothing finds nothing, and a limit gives the best of a longer answer', async () => {
   expect([
     search('zebra'),
     search('the of'),
     search('constructor __proto__'),
-    new SearchIndex([], () => ({})).search('a b', 5),
+    (await SearchIndex.of([], () => ({}))).search('a b', 5),
   ]).toEqual([[], [], [], []]);
   const words = fc.array(
     fc.oneof(fc.constantFrom(...Object.values(TOOLS).join(' ').split(' ')), fc.string({ unit: 'binary' })),
@@ -92,14 +92,18 @@ test('a query is split into steps at words of order, and before a verb', () => {
   ]);
 });
 
-test('each step of a query gets its best tool into a short answer', () => {
+test('each step of a query gets its best tool into a short answer', async () => {
   const names = [...['get', 'list', 'merge', 'close'].map((verb) => `${verb}_github_pull_request_review`), 'notify'];
-  const tools = new SearchIndex([...names, ...'abcdefghijklmnop'.split('').map((one) => `other_${one}x`)], (name) => ({
-    name,
-    server: 's',
-    description: name === 'notify' ? '' : 'Acts on a GitHub pull request review.'.repeat(Number(names.includes(name))),
-    details: '',
-  }));
+  const tools = await SearchIndex.of(
+    [...names, ...'abcdefghijklmnop'.split('').map((one) => `other_${one}x`)],
+    (name) => ({
+      name,
+      server: 's',
+      description:
+        name === 'notify' ? '' : 'Acts on a GitHub pull request review.'.repeat(Number(names.includes(name))),
+      details: '',
+    }),
+  );
   expect(tools.search('merge github pull request review notify', 2)).not.toContain('notify');
   expect(tools.search('merge github pull request review, then notify', 2)).toEqual([names[2], 'notify']);
 });
