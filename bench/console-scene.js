@@ -39,10 +39,10 @@ export function fillLog(file, { servers, rows }) {
   const database = new Sqlite(file);
   database.exec(`
     with recursive counter(n) as (select 0 union all select n + 1 from counter where n < ${rows - 1})
-    insert into audit (time, duration, user_name, teams, client, kind, server, tool, arguments, decision, rule, outcome)
+    insert into audit (time, duration, user_name, teams, client, kind, server, tool, arguments, decision, rule, outcome, token)
     select ${Date.now() - DAY_MS} + n * ${DAY_MS} / ${rows}, 1 + n * 7919 % 400, iif(n = 0, 'rare', 'member-' || (n % 23)), 'web',
       'editor', 'call', 'server-' || (n % ${servers}), iif(n % 3, 'read_issue', 'list_page'),
-      '{"id":"' || hex(randomblob(40)) || '"}', 'approve', 'policy.json:3', iif(n % 97, 'ok', 'error')
+      '{"id":"' || hex(randomblob(40)) || '"}', 'approve', 'policy.json:3', iif(n % 97, 'ok', 'error'), 'token-' || (n % 23)
     from counter`);
   database.close();
 }

@@ -57,6 +57,12 @@ export class Client {
     return { elapsed, arrived, count: new Set(names).size };
   }
 
+  /** Makes the calls that a subject demands before any other. */
+  async prepare() {
+    for (const [name, args] of this.#endpoint.firstCalls ?? [])
+      await this.#request('tools/call', `"name":"${name}","arguments":${JSON.stringify(args)}`, 0, name);
+  }
+
   /** Resolves at the next notification with this method. */
   notified(method) {
     return new Promise((resolve) => this.#listeners.set(method, resolve));

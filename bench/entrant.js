@@ -67,7 +67,8 @@ export class Entrant {
     const { endpoint, programs } = this.#instance;
     if (!endpoint) return undefined;
     endpoint.calls = 0;
-    const { arrived } = await this.#firstFullList();
+    const { arrived, client } = await this.#firstFullList(endpoint, programs);
+    this.clients.push(client);
     await inBatches(Array.from({ length: clients - 1 }), async () => this.clients.push(await Client.open(endpoint)));
     return arrived - programs[0]?.startedAt;
   }
@@ -84,7 +85,7 @@ export class Entrant {
     const { endpoint, openWindow } = this.#instance;
     if (!endpoint) return openWindow();
     const program = openWindow();
-    const { arrived } = await this.list(await Client.open({ ...endpoint, child: program.child }));
+    const { arrived } = await this.#firstFullList({ ...endpoint, child: program.child }, [program]);
     return { program, elapsed: arrived - program.startedAt };
   }
 
@@ -128,15 +129,16 @@ export class Entrant {
    * Retries until the list is complete. A peer does not report when it listens, and any subject may list servers
    * gradually.
    */
-  async #firstFullList() {
-    const { endpoint, programs } = this.#instance;
+  async #firstFullList(endpoint, programs) {
+    let client;
     for (const deadline = performance.now() + START_TIMEOUT_MS; ; await sleep(RETRY_DELAY_MS)) {
       try {
-        this.clients[0] ??= await Client.open(endpoint);
-        if (!endpoint.wrapCall) return await this.list();
-        // Such a subject never lists its servers' tools.
-        await this.clients[0].echo();
-        return { arrived: performance.now() };
+        client ??= await Client.open(endpoint);
+        if (!endpoint.wrapCall) return { ...(await this.list(client)), client };
+        // Such a subject never lists its servers' tools, so it is ready when it has answered a call.
+        await client.prepare();
+        await client.echo();
+        return { arrived: performance.now(), client };
       } catch (error) {
         for (const program of programs) program.assertRunning();
         if (performance.now() > deadline) throw error;

@@ -17,7 +17,7 @@ export function policy(count) {
     match: { server: at % 2 ? '*' : `server-${at}`, tool: `tool_${at}_*` },
     action: at % 3 ? 'approve' : 'reject',
   }));
-  return { 'mcp::call': [...rules, { match: { server: 'echo' }, action: 'approve' }] };
+  return { 'mcp::call': [...rules, { match: { server: ['echo', 'server-*'] }, action: 'approve' }] };
 }
 
 async function checkAudit(state, calls) {

@@ -1,6 +1,6 @@
 // Each measure takes one sample of an entrant, and gives figures by column.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { mean, median } from './statistics.js';
+import { median } from './statistics.js';
 import { cpuMicroseconds, memory, processTree } from './usage.js';
 
 const LOAD_MS = 500;
@@ -11,9 +11,8 @@ const WARM_UP_MS = 3000;
 const SETTLE_MS = 60;
 
 const WINDOW_SETTLE_MS = 500;
-/** V8 collects garbage a few times in a process that has just become idle. */
-const IDLE_SETTLE_MS = 10_000;
-const IDLE_MS = 1000;
+/** Every periodic check of the gateway runs at least once in this time. */
+const IDLE_MS = 10_000;
 
 const MEBIBYTE = 1024 * 1024;
 const LARGE = 8 * MEBIBYTE;
@@ -36,9 +35,9 @@ export const COLUMNS = {
   pss: { title: 'PSS, MiB', ratio: true },
   launch: { title: 'Launch to full list, ms', ratio: true },
   window: { title: 'PSS when idle, MiB', ratio: true },
-  // Some timers fire only every few seconds, and a median would leave them out.
-  idle: { title: 'CPU ms a minute', summary: mean },
-  linkIdle: { title: "The link's CPU ms a minute", summary: mean },
+  processes: { title: 'Processes', summary: (counts) => Math.max(...counts), isCount: true },
+  idle: { title: 'CPU ms a minute' },
+  linkIdle: { title: "The link's CPU ms a minute" },
   running: { title: 'Servers running', summary: (counts) => Math.min(...counts), isCount: true },
 };
 
@@ -99,22 +98,18 @@ export function resident(entrant) {
 export async function editorWindow(entrant) {
   const { program, elapsed } = await entrant.openWindow();
   await sleep(WINDOW_SETTLE_MS);
-  const { pss } = memory([program.child.pid]);
+  const { pid } = program.child;
+  const figures = { launch: elapsed, window: memory([pid]).pss, processes: processTree([pid]).length };
   await program.stop();
-  return { launch: elapsed, window: pss };
+  return figures;
 }
 
-const lastIdleSamples = new WeakMap();
-
-/** All subjects are idle at once, so each sample covers the whole time since that subject's last one. */
 export async function idleCpu(entrant, { isWarmUp }) {
   if (isWarmUp) await entrant.callEveryServer();
-  await sleep(isWarmUp ? IDLE_SETTLE_MS : IDLE_MS);
   const { pids } = entrant;
-  const now = { time: performance.now(), cpu: pids.map((pid) => cpuMicroseconds([pid])) };
-  const last = lastIdleSamples.get(entrant) ?? now;
-  lastIdleSamples.set(entrant, now);
-  const [idle, linkIdle] = now.cpu.map((cpu, at) => (60 * (cpu - last.cpu[at])) / (now.time - last.time));
+  const before = pids.map((pid) => cpuMicroseconds([pid]));
+  await sleep(isWarmUp ? IDLE_MS / 2 : IDLE_MS);
+  const [idle, linkIdle] = pids.map((pid, at) => (60 * (cpuMicroseconds([pid]) - before[at])) / IDLE_MS);
   return { idle, linkIdle, running: processTree(pids).filter(({ parent }) => parent === pids[0]).length };
 }
 

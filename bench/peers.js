@@ -1,6 +1,6 @@
 // Other gateways from npm: installed on demand, and started with their logging and extras off where they allow it.
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
 import { basename, join } from 'node:path';
@@ -20,7 +20,12 @@ export function installPeers() {
   const isInstalled = ([name, version]) =>
     existsSync(join(FOLDER, 'node_modules', name, 'package.json')) &&
     readJson('node_modules', name, 'package.json').version === version;
-  if (Object.entries(PACKAGES).every(isInstalled)) return;
+  if (!Object.entries(PACKAGES).every(isInstalled)) runInstall();
+  // No install script runs, so this addon is not built. Without it, my-cool-proxy finds the repository's own copy.
+  rmSync(join(FOLDER, 'node_modules', 'better-sqlite3'), { recursive: true, force: true });
+}
+
+function runInstall() {
   console.error(`Installing ${Object.keys(PEERS).join(', ')}`);
   const { status } = crossSpawn.sync('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], {
     cwd: FOLDER,
@@ -72,17 +77,42 @@ export function startMcpProxy({ servers: { echo }, home }, transport) {
 }
 
 /** Its Go program is started without the Node launcher around it, so that the CPU time is that of the right process. */
-export async function startSlopMcp({ servers: { echo }, home }, transport) {
+export async function startSlopMcp({ servers, home }, transport) {
   requireConfinement('slop-mcp');
   const command = createRequire(join(FOLDER, 'package.json'))('@standardbeagle/slop-mcp').getBinaryPath();
   const quoted = (words) => words.map((word) => JSON.stringify(word)).join(' ');
-  const config = `mcp "echo" {\n  command ${quoted([echo.command])}\n  args ${quoted(echo.args)}\n}\n`;
-  writeFileSync(join(home, '.slop-mcp.kdl'), config);
+  const entries = Object.entries(servers).map(
+    ([name, entry]) => `mcp "${name}" {\n  command ${quoted([entry.command])}\n  args ${quoted(entry.args)}\n}\n`,
+  );
+  writeFileSync(join(home, '.slop-mcp.kdl'), entries.join(''));
   const port = transport === 'stdio' ? undefined : await freePort();
-  const program = new Program(['serve', ...(port ? ['--port', String(port)] : [])], home, { command });
+  const openWindow = () => new Program(['serve', ...(port ? ['--port', String(port)] : [])], home, { command });
+  const program = openWindow();
   const address = port ? { url: `http://127.0.0.1:${port}/` } : { child: program.child };
   const wrapCall = (tool, args) => ['execute_tool', `{"mcp_name":"echo","tool_name":"${tool}","parameters":${args}}`];
-  return { programs: [program], endpoint: { transport, ...address, era: 'legacy', wrapCall } };
+  return { programs: [program], endpoint: { transport, ...address, era: 'legacy', wrapCall }, openWindow };
+}
+
+/** It runs a Lua script for each call, and refuses a tool whose details the client has not read. */
+export async function startMyCoolProxy({ servers, home }, transport) {
+  requireConfinement('my-cool-proxy');
+  const [port, file] = [await freePort(), join(home, 'config.json')];
+  const mcpClients = Object.fromEntries(
+    Object.entries(servers).map(([name, one]) => [name, { type: 'stdio', ...one }]),
+  );
+  const logging = { console: { level: 'fatal' }, file: { level: 'fatal' } };
+  const config = { transport, port, host: '127.0.0.1', mcpClients, logging, resultSizeThreshold: 0 };
+  writeFileSync(file, JSON.stringify(config));
+  const bin = join(FOLDER, 'node_modules', '@karashiiro', 'my-cool-proxy', 'bin', 'my-cool-proxy.mjs');
+  const openWindow = () => new Program([bin], home, { env: { CONFIG_PATH: file } });
+  const program = openWindow();
+  const address = transport === 'stdio' ? { child: program.child } : { url: `http://127.0.0.1:${port}/mcp` };
+  const wrapCall = (tool, args) => {
+    const table = args.replace(/^\{"(\w+)":/, '{$1=');
+    return ['execute', JSON.stringify({ script: `result(echo.${tool}(${table}):await())` })];
+  };
+  const firstCalls = ['echo', 'large'].map((tool) => ['tool-details', { luaServerName: 'echo', luaToolName: tool }]);
+  return { programs: [program], endpoint: { transport, ...address, era: 'legacy', wrapCall, firstCalls }, openWindow };
 }
 
 export function startSupergateway({ servers: { echo }, home }, transport) {

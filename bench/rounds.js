@@ -25,22 +25,26 @@ export async function runTable(table, { rounds, scratch, profile }) {
     return { record, entrant: new Entrant(row, join(scratch, label), profile && join(profile, label)) };
   });
 
-  /** Runs a step for each row in order. A peer that fails is dropped from the table. Any other failure ends the run. */
-  async function runStep(order, step) {
-    for (const { record, entrant } of order.filter((runner) => !runner.record.failure)) {
-      try {
-        await withTimeout(step(entrant, record));
-      } catch (error) {
-        if (!(record.product in PEERS)) throw new Error(`${table.title}, ${record.name}: ${error.message}`);
-        Object.assign(record, { failure: error.message, samples: {} });
-        await entrant.stop();
-      }
+  /** A peer that fails is dropped from the table. Any other failure ends the run. */
+  async function runOne({ record, entrant }, step) {
+    if (record.failure) return;
+    try {
+      await withTimeout(step(entrant, record));
+    } catch (error) {
+      if (!(record.product in PEERS)) throw new Error(`${table.title}, ${record.name}: ${error.message}`);
+      Object.assign(record, { failure: error.message, samples: {} });
+      await entrant.stop();
     }
+  }
+
+  async function runStep(order, step) {
+    if (table.isConcurrent) await Promise.all(order.map((runner) => runOne(runner, step)));
+    else for (const runner of order) await runOne(runner, step);
   }
 
   try {
     if (!table.restarts) await runStep(runners, (entrant) => entrant.start());
-    for (let round = 0; round <= rounds; round++) {
+    for (let round = 0; round <= Math.min(rounds, table.maxRounds ?? rounds); round++) {
       const isWarmUp = round === 0;
       for (const measure of table.measures) {
         await runStep(rotated(runners, round), async (entrant, { samples }) => {

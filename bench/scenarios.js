@@ -13,12 +13,13 @@ const OVER_HTTP = [
   'mcp-hub',
   'mcp-proxy-http',
   'mcp-proxy-sse',
+  'my-cool-proxy-http',
   'slop-mcp-http',
   'supergateway-http',
   'supergateway-sse',
 ];
-// supergateway either starts a server for each session, or sends every answer to every session.
-const FOR_MANY = ['bare', 'legacy', 'modern', 'mcp-hub', 'mcp-proxy-sse'];
+// my-cool-proxy starts a server for each session. supergateway either does too, or sends every answer to every session.
+const FOR_MANY = ['bare', 'legacy', 'modern', 'mcp-hub', 'mcp-proxy-sse', 'slop-mcp-http'];
 
 const CATALOG = { servers: 30, tools: 50 };
 const BASE = { ...CATALOG, clients: 100, lanes: 1 };
@@ -28,7 +29,10 @@ const scaled = (base) => [
   row('legacy', { ...base, rules: 2000 }, 'rules', '2,000 rules'),
 ];
 
-/** An entrant is started before the first round, unless its table `restarts` it in each. */
+/**
+ * An entrant is started before the first round, unless its table `restarts` it in each. Entrants take turns, unless
+ * the table `isConcurrent`.
+ */
 export const TABLES = [
   {
     id: 'http',
@@ -49,7 +53,7 @@ export const TABLES = [
   {
     id: 'stdio',
     title: 'Calls over stdio',
-    rows: rows(['direct', 'bare-stdio', 'link', 'standalone', 'slop-mcp-stdio']),
+    rows: rows(['direct', 'bare-stdio', 'link', 'standalone', 'my-cool-proxy-stdio', 'slop-mcp-stdio']),
     baseline: 'bare-stdio',
     measures: [load, latency, large],
     columns: ['rate', 'p50', 'cpu', 'large'],
@@ -57,10 +61,10 @@ export const TABLES = [
   {
     id: 'editor',
     title: 'One more editor window, with 30 servers of 50 tools',
-    rows: rows(['node', 'link'], CATALOG),
+    rows: rows(['node', 'link', 'my-cool-proxy-stdio', 'slop-mcp-stdio'], CATALOG),
     baseline: 'node',
     measures: [editorWindow],
-    columns: ['launch', 'window'],
+    columns: ['launch', 'window', 'processes'],
   },
   {
     id: 'remote',
@@ -91,6 +95,8 @@ export const TABLES = [
     id: 'idle',
     title: 'Idle, with 30 connected servers',
     rows: rows(['legacy', 'link', 'mcp-hub'], { ...CATALOG, entry: { idleTimeout: '1h' } }),
+    maxRounds: 5,
+    isConcurrent: true,
     measures: [idleCpu],
     columns: ['idle', 'linkIdle', 'running'],
   },

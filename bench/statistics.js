@@ -3,10 +3,6 @@ export function median(numbers) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-export function mean(numbers) {
-  return numbers.reduce((total, number) => total + number, 0) / numbers.length;
-}
-
 /** A row's figure in each round. It is undefined if the row did not run, or this system cannot give the figure. */
 export function samplesOf(table, row, column) {
   const samples = table?.rows[row]?.samples[column];

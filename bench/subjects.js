@@ -1,7 +1,7 @@
 // What is measured. `start` gives a subject's own processes and the endpoint at which the driver reaches it.
 import { once } from 'node:events';
 import { startGateway } from './gateway.js';
-import { startMcpHub, startMcpProxy, startSlopMcp, startSupergateway } from './peers.js';
+import { startMcpHub, startMcpProxy, startMyCoolProxy, startSlopMcp, startSupergateway } from './peers.js';
 import { Program, script } from './processes.js';
 
 /** With no relay, the subject has no process to measure. The server's CPU is left out, as for every subject. */
@@ -42,6 +42,8 @@ export const SUBJECTS = {
   'mcp-hub': subject('mcp-hub', 'mcp-hub, HTTP+SSE', startMcpHub),
   'mcp-proxy-http': subject('mcp-proxy', 'mcp-proxy, Streamable HTTP', startMcpProxy, 'http'),
   'mcp-proxy-sse': subject('mcp-proxy', 'mcp-proxy, HTTP+SSE', startMcpProxy, 'sse'),
+  'my-cool-proxy-stdio': subject('my-cool-proxy', 'my-cool-proxy', startMyCoolProxy, 'stdio'),
+  'my-cool-proxy-http': subject('my-cool-proxy', 'my-cool-proxy, Streamable HTTP', startMyCoolProxy, 'http'),
   'slop-mcp-stdio': subject('slop-mcp', 'slop-mcp', startSlopMcp, 'stdio'),
   'slop-mcp-http': subject('slop-mcp', 'slop-mcp, HTTP+SSE', startSlopMcp, 'sse'),
   'supergateway-http': subject('supergateway', 'supergateway, Streamable HTTP', startSupergateway, 'http'),

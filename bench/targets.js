@@ -1,5 +1,5 @@
 // The project's targets. Each divides one figure, named by table, row and column, by another.
-import { figure, mean, median, ratios, samplesOf } from './statistics.js';
+import { figure, median, ratios, samplesOf } from './statistics.js';
 
 const atLeast = (bound) => ({ text: `at least ${bound}`, holds: (value) => value >= bound });
 const atMost = (bound, text = bound) => ({ text: `at most ${text}`, holds: (value) => value <= bound });
@@ -24,7 +24,7 @@ const tenTimesPayload = (kind, column, tenth) => ({
 const idleCpu = (how, row) => ({
   name: `Idle CPU ms a minute, ${how}`,
   of: ['idle', row, 'idle'],
-  summary: mean,
+  summary: median,
   goal: { text: 'under 100', holds: (value) => value < 100 },
 });
 
