@@ -1,8 +1,7 @@
 import { statSync } from 'node:fs';
+import { FilePoller, POLL_INTERVAL_MS } from '../system/file-poller.ts';
 import { BrokenFile, type Problem, startOf } from './problems.ts';
 import { readTextFile } from './text-file.ts';
-
-const POLL_INTERVAL_MS = 250;
 
 /**
  * Some editors save by deleting the file and writing a new one, so a file must stay missing this long to count as
@@ -41,9 +40,13 @@ class WatchedFile<T> implements Watched<T> {
   #text: string | undefined;
 
   constructor(
-    private readonly file: string,
+    readonly file: string,
     private readonly parse: Parse<T>,
   ) {}
+
+  get isSettled(): boolean {
+    return this.#changedAt === -Infinity;
+  }
 
   /** Returns whether anything changed. */
   check(): boolean {
@@ -104,13 +107,13 @@ function stampOf(file: string): string {
   }
 }
 
-/**
- * Keeps the parsed content of a few files current. It polls, because change events are lost across a rename, behind
- * a swapped symlink, in a folder that does not exist yet, and on most mounted volumes.
- */
+/** Keeps the parsed content of a few files current. */
 export class FileWatcher {
   readonly #files = new Map<string, WatchedFile<unknown>>();
-  readonly #timer = setInterval(() => this.check(), POLL_INTERVAL_MS).unref();
+  readonly #poller = new FilePoller(
+    () => Array.from(this.#files.values(), ({ file }) => file),
+    () => this.check(),
+  );
   #used = new Set<string>();
 
   constructor(private readonly onChange: () => void) {}
@@ -123,6 +126,7 @@ export class FileWatcher {
       file = new WatchedFile(path, parse);
       this.#files.set(key, file);
       file.check();
+      this.#poller.wake();
     }
     this.#used.add(key);
     return file as Watched<T>;
@@ -136,11 +140,18 @@ export class FileWatcher {
   }
 
   check(): void {
-    const changed = [...this.#files.values()].filter((file) => file.check());
+    const files = [...this.#files.values()];
+    const changed = files.filter((file) => file.check());
+    if (files.some(({ isSettled }) => !isSettled)) this.#poller.wake();
     if (changed.length > 0) this.onChange();
   }
 
+  /** Call this before each request. An idle gateway polls slowly, and a request must not be judged by an old file. */
+  keepCurrent(): void {
+    if (this.#poller.wake()) this.check();
+  }
+
   close(): void {
-    clearInterval(this.#timer);
+    this.#poller.close();
   }
 }

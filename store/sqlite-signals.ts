@@ -1,4 +1,7 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { type Generated, type Kysely, sql } from 'kysely';
+import { FilePoller } from '../system/file-poller.ts';
 import { Listeners, newProcessId, type Signals } from './signals.ts';
 import type { TableAccess, Tables } from './tables.ts';
 
@@ -22,10 +25,13 @@ export const SIGNAL_TABLES: Tables = {
   ],
 };
 
-const POLL_INTERVAL_MS = 250;
+const IDLE_POLL_SECONDS = 10;
 const RETENTION_MS = 60_000;
 
-/** Sends signals as rows of a table. A process polls the table only once it has a listener. */
+/**
+ * Sends signals as rows of a table. A process polls the table only once it has a listener. The sender also touches a file,
+ * which wakes the processes that are idle and poll slowly.
+ */
 export class SqliteSignals implements Signals {
   readonly id = newProcessId();
   readonly unavailableSince = undefined;
@@ -35,10 +41,11 @@ export class SqliteSignals implements Signals {
   #started: Promise<void> | undefined;
   #last: number | undefined;
   #hasMissed = false;
-  #timer: NodeJS.Timeout | undefined;
+  #poller: FilePoller | undefined;
+  #polling: Promise<void> | undefined;
   #isClosed = false;
 
-  constructor(private readonly store: TableAccess) {}
+  constructor(private readonly store: TableAccess & { readonly name: string }) {}
 
   async send(topic: string, payload = '', to?: string): Promise<void> {
     const time = Date.now();
@@ -52,6 +59,12 @@ export class SqliteSignals implements Signals {
         .values({ time, sender: this.id, receiver: to ?? null, topic, payload })
         .execute();
     });
+    try {
+      mkdirSync(dirname(this.#wakeFile), { recursive: true, mode: 0o700 });
+      writeFileSync(this.#wakeFile, '');
+    } catch {
+      // The signal is stored, and the next slow poll finds it.
+    }
   }
 
   on(topic: string, listener: (payload: string, from: string) => void): () => void {
@@ -64,13 +77,23 @@ export class SqliteSignals implements Signals {
   }
 
   ready(): Promise<void> {
+    if (!this.#isClosed)
+      this.#poller ??= new FilePoller(
+        () => [this.#wakeFile],
+        () => void this.#poll(),
+        IDLE_POLL_SECONDS,
+      );
     return (this.#started ??= this.#poll());
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    clearTimeout(this.#timer);
-    await this.#started;
+    this.#poller?.close();
+    await this.#polling;
+  }
+
+  get #wakeFile(): string {
+    return join(dirname(this.store.name), 'run', 'signal');
   }
 
   #open(): Promise<Kysely<Schema>> {
@@ -83,14 +106,14 @@ export class SqliteSignals implements Signals {
     ));
   }
 
-  async #poll(): Promise<void> {
-    try {
-      await this.#read(await this.#open());
-    } catch {
-      // The next poll reads the rows. But if no poll has succeeded yet, rows sent meanwhile are skipped.
-      this.#hasMissed ||= this.#last === undefined;
-    }
-    if (!this.#isClosed) this.#timer = setTimeout(() => void this.#poll(), POLL_INTERVAL_MS).unref();
+  #poll(): Promise<void> {
+    return (this.#polling ??= this.#open()
+      .then((database) => this.#read(database))
+      .catch(() => {
+        // The next poll reads the rows. But if no poll has succeeded yet, rows sent meanwhile are skipped.
+        this.#hasMissed ||= this.#last === undefined;
+      })
+      .finally(() => (this.#polling = undefined)));
   }
 
   async #read(database: Kysely<Schema>): Promise<void> {

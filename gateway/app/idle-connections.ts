@@ -23,6 +23,8 @@ export function limitIdleConnections(server: Server, sockets: ReadonlySet<Socket
 
   /** How much each idle socket had read at the last sweep. One that has read more since then is in use. */
   let seen = new Map<Socket, number>();
+  /** Runs only while there are too many connections. */
+  let timer: NodeJS.Timeout | undefined;
   const sweep = (): void => {
     const idle = sockets.size > limits.maxIdle ? [...sockets].filter((socket) => socket.timeout) : [];
     const quiet = idle.filter((socket) => seen.get(socket) === socket.bytesRead);
@@ -30,9 +32,10 @@ export function limitIdleConnections(server: Server, sockets: ReadonlySet<Socket
     quiet.sort((one, other) => Math.sign(one.bytesRead) - Math.sign(other.bytesRead));
     for (const socket of quiet.slice(0, Math.max(0, quiet.length - limits.maxIdle))) socket.destroy();
     seen = new Map(idle.map((socket) => [socket, socket.bytesRead]));
+    timer = sockets.size > limits.maxIdle ? timer?.refresh() : undefined;
   };
-  server.once('listening', () => {
-    const timer = setInterval(sweep, limits.sweepIntervalMs).unref();
-    server.once('close', () => clearInterval(timer));
+  server.on('connection', () => {
+    if (sockets.size >= limits.maxIdle) timer ??= setTimeout(sweep, limits.sweepIntervalMs).unref();
   });
+  server.once('close', () => clearTimeout(timer));
 }

@@ -4,6 +4,7 @@ import type { Caller } from '../../config/load.ts';
 import { stopPretenuring } from '../../system/engine.ts';
 import { UserError } from '../../system/error-text.ts';
 import { BUILD, installed } from '../../system/product.ts';
+import { everySeconds } from '../../system/ticker.ts';
 import { deferred, waitAtMost } from '../../system/waiting.ts';
 import type { ServingMode, ServingProcess } from '../admin/operations/operation.ts';
 import { LinkServer, type LinkServerHost } from '../link/link-server.ts';
@@ -164,8 +165,12 @@ export class Lifetime implements ServingProcess, LinkServerHost {
    */
   #stopWhenIdleOrUpgraded(): void {
     let lastSeen = BUILD;
+    let timer: NodeJS.Timeout | undefined;
     const check = async (): Promise<void> => {
       const build = installed()?.build ?? '';
+      // While editors use the current build, a slow check is enough.
+      const mayStopSoon = build !== BUILD || this.#idleSince !== undefined;
+      timer = mayStopSoon ? setTimeout(() => void check(), CHECK_INTERVAL_MS) : undefined;
       this.#restart = build !== '' && build !== BUILD && build === lastSeen;
       lastSeen = build;
       if (!this.#restart && (!this.#isIdle || (await this.#mayHaveOpenLink()) || !this.#isIdle)) return;
@@ -174,7 +179,10 @@ export class Lifetime implements ServingProcess, LinkServerHost {
       );
       this.#stopping.resolve();
     };
-    const timer = setInterval(() => void check(), CHECK_INTERVAL_MS);
-    void this.stopping.then(() => clearInterval(timer));
+    const stopChecking = everySeconds(2, () => timer ?? void check());
+    void this.stopping.then(() => {
+      stopChecking();
+      clearTimeout(timer);
+    });
   }
 }

@@ -309,6 +309,7 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
   const guard = new EditorRulesGuard();
   const rates = new SharedRates(new RateTable(store), store.signals, log);
   const dispatcher: Dispatcher = new Dispatcher({
+    watcher,
     pipeline: new Pipeline({
       states,
       catalogs,

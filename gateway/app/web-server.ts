@@ -148,6 +148,7 @@ export class WebServer {
     if (this.#isDraining) response.setHeader('connection', 'close');
     if (path === '/healthz') return sendJson(response, 200, '{"status":"ok"}');
     if (path === '/readyz') return void this.#sendReadiness(response);
+    this.parts.admin.watcher.keepCurrent();
     const reason = this.#guard.refusalReason(headers);
     if (reason) return sendError(response, 403, reason);
     if (!this.#isMcp(path)) return this.#handleNonMcp(request, response, path);

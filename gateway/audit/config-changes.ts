@@ -10,6 +10,7 @@ import type { Store } from '../../store/store.ts';
 import type { Tables } from '../../store/tables.ts';
 import { digest } from '../../system/digest.ts';
 import { errorCode } from '../../system/error-text.ts';
+import { everySeconds } from '../../system/ticker.ts';
 import type { AdminEvent } from './administration.ts';
 
 interface FileVersion {
@@ -38,7 +39,7 @@ export const CONFIG_VERSION_TABLES: Tables = {
 };
 
 /** Finds a change to a file that no caller is using, and which therefore causes no reload. */
-const POLL_INTERVAL_MS = 2000;
+const POLL_INTERVAL_SECONDS = 10;
 const SERVERS = 'servers.json';
 
 function orAbsent<T>(read: () => T): T | undefined {
@@ -84,7 +85,7 @@ function changeOf(file: string, before: FileVersion | undefined, after: FileVers
 export class ConfigChanges {
   #recorded: Versions | undefined;
   #checking = Promise.resolve();
-  #timer: NodeJS.Timeout | undefined;
+  #stopPolling: (() => void) | undefined;
 
   constructor(
     private readonly store: Store,
@@ -93,18 +94,18 @@ export class ConfigChanges {
   ) {}
 
   start(): void {
-    this.#timer = setInterval(() => void this.check(), POLL_INTERVAL_MS).unref();
+    this.#stopPolling = everySeconds(POLL_INTERVAL_SECONDS, () => void this.check());
     void this.check();
   }
 
   /** Never rejects. After a failure, the next check tries again. */
   check(): Promise<void> {
-    return (this.#checking = this.#checking.then(() => this.#timer && this.#compare()).catch(() => {}));
+    return (this.#checking = this.#checking.then(() => this.#stopPolling && this.#compare()).catch(() => {}));
   }
 
   stop(): void {
-    clearInterval(this.#timer);
-    this.#timer = undefined;
+    this.#stopPolling?.();
+    this.#stopPolling = undefined;
   }
 
   #read(): Versions {

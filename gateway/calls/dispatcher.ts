@@ -1,4 +1,5 @@
 import { type Limits, RESERVED_NAME } from '../../config/servers-schema.ts';
+import type { FileWatcher } from '../../config/watch.ts';
 import type { Unsubscribe } from '../../connectors/subscribers.ts';
 import { completeRounds, toLegacy, toModern } from '../../protocol/bridge.ts';
 import type { Call, Client, Notify } from '../../protocol/call.ts';
@@ -31,6 +32,7 @@ import type { ResultHook } from './result-hook.ts';
 import type { RequestKind } from './stages/stage.ts';
 
 export interface DispatcherParts {
+  watcher: Pick<FileWatcher, 'keepCurrent'>;
   pipeline: Pipeline;
   targets: Targets;
   ownToolResolver: OwnToolResolver;
@@ -118,6 +120,7 @@ export class Dispatcher {
   /** Never rejects. */
   async handle(view: EndpointView, call: Call): Promise<Reply> {
     const { method, client, ask } = call;
+    this.parts.watcher.keepCurrent();
     const { callsInFlight, inputRounds } = this.parts.limits();
     let reply: Reply;
     this.#inFlight++;
@@ -220,7 +223,8 @@ export class Dispatcher {
   async #list(view: EndpointView, call: Call, list: ListName): Promise<Reply> {
     const { method, client } = call;
     checkNoCursor(call);
-    const routing = await view.ready();
+    await view.ready();
+    const routing = await view.prepared((table) => table.prepareList(list, client));
     if (list === 'tools') this.parts.guard.listed(client, routing);
     const own = view.only === undefined ? undefined : describeServer(routing, client.era);
     // A legacy session whose handshake came before the server was discovered has been promised every list.

@@ -5,6 +5,7 @@ import { AccessDenied } from '../../protocol/access-denied.ts';
 import type { RequestOrigin } from '../../protocol/call.ts';
 import { digest } from '../../system/digest.ts';
 import { errorText } from '../../system/error-text.ts';
+import { everySeconds } from '../../system/ticker.ts';
 import type { CallerContext, CallerContexts } from '../catalog/caller-contexts.ts';
 import { bearerIn, isSameSecret } from './bearer.ts';
 import type { IdentityCache } from './identity-cache.ts';
@@ -37,7 +38,6 @@ export interface AuthenticatorOptions {
 }
 
 const JWT_SHAPE = /^[\w-]+\.[\w-]+\.[\w-]+$/;
-const SWEEP_INTERVAL_MS = 250;
 const EVICT_INTERVAL_MS = 300_000;
 const STORE_USE_INTERVAL_MS = 60_000;
 const MAX_CACHE_SIZE = 50_000;
@@ -75,9 +75,8 @@ export class Authenticator {
   }
 
   async open(): Promise<void> {
-    const timer = setInterval(() => this.#sweep(), SWEEP_INTERVAL_MS).unref();
     this.#stops.push(
-      () => clearInterval(timer),
+      everySeconds(2, () => this.#sweep()),
       await this.services.identityCache.follow({
         onChange: () => this.#sweep(),
         onRemoved: (user) => {
@@ -150,7 +149,9 @@ export class Authenticator {
     const known = this.#cache.get(key);
     const denial = this.#denial(grant, known);
     if (denial) throw denial;
-    if (known) return known;
+    if (known && !(known.grant && this.#denial(known.grant, known))) return known;
+    // The same token was admitted under earlier settings, and the sweep has not dropped it yet.
+    if (known) this.#forget(key, known);
     const principal = new Principal(this.services.callerContexts.open(this.#callerOf(grant)), grant);
     const late = this.#denial(grant, principal);
     if (!late && principal.caller.isMember) this.#discoverForMembers();

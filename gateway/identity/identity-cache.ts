@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import type { Store } from '../../store/store.ts';
+import { everySeconds } from '../../system/ticker.ts';
 import { Semaphore } from '../../system/waiting.ts';
 import type { Grant } from './principal.ts';
 import { type IdentitySchema, storedTeams, type StoredToken, type StoredUser } from './tables.ts';
@@ -18,7 +19,8 @@ const TOPIC = 'tokens';
 
 /** A signal announces a change at once. Polling covers a signal that was lost. */
 const RELOAD_INTERVAL_MS = 10_000;
-const CHECK_INTERVAL_MS = 250;
+/** For a short grace period, and while the store fails. */
+const QUICK_CHECK_MS = 250;
 
 function toGrant(stored: StoredToken): Grant {
   return {
@@ -58,9 +60,16 @@ export class IdentityCache {
   async follow(listener: IdentityListener): Promise<() => void> {
     const { signals } = this.store;
     const read = (): void => void this.#read().catch(() => {});
-    const isDue = (): boolean => Date.now() - this.readAt > Math.min(RELOAD_INTERVAL_MS, listener.grace() / 4);
-    const timer = setInterval(() => this.#pending === 0 && isDue() && read(), CHECK_INTERVAL_MS).unref();
-    const stops = [signals.on(TOPIC, read), signals.onResume(read), () => clearInterval(timer)];
+    let timer: NodeJS.Timeout | undefined;
+    const check = (): void => {
+      clearTimeout(timer);
+      const dueIn = this.readAt + Math.min(RELOAD_INTERVAL_MS, listener.grace() / 4) - Date.now();
+      if (dueIn < 0 && this.#pending === 0) read();
+      if (dueIn < -RELOAD_INTERVAL_MS || listener.grace() < RELOAD_INTERVAL_MS)
+        timer = setTimeout(check, QUICK_CHECK_MS).unref();
+    };
+    const stops = [signals.on(TOPIC, read), signals.onResume(read), everySeconds(2, check), () => clearTimeout(timer)];
+    timer = setTimeout(check, QUICK_CHECK_MS).unref();
     this.#listener = listener;
     await signals.ready();
     await this.#read();

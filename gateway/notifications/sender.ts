@@ -2,6 +2,7 @@ import type { Webhook } from '../../config/notify-schema.ts';
 import { digest } from '../../system/digest.ts';
 import { errorCode, errorText, UserError } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
+import { everySeconds } from '../../system/ticker.ts';
 import { waitAtMost } from '../../system/waiting.ts';
 import { bodyOf, type Notification, webhookHeaders } from './messages.ts';
 import type { Delivery, Outbox } from './outbox.ts';
@@ -15,7 +16,6 @@ export interface SenderServices {
   log: Log;
 }
 
-const POLL_INTERVAL_MS = 1000;
 const REQUEST_TIMEOUT_MS = 10_000;
 const CLAIM_TIMEOUT_MS = 30_000;
 const CLOSE_TIMEOUT_MS = 2000;
@@ -32,14 +32,14 @@ export class Sender {
   /** Attempts that this process has made, for the metrics. */
   readonly attempts = { delivered: 0, failed: 0, abandoned: 0 };
   readonly #sending = new Map<string, Promise<void>>();
-  #timer: NodeJS.Timeout | undefined;
+  #stopPolling: (() => void) | undefined;
   #isClosed = false;
 
   constructor(private readonly services: SenderServices) {}
 
   /** From now on, retries and what other processes have left are sent too. */
   start(): void {
-    this.#timer = setInterval(() => this.sendDue(), POLL_INTERVAL_MS).unref();
+    this.#stopPolling = everySeconds(2, () => this.sendDue());
   }
 
   sendDue(): void {
@@ -56,7 +56,7 @@ export class Sender {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopPolling?.();
     await waitAtMost(CLOSE_TIMEOUT_MS, Promise.all(this.#sending.values()));
     this.#isClosed = true;
   }

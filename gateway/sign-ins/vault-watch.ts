@@ -5,11 +5,11 @@ import type { Pool, ServerBinding } from '../../connectors/pool.ts';
 import type { StoredSecrets } from '../../connectors/vault/stored-secrets.ts';
 import type { UserSecrets } from '../../connectors/vault/user-secrets.ts';
 import type { Vault } from '../../connectors/vault/vault.ts';
+import { everySeconds } from '../../system/ticker.ts';
 import { Semaphore } from '../../system/waiting.ts';
 import type { CallerContexts } from '../catalog/caller-contexts.ts';
 import type { Catalogs } from '../catalog/catalogs.ts';
 
-const POLL_INTERVAL_MS = 1000;
 /** If changes are signalled, polling only covers a process that died before it could signal. */
 const FALLBACK_POLL_INTERVAL_MS = 60_000;
 
@@ -29,7 +29,8 @@ export interface VaultWatchOptions {
  */
 export class VaultWatch {
   readonly #semaphore = new Semaphore(1);
-  #timer: NodeJS.Timeout | undefined;
+  #stopPolling: (() => void) | undefined;
+  #nextPollAt = Infinity;
   #isStopped = false;
   readonly #hasSignals: boolean;
   /** Set while a check is queued. That check will also see any further changes. */
@@ -46,23 +47,21 @@ export class VaultWatch {
   /** Never rejects. With `retry`, a keychain that was locked is asked again. */
   check(retry = false): Promise<void> {
     return this.#semaphore.run(async () => {
-      clearTimeout(this.#timer);
       if (this.#isStopped) return;
+      this.#nextPollAt = Infinity;
+      this.#stopPolling ??= everySeconds(2, () => performance.now() >= this.#nextPollAt && void this.check());
       this.#isQueued = false;
       const isCurrent = await this.#apply(retry).then(
         () => this.#hasSignals,
         () => false,
       );
-      this.#timer = setTimeout(
-        () => void this.check(),
-        isCurrent ? FALLBACK_POLL_INTERVAL_MS : POLL_INTERVAL_MS,
-      ).unref();
+      this.#nextPollAt = isCurrent ? performance.now() + FALLBACK_POLL_INTERVAL_MS : 0;
     });
   }
 
   stop(): void {
     this.#isStopped = true;
-    clearTimeout(this.#timer);
+    this.#stopPolling?.();
   }
 
   async #apply(retry: boolean): Promise<void> {
