@@ -14,6 +14,9 @@ const INHERITED = new RegExp(
   'i',
 );
 
+/** Where Homebrew, Docker Desktop and most installers put programs. The PATH of an app from the Dock has neither. */
+const MACOS_PROGRAM_FOLDERS = ['/opt/homebrew/bin', '/usr/local/bin'];
+
 /** Windows ignores case in the names of variables; a copied environment does not. */
 export function readVariable(env: Environment, name: string, platform = process.platform): string | undefined {
   if (Object.hasOwn(env, name)) return env[name];
@@ -41,7 +44,8 @@ export function childEnvironment(
   const paths = platform === 'win32' ? win32 : posix;
   const [name, path] = variables.get('PATH') ?? ['PATH', platform === 'win32' ? '' : '/usr/local/bin:/usr/bin:/bin'];
   const folders = path.split(paths.delimiter).filter(Boolean);
-  if (!folders.includes(paths.dirname(node))) folders.push(paths.dirname(node));
+  const added = new Set([paths.dirname(node), ...(platform === 'darwin' ? MACOS_PROGRAM_FOLDERS : [])]);
+  folders.push(...[...added].filter((folder) => !folders.includes(folder)));
   variables.set('PATH', [name, folders.join(paths.delimiter)]);
   return Object.fromEntries(variables.values());
 }

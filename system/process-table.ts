@@ -16,6 +16,8 @@ export interface ProcessInfo {
 
 const CLOCK_TICK_MS = 10;
 const OPTIONS = { timeout: 20_000, maxBuffer: 64 * 1024 * 1024, windowsHide: true };
+/** Each column has its own -o, because POSIX lets `ps` take all that follows a `=` as a heading. -ww keeps long lines. */
+const PS_OPTIONS = ['-A', '-ww', ...['pid=', 'ppid=', 'pgid=', 'args='].flatMap((column) => ['-o', column])];
 const WINDOWS_QUERY =
   'Get-CimInstance Win32_Process | ForEach-Object { "$($_.ProcessId) $($_.ParentProcessId) ' +
   '$(if ($_.CreationDate) { ([DateTimeOffset]$_.CreationDate).ToUnixTimeMilliseconds() } else { 0 }) $($_.CommandLine)" }';
@@ -60,6 +62,6 @@ export async function listProcesses(): Promise<ProcessInfo[]> {
   const encoded = Buffer.from(WINDOWS_QUERY, 'utf16le').toString('base64');
   const { stdout } = await (isWindows
     ? promisify(execFile)('powershell.exe', ['-NoProfile', '-NonInteractive', '-EncodedCommand', encoded], OPTIONS)
-    : promisify(execFile)('/bin/ps', ['-A', '-o', 'pid=,ppid=,pgid=,args='], OPTIONS));
+    : promisify(execFile)('/bin/ps', PS_OPTIONS, OPTIONS));
   return parseProcessTable(stdout, isWindows);
 }

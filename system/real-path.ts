@@ -1,4 +1,4 @@
-import { readlinkSync } from 'node:fs';
+import { readlinkSync, realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import { UserError } from './error-text.ts';
 
@@ -25,6 +25,15 @@ export function linkTarget(file: string): string | undefined {
   }
 }
 
+/** macOS opens a file under any case and Unicode form of its name. Paths can be compared only as the disk spells them. */
+function storedSpelling(path: string): string {
+  try {
+    return process.platform === 'darwin' ? realpathSync.native(path) : path;
+  } catch {
+    return path;
+  }
+}
+
 /** Like `realpath` for an absolute POSIX path, but the path need not exist, and the links on the way are reported. */
 export function followLinks(given: string): RealPath {
   const links: Link[] = [];
@@ -34,7 +43,7 @@ export function followLinks(given: string): RealPath {
     const next = step === '..' ? dirname(path) : join(path, step);
     const target = linkTarget(next);
     if (target === undefined) {
-      path = next;
+      path = storedSpelling(next);
       continue;
     }
     if (links.push({ path: next, target }) > MAX_LINKS) throw new UserError(`${given} is a loop of links.`);

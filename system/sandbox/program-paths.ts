@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { findInterpreter, type SearchPlaces } from '../command-diagnosis.ts';
 import { followLinks } from '../real-path.ts';
 import { isWithin, isWithinAny } from './grants.ts';
+import { publicPartsOf } from './system-paths.ts';
 
 const SCRIPT = /\.(?:[cm]?[jt]s|py|rb|php|sh|jar|dll)$/;
 const INTERPRETER = /^(?:node(?:js)?|deno|bun|tsx|ts-node|python[\d.]*|uv|ruby|php|(?:ba|da|z)?sh|java|dotnet)$/;
@@ -25,7 +26,7 @@ export function installationOf(file: string): string[] {
   const [folder, prefix] = foldersAbove(file);
   if (!folder || !prefix) return [];
   const name = basename(folder);
-  return name === 'shims' || (name === 'bin' && existsSync(join(prefix, 'lib'))) ? [prefix] : [];
+  return name === 'shims' || (name === 'bin' && existsSync(join(prefix, 'lib'))) ? publicPartsOf(prefix) : [];
 }
 
 /** The package that a file belongs to, and the folders in which Node looks for that package's dependencies. */

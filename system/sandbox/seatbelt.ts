@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import type { PathRule } from './file-view.ts';
+import { isWithin } from './grants.ts';
 import { type HostPattern, isLoopbackName } from './hosts.ts';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
@@ -56,6 +57,10 @@ function foldersAbove(path: string): string[] {
   return path === '/' ? [] : [dirname(path), ...foldersAbove(dirname(path))];
 }
 
+function isClosed(path: string, rules: PathRule[]): boolean {
+  return rules.findLast((rule) => isWithin(path, rule.path))?.access === 'none';
+}
+
 function networkRules(network: SeatbeltOptions['network']): string[] {
   if (network !== 'all') {
     const ports = network.filter(({ host }) => isLoopbackName(host)).map(({ port }) => port ?? '*');
@@ -73,15 +78,18 @@ function networkRules(network: SeatbeltOptions['network']): string[] {
 export function seatbeltArguments({ rules, cwd, network }: SeatbeltOptions): string[] {
   const parameters: string[] = [];
   const parameter = (path: string): string => `(param "PATH${parameters.push(path)}")`;
-  // The last rule that matches decides, and deeper paths come later.
+  // Among rules for the same operation, the last that matches decides, and deeper paths come later. A rule for a single
+  // operation, such as file-read-data, beats one for a group, such as file-read*, wherever it stands.
   const fileRules = rules.flatMap(({ path, access }) => {
     const below = `(subpath ${parameter(path)})`;
-    const sockets = `network-bind network-outbound ${below}`;
-    if (access === 'write')
-      return [`(allow file-read* file-write* file-map-executable ${below})`, `(allow ${sockets})`];
+    const sockets = (action: string): string[] => [
+      `(${action} network-bind (local unix-socket ${below}))`,
+      `(${action} network-outbound (remote unix-socket ${below}))`,
+    ];
+    if (access === 'write') return [`(allow file-read* file-write* file-map-executable ${below})`, ...sockets('allow')];
     return [
       `(deny file-read* file-write* ${below})`,
-      `(deny ${sockets})`,
+      ...sockets('deny'),
       ...(access === 'read' ? [`(allow file-read* file-map-executable ${below})`] : []),
     ];
   });
@@ -94,10 +102,14 @@ export function seatbeltArguments({ rules, cwd, network }: SeatbeltOptions): str
     '(deny process-info*)',
     '(allow signal process-info* (target same-sandbox))',
     `(allow sysctl-read ${SYSTEM_VALUES.map((name) => `(sysctl-name-prefix "${name}")`).join(' ')})`,
+    '(allow sysctl-write (sysctl-name "kern.tcsm_enable"))',
+    '(allow ipc-posix-shm-read* (ipc-posix-name "apple.shm.notification_center"))',
+    '(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))',
     '(allow system-socket (socket-domain AF_UNIX))',
     services(SERVICES),
     ...networkRules(network),
-    `(allow file-read-data (literal "/") (literal ${parameter(cwd)}))`,
+    // The loader reads the root folder, and getcwd opens the working folder. A closed folder stays closed.
+    `(allow file-read-data (literal "/")${isClosed(cwd, rules) ? '' : ` (literal ${parameter(cwd)})`})`,
     `(allow file-read* file-write-data file-ioctl (subpath "/dev/fd") ${DEVICES.map((name) => `(literal "/dev/${name}")`).join(' ')})`,
     ...fileRules,
     '(allow file-read-metadata)',

@@ -17,7 +17,12 @@ const LINUX = [
 ];
 
 const MACOS = [
-  '/usr',
+  '/usr/bin',
+  '/usr/sbin',
+  '/usr/lib',
+  '/usr/libexec',
+  '/usr/share',
+  '/usr/local',
   '/bin',
   '/sbin',
   '/System/Library',
@@ -57,8 +62,29 @@ const CERTIFICATES = [
   'pki/tls/openssl.cnf',
 ];
 
+/**
+ * Homebrew and MacPorts keep their services' settings and data, such as a Postgres cluster, in `etc` and `var` beside the
+ * programs. Under Homebrew those files belong to the user, so file permissions do not protect them.
+ */
+const PACKAGE_MANAGERS = {
+  darwin: ['/opt/homebrew', '/usr/local', '/opt/local'],
+  other: ['/home/linuxbrew/.linuxbrew'],
+};
+const IN_PACKAGE_MANAGER = [
+  ['bin', 'sbin', 'lib', 'libexec', 'include', 'share', 'opt', 'Cellar', 'Caskroom', 'Frameworks', 'Library', 'go'],
+  ['etc/ca-certificates', 'etc/fonts', 'etc/php'],
+  ['openssl', 'openssl@3'].flatMap((name) => ['cert.pem', 'certs', 'openssl.cnf'].map((file) => `etc/${name}/${file}`)),
+].flat();
+
+/** The parts of a folder of programs that a confined program may read. */
+export function publicPartsOf(folder: string, platform = process.platform): string[] {
+  const isShared = PACKAGE_MANAGERS[platform === 'darwin' ? 'darwin' : 'other'].includes(folder);
+  return isShared ? IN_PACKAGE_MANAGER.map((part) => `${folder}/${part}`) : [folder];
+}
+
 /** The system's programs, libraries and public settings, which every confined program may read. */
 export function systemPaths(platform = process.platform): string[] {
   const settings = [...readdirSync('/etc').filter((name) => IN_ETC.test(name)), ...CERTIFICATES];
-  return [...(platform === 'darwin' ? MACOS : LINUX), ...settings.map((name) => `/etc/${name}`)];
+  const programs = (platform === 'darwin' ? MACOS : LINUX).flatMap((folder) => publicPartsOf(folder, platform));
+  return [...programs, ...settings.map((name) => `/etc/${name}`)];
 }

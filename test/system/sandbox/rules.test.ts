@@ -1,8 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { isWithinAny } from '../../../system/sandbox/grants.ts';
 import { covers, formatHost, parseHostPattern } from '../../../system/sandbox/hosts.ts';
 import { findMechanism } from '../../../system/sandbox/mechanism.ts';
 import { seatbeltArguments } from '../../../system/sandbox/seatbelt.ts';
+import { systemPaths } from '../../../system/sandbox/system-paths.ts';
 
 test.each([
   ['example.com', 'example.com:443', true],
@@ -52,3 +54,22 @@ test("a path cannot add to Seatbelt's profile, and a closed path comes after the
   expect(profile).toMatch(/\(allow file-read\* file-write\*.*"PATH1"[^]*\(deny file-read\* file-write\* .*"PATH2"/);
   expect(profile.match(/remote ip "[^"]*"/g)).toEqual(['remote ip "localhost:4000"']);
 });
+
+const onPosix = test.skipIf(process.platform === 'win32');
+
+onPosix('on macOS, a working folder that is closed cannot be listed', () => {
+  const rules = [{ path: '/Users/a/.gateway', access: 'none' }];
+  const parametersFor = (cwd) => seatbeltArguments({ rules, cwd, network: [] }).join('\n');
+  expect(parametersFor('/Users/a/project')).toContain('=/Users/a/project');
+  expect(parametersFor('/Users/a/.gateway/backups')).not.toContain('backups');
+});
+
+onPosix.each(['/opt/homebrew', '/usr/local'])(
+  "on macOS, the programs in %s are open and its services' files are not",
+  (prefix) => {
+    const isOpen = (path) => isWithinAny(`${prefix}/${path}`, systemPaths('darwin'));
+    const open = ['bin/node', 'Cellar/node/24.0.0/bin/node', 'etc/openssl@3/cert.pem'];
+    const closed = ['var/postgresql@17/base', 'etc/redis.conf', 'etc/openssl@3/private/key.pem'];
+    expect([...open, ...closed].filter(isOpen)).toEqual(open);
+  },
+);
