@@ -8,7 +8,7 @@ RUN apt-get update \
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --omit=dev --ignore-scripts \
- && npm rebuild better-sqlite3 \
+ && npm run install --prefix node_modules/better-sqlite3 \
  && find node_modules/better-sqlite3/build node_modules/better-sqlite3/deps -type f ! -name better_sqlite3.node -delete
 
 FROM ${NODE_IMAGE} AS build
@@ -16,7 +16,7 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts
 COPY . .
-RUN npm run build
+RUN node scripts/build.js
 
 FROM ${NODE_IMAGE}
 RUN apt-get update \

@@ -7,12 +7,7 @@ import { warmUp } from './warm-up.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const { build } = await import('esbuild').catch(() => {
-  // npm passes --global on to the install that should fetch a git package's build tools, which then fetches none.
-  console.error(
-    process.env.npm_config_global === 'true'
-      ? 'npm cannot build a package while it installs it globally. Run `npm pack` on the git URL, then `npm install --global` on the file that it writes.'
-      : 'The build tools are not installed. Run `npm ci --include=dev`.',
-  );
+  console.error('The build tools are not installed. Run `npm ci --include=dev`.');
   process.exit(1);
 });
 const { bin, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));

@@ -1,5 +1,5 @@
 // Lets `npm start` and `npm test` work in a fresh clone: installs what is missing, then builds.
-import { execSync } from 'node:child_process';
+import { execSync, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
@@ -9,6 +9,12 @@ const isInstalled = Object.keys({ ...dependencies, ...devDependencies }).every((
   existsSync(`node_modules/${name}`),
 );
 
-// Installing builds too, through the `prepare` script.
-if (!isInstalled) execSync('npm ci --include=dev', { stdio: ['ignore', process.stderr, 'inherit'] });
-else if (!process.argv.includes('--no-build')) await import('./build.js');
+const npm = (command, cwd) => execSync(`npm ${command}`, { cwd, stdio: ['ignore', process.stderr, 'inherit'] });
+
+if (!isInstalled) npm('ci --include=dev --ignore-scripts');
+
+// package.json's `allowScripts` leaves this script out, or npm 12 would run it needlessly in each install from git.
+const sqliteLoads = spawnSync(process.execPath, ['-e', "require('better-sqlite3')(':memory:')"]).status === 0;
+if (!sqliteLoads) npm('run install', 'node_modules/better-sqlite3');
+
+if (!process.argv.includes('--no-build')) await import('./build.js');

@@ -1,5 +1,6 @@
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
 import { type CompiledQuery, sql } from 'kysely';
+import { openDatabase } from './addon.ts';
 import type { SqliteFile } from './sqlite-file.ts';
 import { storable } from './storable.ts';
 import type { Store } from './store.ts';
@@ -82,7 +83,7 @@ function insertGroups(prepare: Prepare, table: string, columns: readonly string[
 function sqliteAppender(file: SqliteFile, table: string, columns: readonly string[]): Appender {
   let open: { database: Database.Database; insertAll: (rows: unknown[][], extra: ExtraStatements) => void } | undefined;
   const connect = (): NonNullable<typeof open> => {
-    const database = new Database(file.path, { timeout: 0, fileMustExist: true });
+    const database = openDatabase(file.path, { timeout: 0, fileMustExist: true });
     try {
       database.pragma('synchronous = normal');
       const insert = database.prepare(

@@ -1,8 +1,8 @@
 import { closeSync, openSync } from 'node:fs';
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
 import { type Kysely, sql } from 'kysely';
 import { errorText, UserError } from '../system/error-text.ts';
-import { checkAddon } from './addon.ts';
+import { checkAddon, openDatabase } from './addon.ts';
 import { explainFault } from './sqlite-faults.ts';
 import { storable } from './storable.ts';
 import { SCHEMA, type Store } from './store.ts';
@@ -27,7 +27,7 @@ export function snapshot(file: string, to: string): void {
   let database: Database.Database | undefined;
   try {
     closeSync(openSync(to, 'wx', 0o600));
-    database = new Database(file, { readonly: true, fileMustExist: true });
+    database = openDatabase(file, { readonly: true, fileMustExist: true });
     database.prepare('vacuum into ?').run(to);
   } catch (error) {
     checkAddon();
@@ -161,7 +161,7 @@ class Copy {
  * with each table's row count.
  */
 export async function copyStore(file: string, target: Store): Promise<Record<string, number>> {
-  const source = new Database(file, { readonly: true, fileMustExist: true });
+  const source = openDatabase(file, { readonly: true, fileMustExist: true });
   try {
     return await target.withoutTimeouts(() =>
       target.serially('copy', (transaction) => new Copy(source, target, transaction).run()),

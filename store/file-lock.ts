@@ -1,9 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
 import { errorCode, errorText, UserError } from '../system/error-text.ts';
-import { checkAddon } from './addon.ts';
+import { checkAddon, openDatabase } from './addon.ts';
 import { explainFault } from './sqlite-faults.ts';
 import { StoreUnavailable } from './unavailable.ts';
 
@@ -17,7 +17,7 @@ export function tryLock(file: string): Unlock | undefined {
   let database: Database.Database | undefined;
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    database = new Database(file, { timeout: 0 });
+    database = openDatabase(file, { timeout: 0 });
     database.exec('pragma journal_mode = memory; begin immediate');
     return () => database?.close();
   } catch (error) {

@@ -1,5 +1,6 @@
 import { accessSync, type BigIntStats, constants, existsSync, statSync, writeFileSync } from 'node:fs';
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
+import { openDatabase } from './addon.ts';
 import { damaged, diskFull, explainFault, isDiskFull } from './sqlite-faults.ts';
 import { isBusy, StoreUnavailable } from './unavailable.ts';
 
@@ -38,7 +39,7 @@ export class SqliteFile {
     // SQLite gives its journal the mode of the database, so only the owner reads either.
     if (!existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
     accessSync(path, constants.W_OK);
-    this.database = new Database(path, { timeout: 0 });
+    this.database = openDatabase(path, { timeout: 0 });
   }
 
   /** Throws if what is written now would not be there after a restart. */
@@ -125,7 +126,7 @@ export class SqliteFile {
   #withNewConnection(work: (database: Database.Database) => void): void {
     let database: Database.Database | undefined;
     try {
-      database = new Database(this.path, { timeout: 0, fileMustExist: true });
+      database = openDatabase(this.path, { timeout: 0, fileMustExist: true });
       work(database);
     } catch (error) {
       if (!isBusy(error)) throw this.explain(error);

@@ -45,7 +45,7 @@ test('an audit of production dependencies sees every bundled package, at the ver
   }
 });
 
-test.each(['20.19.0', '22.12.0', '24.0.0'])('every production dependency accepts Node %s', (node) => {
+test.each(['20.19.0', '22.14.0', '24.0.0'])('every production dependency accepts Node %s', (node) => {
   // An override would hide a conflict here that a user's install still has.
   expect(manifest.overrides).toBeUndefined();
   const refusing = Object.entries(locked).filter(

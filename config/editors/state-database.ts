@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
+import { openDatabase } from '../../store/addon.ts';
 import { errorText } from '../../system/error-text.ts';
 import { BrokenFile, startOf } from '../problems.ts';
 import type { Table } from './values.ts';
@@ -14,7 +15,7 @@ export function readStateDatabase(file: string): Table {
   if (!existsSync(file)) return {};
   let database: Database.Database | undefined;
   try {
-    database = new Database(file, { readonly: true });
+    database = openDatabase(file, { readonly: true });
     const rows = database.prepare<[], { key: string; value: string }>(SWITCHES).all();
     return Object.fromEntries(rows.map(({ key, value }) => [key, JSON.parse(value)]));
   } catch (error) {

@@ -10,4 +10,4 @@ images:
   # Build the repository's Dockerfile, push the image, and name it here.
   - name: colony-gateway
     newName: registry.example.com/colony-gateway
-    newTag: 0.1.0
+    newTag: 0.2.0
