@@ -2,13 +2,13 @@ import { closeSync, copyFileSync, openSync, readFileSync, renameSync, writeFileS
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, test } from 'vitest';
+import { ENGINES } from '../support/engines.ts';
 import { database, hasPostgres } from '../support/postgres.ts';
 import { call } from '../support/replicas.ts';
 import { ROOT, sandbox } from '../support/sandbox.ts';
 import { fake } from '../support/servers.ts';
 import { failWrites, hasPrlimit, hasSmallDisk, smallDisk } from '../support/small-disk.ts';
 import { api } from '../support/team.ts';
-import { ENGINES } from './released/engines.ts';
 
 function setUp() {
   const box = sandbox();

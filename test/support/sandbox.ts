@@ -44,7 +44,10 @@ export class Sandbox {
     USERPROFILE: this.userHome,
     GATEWAY_HOME: this.home,
     GATEWAY_KEY_STORE: 'file',
+    ...(process.env.UNDER_WINE && { NODE_OPTIONS: process.env.NODE_OPTIONS }),
   };
+  /** The `gateway` program that commands run. */
+  program = GATEWAY;
   /** A command with its arguments, through which every process is started. */
   launcher = [];
   #cleanups = [];
@@ -109,7 +112,7 @@ export class Sandbox {
   }
 
   spawn(args, options) {
-    return this.node([GATEWAY, ...args], options);
+    return this.node([this.program, ...args], options);
   }
 
   /** Runs a command to its end. */
@@ -141,7 +144,7 @@ export class Sandbox {
 
   /** Starts `gateway serve` on a free port. */
   async serve(args = [], options = {}) {
-    const { child, url } = await this.listening([GATEWAY, 'serve', '--port', '0', ...args], options);
+    const { child, url } = await this.listening([this.program, 'serve', '--port', '0', ...args], options);
     const token = options.env?.MCP_AUTH_TOKEN ?? this.read('token').trim();
     return { child, url, token, headers: token ? { authorization: `Bearer ${token}` } : {} };
   }

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import pg from 'pg';
-import { database, dump } from '../../support/postgres.ts';
+import { database, dump } from './postgres.ts';
 
 function withSqlite(box, work) {
   const store = new Database(join(box.home, 'gateway.db'));
@@ -43,17 +43,33 @@ const COLUMNS = {
     where table_schema = 'colony_gateway' order by 1, 2`,
 };
 
+function sqliteRows(store, rows) {
+  const tables = rows("select name from sqlite_master where type = 'table' and name != 'sqlite_sequence'").flat();
+  return Object.fromEntries(tables.map((name) => [name, store.prepare(`select * from ${name}`).all()]));
+}
+
+async function postgresRows(box) {
+  const tables = await query(box, "select tablename from pg_tables where schemaname = 'colony_gateway'");
+  const select = ({ tablename: name }) =>
+    `(select coalesce(json_agg(t order by t), '[]') from colony_gateway.${name} as t) as ${name}`;
+  return (await query(box, `select ${tables.map(select).join()}`))[0];
+}
+
 export const ENGINES = {
   sqlite: {
+    tablePrefix: '',
     create: async () => ({}),
     dump: (box) => withSqlite(box, dumpSqlite),
     restore: (box, sql) => withSqlite(box, (store) => void store.exec(sql)),
+    rows: (box) => withSqlite(box, sqliteRows),
     columns: (box) => withSqlite(box, (_store, rows) => rows(COLUMNS.sqlite)),
   },
   postgres: {
+    tablePrefix: 'colony_gateway.',
     create: async () => ({ GATEWAY_DATABASE_URL: await database() }),
     dump: (box) => dump(box.env.GATEWAY_DATABASE_URL),
     restore: query,
+    rows: postgresRows,
     columns: (box) => query(box, COLUMNS.postgres),
   },
 };
