@@ -4,7 +4,8 @@ import { readdir, readFile, rm } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import spawn from 'cross-spawn';
-import { endProcessTree, startTimeOf, terminateGroup } from './process-group.ts';
+import { JobObject } from './job-object.ts';
+import { closeInput, startTimeOf, terminateGroup, waitForExit } from './process-group.ts';
 
 /**
  * A shell script that reads lists of process groups from descriptor 3. If the descriptor closes while the last list is
@@ -35,35 +36,51 @@ export interface SpawnCommand {
 
 /**
  * Starts each child in its own process group, and makes sure that none outlives this process. A watchdog kills them if
- * this process is killed. If the watchdog is killed too, the next start finds them in a ledger file. Windows needs
- * neither, because it ends a process's children with it.
+ * this process is killed. If the watchdog is killed too, the next start finds them in a ledger file. On Windows each
+ * child is in a job object instead, which the system ends with this process.
  */
 export class ChildProcesses {
   readonly #groups = new Map<number, string>();
+  readonly #jobs = new Map<ChildProcess, JobObject>();
   #watchdog: Socket | undefined;
 
   constructor(private readonly folder: string) {}
 
-  start({ command, args, cwd, env, isVerbatim, hasChannel }: SpawnCommand): ChildProcess {
-    const grouped = process.platform !== 'win32';
-    const child = spawn(command, args, {
-      cwd,
-      env,
-      stdio: hasChannel ? ['pipe', 'pipe', 'pipe', 'ipc'] : 'pipe',
-      detached: grouped,
-      windowsHide: true,
-      windowsVerbatimArguments: isVerbatim,
-    });
-    if (grouped && child.pid !== undefined) {
+  start(command: SpawnCommand): ChildProcess {
+    if (process.platform === 'win32') return this.#startInJob(command);
+    const child = spawnCommand(command);
+    if (child.pid !== undefined) {
       this.#groups.set(child.pid, startTimeOf(child.pid) ?? '');
       this.#record();
     }
     return child;
   }
 
+  /** Ends a child and all its descendants. It closes stdin first, so that the child can end by itself. */
   async end(child: ChildProcess): Promise<void> {
-    await endProcessTree(child);
-    if (child.pid !== undefined && this.#groups.delete(child.pid)) this.#record();
+    if (child.pid === undefined) return;
+    await closeInput(child);
+    if (process.platform === 'win32') {
+      this.#jobs.get(child)?.close();
+      this.#jobs.delete(child);
+      child.kill();
+      await waitForExit(child);
+      return;
+    }
+    await terminateGroup(child.pid);
+    if (this.#groups.delete(child.pid)) this.#record();
+  }
+
+  /** Node cannot start a process inside a job. The job is made first, so that the child is added before it can fork. */
+  #startInJob(command: SpawnCommand): ChildProcess {
+    const job = new JobObject();
+    let child: ChildProcess | undefined;
+    try {
+      return (child = spawnCommand(command));
+    } finally {
+      if (child?.pid !== undefined && job.add(child.pid)) this.#jobs.set(child, job);
+      else job.close();
+    }
   }
 
   /** Kills the process groups that dead gateways left behind, and returns their ids. */
@@ -99,6 +116,17 @@ export class ChildProcesses {
       // The ledger is only a fallback for the watchdog, so the server may run without it.
     }
   }
+}
+
+function spawnCommand({ command, args, cwd, env, isVerbatim, hasChannel }: SpawnCommand): ChildProcess {
+  return spawn(command, args, {
+    cwd,
+    env,
+    stdio: hasChannel ? ['pipe', 'pipe', 'pipe', 'ipc'] : 'pipe',
+    detached: process.platform !== 'win32',
+    windowsHide: true,
+    windowsVerbatimArguments: isVerbatim,
+  });
 }
 
 function startWatchdog(): Socket | undefined {

@@ -1,9 +1,9 @@
-import { type ChildProcess, execFile, execFileSync } from 'node:child_process';
+import { type ChildProcess, execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorCode } from './error-text.ts';
 
-const WAIT_AFTER_EOF_MS = 1000;
+const WAIT_FOR_EXIT_MS = 1000;
 const WAIT_AFTER_TERM_MS = 1500;
 
 /** Returns whether there was such a group. */
@@ -28,23 +28,15 @@ export async function terminateGroup(id: number): Promise<void> {
   if (!(await waitUntil(() => !signalGroup(id, 0), WAIT_AFTER_TERM_MS))) signalGroup(id, 'SIGKILL');
 }
 
+/** Resolves with whether the child soon exited. */
+export function waitForExit(child: ChildProcess): Promise<boolean> {
+  return waitUntil(() => child.exitCode !== null || child.signalCode !== null, WAIT_FOR_EXIT_MS);
+}
+
 /** Closes a child's stdin, which asks it to end. Resolves with whether it soon did. */
 export function closeInput(child: ChildProcess): Promise<boolean> {
   child.stdin?.end();
-  return waitUntil(() => child.exitCode !== null || child.signalCode !== null, WAIT_AFTER_EOF_MS);
-}
-
-/**
- * Ends a child that leads its own process group, and all its descendants. It closes stdin first, then sends signals.
- */
-export async function endProcessTree(child: ChildProcess, platform = process.platform): Promise<void> {
-  const { pid } = child;
-  if (pid === undefined) return;
-  const exited = await closeInput(child);
-  if (platform !== 'win32') return terminateGroup(pid);
-  // Windows has no process groups, and can find a process tree only while its root is alive.
-  if (exited) return;
-  await new Promise((done) => execFile('taskkill', ['/pid', String(pid), '/T', '/F'], { windowsHide: true }, done));
+  return waitForExit(child);
 }
 
 /**

@@ -1,12 +1,12 @@
 // An npm registry on loopback, for the tests and the benchmark. It serves what `publish` gives it, and real packages
 // from this repository's node_modules.
-import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { create } from 'tar';
 
 const ROOT = join(import.meta.dirname, '../..');
 const HOUR_MS = 3_600_000;
@@ -15,8 +15,8 @@ const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 
 function pack(folder) {
   const name = basename(folder);
-  const args = ['-czf', '-', `--exclude=${name}/node_modules`, name];
-  return execFileSync('tar', args, { cwd: dirname(folder), maxBuffer: 2 ** 28 });
+  const filter = (path) => path !== `${name}/node_modules`;
+  return create({ cwd: dirname(folder), gzip: true, sync: true, filter }, [name]).read();
 }
 
 export class NpmRegistry {
