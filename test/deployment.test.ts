@@ -7,6 +7,7 @@ import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import { isLinuxCi } from './support/ci.js';
 import { refusalOf } from './support/clients.ts';
 import { database, freePort, hasPostgres } from './support/postgres.ts';
 import { call } from './support/replicas.ts';
@@ -15,10 +16,10 @@ import { holding } from './support/team.ts';
 
 const FOLDER = join(ROOT, 'examples/kubernetes');
 
-/** False under CI regardless, so that a missing program fails there. */
+/** False in CI on Linux regardless, so that a missing program fails there. */
 function lacks(...programs) {
   const folders = process.env.PATH.split(delimiter);
-  return !process.env.CI && !programs.every((name) => folders.some((folder) => existsSync(join(folder, name))));
+  return !isLinuxCi && !programs.every((name) => folders.some((folder) => existsSync(join(folder, name))));
 }
 
 function manifest(file, kind) {

@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { test, vi } from 'vitest';
+import { isLinuxCi } from '../support/ci.js';
 import { hasBubblewrap } from '../support/confinement.ts';
 import { hasPostgres } from '../support/postgres.ts';
 import { ROOT, Sandbox } from '../support/sandbox.ts';
@@ -11,7 +12,7 @@ export const MAINTAINER = 'maintainer';
 
 const COLONY = join(ROOT, 'dist/colony.js');
 const AGENT = join(ROOT, 'test/colony/scripted-agent.js');
-const hasGit = Boolean(process.env.CI) || spawnSync('git', ['--version']).status === 0;
+const hasGit = isLinuxCi || spawnSync('git', ['--version']).status === 0;
 
 /** Declares a test for each database. They spend their time waiting on processes, so they run side by side. */
 export function story(name, body) {

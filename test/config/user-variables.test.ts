@@ -8,6 +8,7 @@ import { safeUserName } from '../../config/variables.ts';
 import { FileWatcher } from '../../config/watch.ts';
 import { ProtectedPaths } from '../../policy/protected-paths.ts';
 import { Secrets } from '../../system/secrets.ts';
+import { canLink } from '../support/links.ts';
 import { sandbox } from '../support/sandbox.ts';
 
 function resolver(entry) {
@@ -75,7 +76,7 @@ test('a key stays one part of a URL, and a headers command is told the user', ()
   ]);
 });
 
-test("a server's own data folder is not among the gateway's files, but no path may leave it", () => {
+test.runIf(canLink)("a server's own data folder is not among the gateway's files, but no path may leave it", () => {
   const { resolve, locations } = resolver({ command: 'x', args: ['${userData}'] });
   const [{ userData }, other] = [resolve('member-1').server, resolve('member-2').server];
   symlinkSync(locations.home, join(userData, 'link'));

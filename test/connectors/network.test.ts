@@ -9,10 +9,11 @@ import { Agent } from 'undici';
 import { describe, expect, test } from 'vitest';
 import { createDispatcher } from '../../connectors/network.ts';
 import { NoProxy } from '../../system/proxy-settings.ts';
+import { isLinuxCi } from '../support/ci.js';
 import { sandbox } from '../support/sandbox.ts';
 import { listen, scriptedRemote } from '../support/scripted-remote.ts';
 
-const lacksOpenssl = !process.env.CI && spawnSync('openssl', ['version']).status !== 0;
+const lacksOpenssl = !isLinuxCi && spawnSync('openssl', ['version']).status !== 0;
 
 /** Every server of these tests is on loopback. */
 const NO_PROXY = '<-loopback>';

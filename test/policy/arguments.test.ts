@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, realpathSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { canLink } from '../support/links.ts';
 import { Sandbox } from '../support/sandbox.ts';
 import { evaluator, layer, reading } from './support.ts';
 
@@ -72,6 +73,7 @@ describe('within', () => {
   beforeAll(() => {
     box = new Sandbox();
     for (const folder of ['scratch/deep', 'scratch-old', 'outside/inner']) mkdirSync(at(folder), { recursive: true });
+    if (!canLink) return;
     symlinkSync(at('outside'), at('scratch/out'));
     symlinkSync('../outside/inner', at('scratch/inner'));
     symlinkSync(at('outside/not-yet'), at('scratch/dangling'));
@@ -86,27 +88,32 @@ describe('within', () => {
     ['scratch', 'yes'],
     ['scratch/new/file.txt', 'yes'],
     ['scratch/deep/../file', 'yes'],
-    ['alias/file', 'yes'],
     ['scratch-old/file', 'no'],
     ['scratch/../outside/file', 'no'],
+    ['scratch/.. ', 'unknown'],
+    ['scratch/..\\outside', process.platform === 'win32' ? 'no' : 'unknown'],
+    ['scratch/%2e%2e/outside', 'unknown'],
+    ['scratch/a\0b', 'unknown'],
+    ['SCRATCH/file', process.platform === 'linux' ? 'unknown' : 'yes'],
+  ])('%j is %s', (path, expected) => {
+    expect(within(at(path))).toBe(expected);
+  });
+
+  test.runIf(canLink).each([
+    ['alias/file', 'yes'],
     ['scratch/out/file', 'unknown'],
     ['scratch/dangling', 'unknown'],
     ['scratch/inner/../file', 'unknown'],
     ['scratch/loop/file', 'unknown'],
-    ['scratch/.. ', 'unknown'],
-    ['scratch/..\\outside', 'unknown'],
-    ['scratch/%2e%2e/outside', 'unknown'],
-    ['scratch/a\0b', 'unknown'],
-    ['SCRATCH/file', 'unknown'],
-  ])('%j is %s', (path, expected) => {
-    expect(within(at(path))).toBe(process.platform !== 'linux' && path.startsWith('SCRATCH') ? 'yes' : expected);
+  ])('%j, through a link, is %s', (path, expected) => {
+    expect(within(at(path))).toBe(expected);
   });
 
   test.each(['scratch/file', './file', '~/file', '', 'file:///etc/passwd', 7])('%j cannot be judged', (path) => {
     expect(within(path)).toBe('unknown');
   });
 
-  test('a folder that is itself a link holds what its target holds', () => {
+  test.runIf(canLink)('a folder that is itself a link holds what its target holds', () => {
     expect([within(at('scratch/file'), {}, 'alias'), within(at('alias/file'), {}, 'alias')]).toEqual(['yes', 'yes']);
   });
 
@@ -141,7 +148,7 @@ describe('within', () => {
         fc.pre(existsSync(path));
         if (within(path) !== 'yes') return;
         approved++;
-        expect(`${realpathSync.native(path)}/`.startsWith(at('scratch/'))).toBe(true);
+        expect((realpathSync.native(path) + sep).startsWith(join(box.root, 'scratch', sep))).toBe(true);
       }),
       { seed: 4, numRuns: 300 },
     );
@@ -154,7 +161,7 @@ describe('within', () => {
 
     test.each([
       ['the home', () => ({ path: join(box.home, 'policy.json') })],
-      ['a link into it', () => ({ path: at('scratch/home/policy.json') })],
+      ...(canLink ? [['a link into it', () => ({ path: at('scratch/home/policy.json') })]] : []),
       ['a relative path to it', () => ({ path: 'home/policy.json' })],
       ['a file URL', () => ({ target: `file://${box.home}/policy%2Ejson` })],
       ['a project folder', () => ({ edits: [{ where: 'repo/.gateway/servers.json' }] })],

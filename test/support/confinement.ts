@@ -5,13 +5,13 @@ import { createServer } from 'node:net';
 import { onTestFinished } from 'vitest';
 import { LANDLOCK_SINCE } from '../../system/sandbox/landlock.ts';
 import { findMechanism } from '../../system/sandbox/mechanism.ts';
+import { isLinuxCi } from './ci.js';
 
 export const mechanism = await findMechanism({ network: [] }).catch(() => undefined);
 
-/** Each is true under CI on Linux regardless, so that a missing program fails there. */
-const isRequired = Boolean(process.env.CI) && process.platform === 'linux';
-export const hasBubblewrap = mechanism?.name === 'bubblewrap' || isRequired;
-export const hasLandlock = mechanism?.landlockVersion >= LANDLOCK_SINCE.renames || isRequired;
+/** Each is true in CI on Linux regardless, so that a missing program fails there. */
+export const hasBubblewrap = mechanism?.name === 'bubblewrap' || isLinuxCi;
+export const hasLandlock = mechanism?.landlockVersion >= LANDLOCK_SINCE.renames || isLinuxCi;
 
 /** A launcher for a `Sandbox`: as in a container, no user namespace can be made and there are no capabilities. */
 export const LIKE_A_CONTAINER = [
@@ -27,7 +27,7 @@ export const LIKE_A_CONTAINER = [
   '--no-new-privs',
 ];
 export const canImitateContainer =
-  hasLandlock && (isRequired || spawnSync(LIKE_A_CONTAINER[0], [...LIKE_A_CONTAINER.slice(1), 'true']).status === 0);
+  hasLandlock && (isLinuxCi || spawnSync(LIKE_A_CONTAINER[0], [...LIKE_A_CONTAINER.slice(1), 'true']).status === 0);
 
 /** Listens on a loopback port or a unix socket, and greets whoever connects. */
 export async function greeter(address = { host: '127.0.0.1', port: 0 }) {

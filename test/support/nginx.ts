@@ -3,14 +3,15 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { vi } from 'vitest';
+import { isLinuxCi } from './ci.js';
 import { ROOT } from './sandbox.ts';
 
 const binary = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin']
   .map((folder) => join(folder, 'nginx'))
   .find((file) => existsSync(file));
 
-/** True under CI regardless, so that a missing nginx fails there. */
-export const hasNginx = Boolean(binary || process.env.CI);
+/** True in CI on Linux regardless, so that a missing nginx fails there. */
+export const hasNginx = Boolean(binary || isLinuxCi);
 
 /** Runs examples/nginx.conf with only its ports changed. `ports` are its own, and then the two replicas'. */
 export async function exampleBalancer(box, ports) {

@@ -4,14 +4,15 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync, chmodSync } from 'node:
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { isLinuxCi } from './ci.js';
 import { freePort, unprivileged } from './postgres.ts';
 
 const binary = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin']
   .map((folder) => join(folder, 'pgbouncer'))
   .find((file) => existsSync(file));
 
-/** True under CI regardless, so that a missing PgBouncer fails there. */
-export const hasPgBouncer = Boolean(binary || process.env.CI);
+/** True in CI on Linux regardless, so that a missing PgBouncer fails there. */
+export const hasPgBouncer = Boolean(binary || isLinuxCi);
 
 /** Starts PgBouncer in front of a database, with these lines in its config. Resolves with the URL that goes through it. */
 export async function pgBouncer(box, url, settings) {

@@ -7,6 +7,7 @@ import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { afterAll } from 'vitest';
+import { isLinuxCi } from './ci.js';
 
 const run = promisify(execFile);
 const DEBIAN = '/usr/lib/postgresql';
@@ -18,8 +19,8 @@ const binaries = [
   ...(process.env.PATH ?? '').split(delimiter),
 ].find((folder) => ['initdb', 'postgres', 'createdb'].every((name) => existsSync(join(folder, name + SUFFIX))));
 
-/** True under CI regardless, so that a missing Postgres fails there. */
-export const hasPostgres = Boolean(binaries || process.env.CI);
+/** True in CI on Linux regardless, so that a missing Postgres fails there. */
+export const hasPostgres = Boolean(binaries || isLinuxCi);
 
 /** Postgres and PgBouncer refuse to run as root. */
 export async function unprivileged() {

@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect } from 'vitest';
+import { isLinuxCi } from './ci.js';
 
 const PROGRAMS = ['dbus-daemon', 'dbus-send', 'gnome-keyring-daemon'];
 export const lacksSecretService =
-  !process.env.CI && (process.platform !== 'linux' || PROGRAMS.some((name) => spawnSync(name, ['--help']).error));
+  !isLinuxCi && (process.platform !== 'linux' || PROGRAMS.some((name) => spawnSync(name, ['--help']).error));
 
 const [SERVICE, LOGIN] = ['org.freedesktop.secrets', '/org/freedesktop/secrets/collection/login'];
 

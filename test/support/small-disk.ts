@@ -3,14 +3,15 @@ import { once } from 'node:events';
 import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { isLinuxCi } from './ci.js';
 
 const works = (command, ...args) => spawnSync(command, args).status === 0;
 
-/** Both are true under CI regardless, so that a machine without them fails there. */
+/** Both are true in CI on Linux regardless, so that a machine without them fails there. */
 export const hasSmallDisk = Boolean(
-  process.env.CI || works('unshare', '--map-root-user', '--mount', 'mount', '-t', 'tmpfs', 'none', tmpdir()),
+  isLinuxCi || works('unshare', '--map-root-user', '--mount', 'mount', '-t', 'tmpfs', 'none', tmpdir()),
 );
-export const hasPrlimit = Boolean(process.env.CI || works('prlimit', '--version'));
+export const hasPrlimit = Boolean(isLinuxCi || works('prlimit', '--version'));
 
 /** Has the system refuse a process's every write to a file. Returns the function that undoes it. */
 export function failWrites({ pid }) {

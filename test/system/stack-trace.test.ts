@@ -1,8 +1,11 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test as anywhere } from 'vitest';
 import { installedCopy } from '../support/installed-copy.ts';
+import { canLink } from '../support/links.ts';
 import { ROOT, sandbox } from '../support/sandbox.ts';
+
+const test = anywhere.runIf(canLink);
 
 /** Runs a copy of the built program after `fault`, a script that makes one of Node's functions fail. */
 function runWithFault(fault, args, prepare = () => {}) {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { Agent, request } from 'undici';
 import { expect, test } from 'vitest';
+import { isLinuxCi } from '../../support/ci.js';
 import { connect, refusalOf, textOf } from '../../support/clients.ts';
 import { approve, authorize, startAuthorize } from '../../support/oauth/person.ts';
 import { protectedServer } from '../../support/oauth/protected-server.ts';
@@ -13,7 +14,7 @@ import { scriptedIssuer } from '../../support/oauth/scripted-issuer.ts';
 import { sandbox } from '../../support/sandbox.ts';
 import { listen } from '../../support/scripted-remote.ts';
 
-const lacksOpenssl = !process.env.CI && spawnSync('openssl', ['version']).status !== 0;
+const lacksOpenssl = !isLinuxCi && spawnSync('openssl', ['version']).status !== 0;
 
 /** A BROWSER that notes its arguments, among which is one that a shell would act on. */
 function noteBrowser(box) {

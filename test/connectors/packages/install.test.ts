@@ -6,6 +6,7 @@ import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { findMechanism } from '../../../system/sandbox/mechanism.ts';
 import { deferred } from '../../../system/waiting.ts';
+import { isLinuxCi } from '../../support/ci.js';
 import { textOf } from '../../support/clients.ts';
 import { inProcessGateway } from '../../support/in-process.ts';
 import { about, installedFiles, npmRegistryFor, npx } from '../../support/packages.ts';
@@ -13,7 +14,7 @@ import { sandbox } from '../../support/sandbox.ts';
 import { officialScript } from '../../support/servers.ts';
 import { hasSmallDisk, smallDisk } from '../../support/small-disk.ts';
 
-const canConfine = Boolean(process.env.CI || (await findMechanism({ network: [] }).catch(() => false)));
+const canConfine = Boolean(isLinuxCi || (await findMechanism({ network: [] }).catch(() => false)));
 const tarballsSent = (registry) => registry.requests.filter((path) => path.endsWith('.tgz'));
 
 test('a package is installed once for concurrent callers, locked with its dependencies, and started directly and offline', async () => {

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { Registries } from '../../../connectors/registry/registries.ts';
 import { findMechanism } from '../../../system/sandbox/mechanism.ts';
 import { Terminal } from '../../editors/support/terminal.ts';
+import { isLinuxCi } from '../../support/ci.js';
 import { textOf } from '../../support/clients.ts';
 import { inProcessGateway } from '../../support/in-process.ts';
 import { mcpRegistry, npmPackage } from '../../support/mcp-registry.ts';
@@ -13,7 +14,7 @@ import { about, npmRegistryFor } from '../../support/packages.ts';
 import { hasProgram } from '../../support/programs.ts';
 import { GATEWAY, sandbox } from '../../support/sandbox.ts';
 
-const canConfine = Boolean(process.env.CI || (await findMechanism({ network: 'all' }).catch(() => false)));
+const canConfine = Boolean(isLinuxCi || (await findMechanism({ network: 'all' }).catch(() => false)));
 
 const NOTES = {
   name: 'io.github.ada/notes',

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { approvalQuestion, MIN_READING_TIME_MS } from '../../../gateway/approvals/prompt.ts';
 import { Json } from '../../../protocol/json.ts';
+import { isLinuxCi } from '../../support/ci.js';
 import { connect, ERAS, refusalOf, textOf } from '../../support/clients.ts';
 import { GATEWAY, sandbox } from '../../support/sandbox.ts';
 import { fake, sdkServer } from '../../support/servers.ts';
@@ -320,7 +321,7 @@ test('a modern client cannot forge, replay, move or outwait an approval', async 
   expect(server.calls()).toEqual([{ name: 'echo', arguments: { text: 'a' } }]);
 });
 
-const hasScript = process.platform === 'linux' && (process.env.CI || !spawnSync('script', ['--version']).error);
+const hasScript = process.platform === 'linux' && (isLinuxCi || !spawnSync('script', ['--version']).error);
 
 test.skipIf(!hasScript)(
   'on a terminal made by `script`, only an offered answer typed after the question counts',
