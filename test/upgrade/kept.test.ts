@@ -21,7 +21,7 @@ function filesOf({ root }) {
     /^(?:home|user\/\.cursor|project\/\.gateway)\//.test(path) &&
     !/^home\/(?:gateway\.db|(?:run|logs|colony)\/)/.test(path) &&
     statSync(join(root, path)).isFile();
-  const paths = readdirSync(root, { recursive: true }).filter(isKept).sort();
+  const paths = readdirSync(root, { recursive: true }).filter(isKept);
   return Object.fromEntries(paths.map((path) => [path, readFileSync(join(root, path), 'utf8')]));
 }
 
