@@ -101,6 +101,10 @@ export function adminRoutes(
   return router;
 }
 
+function describeIssues({ issues }: z.ZodError): string {
+  return issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message)).join('\n');
+}
+
 /** Turns whatever a route threw into a response that contains no secret. */
 export function errorHandler(
   services: Pick<AdminApiServices, 'log' | 'secrets'>,
@@ -118,7 +122,7 @@ export function errorHandler(
     if (response.headersSent) return void response.destroy();
     if (status === 401 && challenge) response.set('www-authenticate', challenge(request));
     if (error instanceof AccessDenied && error.retryAfter) response.set('retry-after', String(error.retryAfter));
-    let text = error instanceof z.ZodError ? z.prettifyError(error) : error.message;
+    let text = error instanceof z.ZodError ? describeIssues(error) : error.message;
     // The parser's own message quotes the body.
     if (thrown.type === 'entity.parse.failed') text = 'The body is not valid JSON.';
     if (status === 500 && !isOperator) text = 'This failed inside the gateway. Its log says why.';

@@ -54,7 +54,7 @@ export interface ServerStatus {
   lastError: string | null;
   lastErrorAt: string | null;
   lastUsed: string | null;
-  /** When it closes if nothing uses it. */
+  /** When its last connection closes if nothing uses it. */
   idleAt: string | null;
   /** That of the first instance. */
   pid: number | null;
@@ -68,6 +68,8 @@ export interface ServerStatus {
   sandbox: Confinement | null;
   /** Tools whose definitions wait for `gateway review`. */
   changedTools: string[];
+  /** The asker's own keys that it needs, and that are not set. */
+  missingKeys: string[];
   warnings: string[];
 }
 
@@ -124,6 +126,7 @@ export function runtimeStatus(
   );
   const upstreams = all.flatMap((each) => pool.upstreams(each));
   const connected = upstreams.filter(({ connection }) => connection);
+  const closings = connected.map(({ closesAt }) => closesAt);
   const catalog = all.map((each) => catalogs.get(each)).find(Boolean);
   const failure = lastError?.error.code === 'AUTH_REQUIRED' ? 'needs-auth' : 'failed';
   const isStarting = upstreams.some(({ isConnecting }) => isConnecting) || catalogs.isDiscovering(binding);
@@ -141,7 +144,7 @@ export function runtimeStatus(
     lastError: lastError?.error.message ?? null,
     lastErrorAt: time(lastError?.time),
     lastUsed: time(lastUsed),
-    idleAt: time(connected[0]?.closesAt),
+    idleAt: closings.includes(undefined) ? null : time(Math.max(0, ...(closings as number[]))),
     pid: connected[0]?.connection?.peer.transport.pid ?? null,
     connections: connected.length,
     era: catalog?.detected.era ?? null,
@@ -202,6 +205,7 @@ function serverStatus(
     trusted: unusable?.kind !== 'untrusted',
     sandbox: confinementOf(configured),
     changedTools: [],
+    missingKeys: [...(binding?.server.userSecrets?.missing ?? [])],
     warnings: [],
     ...(binding && runtimeStatus(services, binding, others)),
   };

@@ -38,12 +38,22 @@ function describeInstance({ pid, client, user, workspace }: ServerInstance): str
   return parts.filter(Boolean).join(' ');
 }
 
+/** The connections that the table of this workspace's servers does not cover. */
+function showOtherConnections(servers: ServerStatus[], connections: Status['connections']): void {
+  const listed = new Map(servers.map(({ name, source, file }) => [name, source === 'project' ? file : null]));
+  const others = connections
+    .filter(({ server, projectFile, replica }) => replica !== null || listed.get(server) !== projectFile)
+    .map((one) => `${one.server}: ${describeInstance(one)}${one.replica ? `, on replica ${one.replica}` : ''}`);
+  if (others.length > 0) print(`\nConnections elsewhere:\n${indent(others.join('\n'))}`);
+}
+
 function printStatus({
   running,
   pid,
   mode,
   url,
   servers,
+  connections,
   problems,
   workspace,
   store,
@@ -87,6 +97,7 @@ function printStatus({
     ];
     if (notes.length > 0) print(`\n${name}:\n${indent(notes.join('\n'))}`);
   }
+  showOtherConnections(servers, connections ?? []);
   for (const note of general ?? []) print(`\n${note}`);
   if (problems.length > 0) print(`\nProblems:\n${indent(problems.map(formatProblem).join('\n'))}`);
 }

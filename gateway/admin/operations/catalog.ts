@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
+import type { Pool, ServerBinding } from '../../../connectors/pool.ts';
 import { parseJson } from '../../../protocol/json-parse.ts';
 import { digest } from '../../../system/digest.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
-import type { Route, RoutingTable } from '../../catalog/routing-table.ts';
+import type { EndpointView } from '../../catalog/endpoint-view.ts';
+import type { Route } from '../../catalog/routing-table.ts';
 import {
   catalogPage,
   catalogPageSchema,
@@ -17,6 +19,7 @@ import { explain, type ExplainServices, type Explanation } from '../policy-tools
 import { type CallerServices, operationsUsing, withObservedContext } from './operation.ts';
 
 export interface CatalogOperationServices extends CallerServices, ExplainServices, OwnCallServices {
+  pool: Pool;
   secrets: Secrets;
 }
 
@@ -25,8 +28,17 @@ const operation = operationsUsing<CatalogOperationServices>();
 const named = z.object({ name: z.string() });
 const call = named.extend({ arguments: z.string().default('{}').describe('JSON text.') });
 
-function routeNamed(routing: RoutingTable, name: string): Route {
-  const route = routing.routes('tools').get(name);
+/** The console polls, and must not start a failing server again each time. */
+const RETRY_INTERVAL_MS = 30_000;
+
+function failedLately(pool: Pool, binding: ServerBinding): boolean {
+  const { isFailing, lastError } = pool.history(binding);
+  return isFailing && Date.now() - (lastError?.time ?? 0) < RETRY_INTERVAL_MS;
+}
+
+/** Servers are asked only if no stored catalog has the tool. */
+async function routeNamed(view: EndpointView, name: string): Promise<Route> {
+  const route = (await view.stored()).routes('tools').get(name) ?? (await view.ready()).routes('tools').get(name);
   if (!route) throw new UserError(`There is no tool "${name}". Its server may be gone, or closed to this team.`);
   return route;
 }
@@ -58,10 +70,10 @@ export const CATALOG_OPERATIONS = {
     output: catalogPageSchema,
     run: (context, query) =>
       withObservedContext(context, async (callerContext) => {
-        const { catalogs, survey } = context.services;
+        const { catalogs, pool, survey } = context.services;
         const view = callerContext.view();
         // A member has catalogs of their own where a server lists resources, so stored ones alone would leave it out.
-        await catalogs.discover(view.bindings);
+        await catalogs.discover(view.bindings.filter((binding) => !failedLately(pool, binding)));
         const isWithheld = await survey.withheldAmong(view.bindings);
         const unlisted = view.bindings
           .filter((binding) => binding.server.name !== RESERVED_NAME && !catalogs.get(binding))
@@ -81,8 +93,8 @@ export const CATALOG_OPERATIONS = {
     }),
     run: (context, { name }) =>
       withObservedContext(context, async (callerContext) => {
-        const routing = await callerContext.view().ready();
-        const route = routeNamed(routing, name);
+        const route = await routeNamed(callerContext.view(), name);
+        const { routing } = callerContext.view();
         const isWithheld = await context.services.survey.withheldAmong(callerContext.view().bindings);
         const { layers } = routing.source.policy;
         return {
@@ -104,7 +116,7 @@ export const CATALOG_OPERATIONS = {
     run: (context, input) =>
       withObservedContext(context, async (callerContext) => {
         const { services } = context;
-        const { server, name } = routeNamed(await callerContext.view().ready(), input.name);
+        const { server, name } = await routeNamed(callerContext.view(), input.name);
         const args = parseArguments(input.arguments);
         return services.secrets.redactAll(await explain(services, callerContext, { kind: 'call', server, name }, args));
       }),

@@ -14,7 +14,9 @@ export class ApiError extends Error {
     readonly status: number,
     readonly body: ApiErrorBody,
   ) {
-    super(body.error ?? body.detail?.message ?? `The gateway answered ${status}.`);
+    // With `fields`, the message is a validator's report for a model.
+    const fields = body.detail?.fields?.map(({ field, message }) => `${field}: ${message}`).join('\n');
+    super(body.error ?? (fields || body.detail?.message) ?? `The gateway answered ${status}.`);
   }
 }
 

@@ -1,6 +1,7 @@
 import { ApiError, type ApiRequest, send } from '../api/request.ts';
 import { replaceAddress } from './route.ts';
 import { Shared, useShared } from './shared.ts';
+import { chooseWorkspace } from './workspace.ts';
 
 export interface Person {
   user: string;
@@ -102,6 +103,7 @@ export async function leaveForProvider(): Promise<void> {
 export async function signOut(): Promise<void> {
   await send({ method: 'DELETE', path: PATH }, storedKey());
   localStorage.removeItem(STORED_KEY);
+  chooseWorkspace(undefined);
   sessionStorage.clear();
   replaceAddress('/console');
   session.set({});

@@ -31,10 +31,10 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     ]);
     await expectAccessible(page);
     await page.press('Approve once');
-    await page.shows('Not used yet');
+    await page.shows('Unused');
 
     await page.go('approvals?only=unused');
-    await page.shows(/write_file\s+member-1\s+Not used yet\s+on-call/);
+    await page.shows(/write_file\s+member-1\s+Unused\s+on-call/);
     await expectAccessible(page);
     await page.press(`Withdraw ${id}`);
     await page.shows('No answer matches');

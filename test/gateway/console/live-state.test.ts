@@ -107,6 +107,8 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.shows(new RegExp(`local\\s+\\S+\\s+legacy-test-client\\s+${there}\\s+In \\S+second`), connections);
     await expectAccessible(page);
 
+    expect((await box.run(['status'])).stdout).toContain(`Connections elsewhere:\n  local: Process ${there} for`);
+
     const listed = () => page.panel('All servers').getByRole('link').allInnerTexts();
     expect(await listed()).toEqual(['files']);
     const choice = page.getByLabel('Workspace').locator('option', { hasText: 'second' });

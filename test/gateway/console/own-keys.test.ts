@@ -11,7 +11,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
   test('a member sets their key where the refusal says, and a lead approves their call', async () => {
     const box = sandbox();
     const { url } = await protectedServer(box, { scopesOf: (key) => key === 'my-own-key-123' && ['read'] });
-    const { member } = await teamGateway(
+    const { member, operator } = await teamGateway(
       () => {
         box.write('policy.json', { 'mcp::call': [{ action: 'ask', approver: 'team:leads' }] });
         box.write('teams/leads.json', {});
@@ -22,6 +22,10 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     const [developer, lead] = [await member('developer'), await member('lead', 'leads')];
     const read = async () => (await call(developer, 'tracker__read')).result;
     const placeIn = async () => new URL((await read())._meta['gateway/error'].url).hash.slice(2);
+
+    const operators = await openConsole(operator, 'servers/tracker');
+    await operators.shows('Set your TRACKER_KEY');
+    expect(await operators.getByRole('button', { name: 'Authorize' }).count()).toBe(0);
 
     const own = await openConsole(developer, await placeIn());
     await own.shows(/tracker TRACKER_KEY\s+No key/);

@@ -45,9 +45,12 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     const row = page.panel('All servers').getByRole('row', { name: /^files/ });
     await editor.call('mcp__files__echo', { text: 'one' });
     await page.shows('Connected', row);
+    await expect(editor.call('mcp__files__hang', {}, { timeout: 500 })).rejects.toThrow('timed out');
     await editor.call('mcp__files__crash', { stderr: 'The disk is full.' });
     team.box.configure({ ...servers, typo: { comand: 'x' } });
     await page.shows(/Idle|Failed/, row);
+    await editor.call('no_such_tool').catch(() => {});
+    await page.shows(/Calls in an hour\s+4\b[^]*Passed 1\s+Cancelled 1/);
     await page.shows(/Config problems[^]*servers\.json:\d+:\d+[^]*Errors 1/);
     await expectAccessible(page);
 
@@ -148,6 +151,14 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.shows('POLICY_REJECTED');
 
     await page.follow('Policy');
+    await page.press('Replay');
+    await page.shows(/Would change\s+0/);
+    await page.getByLabel('Draft policy').fill(POLICY.replace('"approver": "operator"', '"approver": "caller"'));
+    await page.press('Replay');
+    await page.shows(/db \/ echo\s+Ask an operator\s+→\s+Ask\s+\d/);
+    await page.getByLabel('Draft policy').fill(POLICY.replace('"approve" }', '"approve", "rate": "100/1m" }'));
+    await page.press('Replay');
+    await page.shows('Rate limit: none → 100/1m');
     await page.getByLabel('Draft policy').fill('{\n"mcp::call": [{ "action": "allow" }] }');
     await page.press('Replay');
     await page.shows(/Error[^]*draft:2:/);

@@ -72,6 +72,7 @@ export function AdminTable({ rows, open, onOpen }: LogTableProps): VNode {
     { title: 'Time', width: '7.5rem', class: 'time muted', cell: ({ time }) => formatTime(time) },
     {
       title: 'Action',
+      class: 'wraps',
       cell: (row) => (
         <>
           <button

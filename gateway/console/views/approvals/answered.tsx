@@ -31,12 +31,12 @@ export function Answered(): VNode {
       ),
     },
     { title: 'Caller', width: '14%', class: 'wide', cell: ({ user }) => user },
-    { title: 'Answer', width: '7.5rem', cell: ({ state }) => <Dot look={STATES[state]} /> },
+    { title: 'Answer', width: '6.25rem', cell: ({ state }) => <Dot look={STATES[state]} /> },
     { title: 'By', width: '14%', class: 'wide', cell: ({ decidedBy }) => decidedBy },
     { title: 'Asked', width: '7rem', class: 'widest muted', cell: ({ createdAt }) => <Ago at={createdAt} /> },
     {
       title: 'Undo',
-      width: '7.25rem',
+      width: '7rem',
       class: 'number',
       cell: (approval) =>
         canWithdraw(approval, person) && (

@@ -4,7 +4,7 @@ import type { Person } from '../../state/session.ts';
 
 export const STATES: Record<Approval['state'], StatusLabel> = {
   pending: ['Waiting', 'warning'],
-  approved: ['Not used yet', 'busy'],
+  approved: ['Unused', 'busy'],
   used: ['Approved', 'good'],
   rejected: ['Rejected', 'bad'],
   expired: ['Expired', 'plain'],

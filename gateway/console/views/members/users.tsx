@@ -97,9 +97,10 @@ export function Users(): VNode {
   const columns: Column<User>[] = [
     {
       title: 'Name',
+      class: 'wraps',
       cell: ({ name, operator }) => (
         <>
-          {name}
+          <span>{name}</span>
           {operator && <Badge look={['Operator', 'busy']} />}
         </>
       ),

@@ -14,11 +14,12 @@ const COLUMNS: Column<Row>[] = [
   {
     title: 'Server',
     width: '24%',
+    class: 'wraps',
     cell: ({ server, projectFile }) => <span title={projectFile ?? undefined}>{server}</span>,
   },
-  { title: 'User', cell: ({ user }) => user ?? <span class="muted">Everyone</span> },
-  { title: 'Client', cell: ({ client }) => client ?? <span class="muted">Shared</span> },
-  { title: 'Process', width: '5.5rem', class: 'number', cell: ({ pid }) => pid ?? NONE },
+  { title: 'User', class: 'wraps', cell: ({ user }) => user ?? <span class="muted">Everyone</span> },
+  { title: 'Client', class: 'wraps', cell: ({ client }) => client ?? <span class="muted">Shared</span> },
+  { title: 'Process', width: '5rem', class: 'number', cell: ({ pid }) => pid ?? NONE },
 ];
 
 function placeOf({ workspace, replica }: Row): VNode | false {

@@ -57,7 +57,7 @@ function Details({ server }: { server: ServerStatus }): VNode {
 }
 
 function Server({ server, connections }: { server: ServerStatus; connections: LiveConnection[] }): VNode {
-  const { name, state, auth, warnings, changedTools, source, file } = server;
+  const { name, state, auth, warnings, changedTools, missingKeys, source, file } = server;
   const isUsable = state !== 'disabled' && state !== 'invalid';
   const isLocal = server.sandbox !== null;
   const projectFile = source === 'project' ? file : null;
@@ -71,7 +71,13 @@ function Server({ server, connections }: { server: ServerStatus; connections: Li
           <Message text={warning} />
         </Notice>
       ))}
-      {(auth === 'oauth' || state === 'needs-auth') && <Authorize server={server} />}
+      {missingKeys.length > 0 && (
+        <Notice tone="warning">
+          Each person uses it with a key of their own.{' '}
+          <a href={href(['sign-ins'])}>Set your {missingKeys.join(' and ')}</a> to use it yourself.
+        </Notice>
+      )}
+      {(auth === 'oauth' || (state === 'needs-auth' && missingKeys.length === 0)) && <Authorize server={server} />}
       {changedTools.length > 0 && <Review server={name} tools={changedTools} />}
       <Details server={server} />
       {isUsable && (

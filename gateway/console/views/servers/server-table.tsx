@@ -35,7 +35,7 @@ function Name({ server }: { server: ServerStatus }): VNode {
 }
 
 const COLUMNS: Column<Row>[] = [
-  { title: 'Server', cell: (server) => <Name server={server} /> },
+  { title: 'Server', class: 'wraps', cell: (server) => <Name server={server} /> },
   { title: 'State', width: '8.5rem', cell: (server) => <Dot look={lookOf(server)} /> },
   { title: 'Auth', width: '5rem', class: 'wide muted', cell: ({ auth }) => AUTH[auth] },
   { title: 'Source', width: '5rem', class: 'widest muted', cell: ({ source }) => SOURCES[source] },
