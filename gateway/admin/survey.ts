@@ -140,7 +140,10 @@ export class Survey {
     const cancellation = new Cancellation();
     const answer = this.services.replicaRpc
       .request<Findings>(replica, 'survey', reread, { cancellation, notify: () => {} })
-      .catch((error: unknown) => void (error instanceof ReplicaGone && this.#peers.delete(replica)));
+      .catch((error: unknown) => {
+        if (error instanceof ReplicaGone) this.#peers.delete(replica);
+        return undefined;
+      });
     const findings = await waitAtMost(reread ? REREAD_TIMEOUT_MS : ANSWER_TIMEOUT_MS, answer);
     if (findings) return { ...findings, connections: findings.connections.map((one) => ({ ...one, replica })) };
     cancellation.cancel();

@@ -97,7 +97,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
         const all = servers.reduce((sum, { disabled, tools }) => sum + (disabled ? 0 : tools.length), 0);
         expect(rows.size, where).toBe(all);
         const offered = [...rows].filter(([, label]) => label !== 'Reject' && label !== 'Off').map(([name]) => name);
-        expect(offered.toSorted(), where).toEqual(listed.toSorted());
+        expect(new Set(offered), where).toEqual(new Set(listed));
 
         for (const [name, label] of rows) {
           seen.add(label);
@@ -112,7 +112,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
         await client.close();
         await api(gateway.operator, '/api/users/remove', { name: `member-${round}` });
       }
-      expect([...seen].toSorted()).toEqual(['Approve', 'Ask', 'Depends', 'Off', 'Reject']);
+      expect(seen).toEqual(new Set(['Approve', 'Ask', 'Depends', 'Off', 'Reject']));
     },
   );
 });

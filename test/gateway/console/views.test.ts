@@ -156,7 +156,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     await page.getByLabel('Draft policy').fill(POLICY.replace('"approver": "operator"', '"approver": "caller"'));
     await page.press('Replay');
     await page.shows(/db \/ echo\s+Ask an operator\s+→\s+Ask\s+\d/);
-    await page.getByLabel('Draft policy').fill(POLICY.replace('"approve" }', '"approve", "rate": "100/1m" }'));
+    await page.getByLabel('Draft policy').fill(POLICY.replace('{', '{ "limits": [{ "rate": "100/1m" }],'));
     await page.press('Replay');
     await page.shows('Rate limit: none → 100/1m');
     await page.getByLabel('Draft policy').fill('{\n"mcp::call": [{ "action": "allow" }] }');

@@ -133,7 +133,7 @@ test("a member gets nothing of an operator's, and a draft can neither choose its
   const statuses = await Promise.all(
     closed.map(([method, path]) => api(own, path, method === 'POST' ? {} : undefined)),
   );
-  expect(statuses.map(({ status }) => status)).toEqual(Array(12).fill(403));
+  expect(statuses.map(({ status }) => status)).toEqual(Array(28).fill(403));
 
   expect((await api(operator, '/api/catalog?query=echo')).body.rows).toMatchObject([{ outlook: 'depends' }]);
   const check = (text) => api(operator, '/api/catalog/check', { name: 'mcp__a__echo', arguments: text });
