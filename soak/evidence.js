@@ -9,8 +9,8 @@ import { eventually, until } from './until.js';
 
 /** Empties the ledger as it reads it. */
 function takeLedger({ home }) {
-  const entries = linesOf(home.path('ledger.jsonl')).map((line) => JSON.parse(line));
-  rmSync(home.path('ledger.jsonl'), { force: true });
+  const entries = linesOf(home.path('ledger/ledger.jsonl')).map((line) => JSON.parse(line));
+  rmSync(home.path('ledger/ledger.jsonl'), { force: true });
   return entries;
 }
 
@@ -53,19 +53,23 @@ async function lasting(list) {
   return (await list()).map(({ pid, local, command }) => `${pid} ${local ?? command}`);
 }
 
-/** Finds local servers that should not be running: another process's children, or more than their callers need. */
+/** Finds servers and sandboxes that should not be running: another process's, or more than their callers need. */
 function surplusProcesses({ home, clients }) {
   const users = new Set(clients.map(({ user }) => user)).size;
   const maxProcesses = (name) => {
     if (!SERVERS[name]) return 0;
-    if (SERVERS[name].entry.scope === 'shared') return 1;
+    const { scope, sandbox = true } = SERVERS[name].entry;
+    // Members do not share a sandbox with the gateway's owner.
+    if (scope === 'shared') return sandbox ? 2 : 1;
     // Each client has its own, and the gateway may run one more for each user to read the catalog.
     return users + clients.length;
   };
   return lasting(async () => {
-    const locals = (await home.processes()).filter(({ local }) => local);
+    const locals = (await home.processes()).filter(({ local, command }) => local || /^\S*bwrap /.test(command));
     const count = (name) => locals.filter(({ local }) => local === name).length;
-    return locals.filter(({ parent, local }) => parent !== home.gateway.pid || count(local) > maxProcesses(local));
+    return locals.filter(
+      ({ origin, local }) => origin !== home.gateway.pid || (local && count(local) > maxProcesses(local)),
+    );
   });
 }
 

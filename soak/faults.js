@@ -92,6 +92,7 @@ function tokenFault(name, expires, end) {
 /** Faults of the servers and the connections. One of these and one of the gateway's may be under way together. */
 export const OUTER_FAULTS = {
   'kill a local server': serverFault('kill a local server', ['local-legacy', 'local-modern'], signalLocal('SIGKILL')),
+  'kill an installed server': serverFault('kill an installed server', ['installed'], signalLocal('SIGKILL')),
   'kill a remote server': serverFault(
     'kill a remote server',
     ['remote-legacy', 'remote-modern'],

@@ -35,6 +35,8 @@ export class Home {
   /** The `gateway serve` that is running, and where. */
   gateway;
   url;
+  /** Where servers keep their ledger and report their process ids. Sandboxes are granted this folder alone. */
+  ledgerFolder = this.path('ledger/');
   keepsFiles = false;
   #cleanups = [];
   #children = new Set();
@@ -42,6 +44,7 @@ export class Home {
   constructor() {
     mkdirSync(this.path('workspace/.git'), { recursive: true });
     mkdirSync(this.path('home/teams'), { recursive: true });
+    mkdirSync(this.ledgerFolder);
     this.write('env', 'GATEWAY_KEY_STORE=file\n');
   }
 
@@ -104,10 +107,10 @@ export class Home {
       .catch(() => undefined);
   }
 
-  /** This run's part of the process table. */
+  /** This run's part of the process table. `origin` is the child of ours that a process descends from, if there is one. */
   async processes() {
     const listing = promisify(execFile)('ps', ['-axww', '-o', 'pid=,ppid=,stat=,args='], { maxBuffer: 2 ** 26 });
-    return (await listing).stdout
+    const table = (await listing).stdout
       .split('\n')
       .filter((line) => line.includes(`${this.root}/`))
       .map((line) => /^ *(\d+) +(\d+) +(\S+) +(.*)/.exec(line))
@@ -116,18 +119,24 @@ export class Home {
         pid: Number(pid),
         parent: Number(parent),
         command,
-        local: /local\.js \{"name":"([\w-]+)"/.exec(command)?.[1],
+        local: /(?:local\.js|ledger-server) \{"name":"([\w-]+)"/.exec(command)?.[1],
       }));
+    const ours = new Set([...this.#children].map(({ pid }) => pid));
+    const parents = new Map(table.map(({ pid, parent }) => [pid, parent]));
+    const originOf = (pid) => (pid === undefined || ours.has(pid) ? pid : originOf(parents.get(pid)));
+    return table.map((one) => ({ ...one, origin: originOf(one.parent) }));
   }
 
   /**
-   * Signals processes that our children started. A process id is used only if a server or a gateway of this home
-   * reported it as its own, and no other process has taken it since.
+   * Signals processes that our children started. A process id is used only if it still descends from one of them, or if
+   * a server or a gateway of this home reported it as its own and no other process has taken it since.
    */
   async signal(name, which = () => true) {
     const logged = linesOf(this.path('home/logs/gateway.log')).map((line) => /"pid":(\d+)/.exec(line)?.[1]);
-    const reported = new Set([...linesOf(this.path('pids')), ...logged].map(Number));
-    const found = (await this.processes()).filter((one) => one.pid > 1 && reported.has(one.pid) && which(one));
+    const reported = new Set([...linesOf(this.path('ledger/pids')), ...logged].map(Number));
+    const found = (await this.processes()).filter(
+      (one) => one.pid > 1 && (one.origin || reported.has(one.pid)) && which(one),
+    );
     for (const { pid } of found) {
       try {
         process.kill(pid, name);

@@ -1,4 +1,6 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
+import { NpmRegistry } from '../test/support/npm-registry.js';
 import { emptyRecord } from './checks.js';
 import { HttpClient } from './clients/http.js';
 import { LinkClient } from './clients/link.js';
@@ -8,17 +10,20 @@ import { until } from './until.js';
 
 export const REPO = 'soak/api';
 const USERS = ['member-1', 'member-2'];
+const PACKAGE = 'soak-ledger-server';
 const shared = { scope: 'shared' };
 
 /** The two servers that the soak hangs have a timeout so short that a slow machine may also trigger it. */
 const hasty = { ...shared, callTimeout: '1500ms' };
 
+/** A local server runs in a sandbox, unless its entry says otherwise. */
 export const SERVERS = {
   'local-legacy': { era: 'legacy', entry: {} },
-  'local-modern': { era: 'modern', entry: shared },
+  'local-modern': { era: 'modern', entry: { ...shared, sandbox: false } },
+  installed: { era: 'modern', isInstalled: true, isStubborn: true, entry: shared },
   'remote-legacy': { era: 'legacy', isRemote: true, entry: shared },
   'remote-modern': { era: 'modern', isRemote: true, entry: shared },
-  'local-hasty': { era: 'modern', isStubborn: true, entry: hasty },
+  'local-hasty': { era: 'modern', isStubborn: true, entry: { ...hasty, sandbox: false } },
   'remote-hasty': { era: 'legacy', isRemote: true, entry: hasty },
   'signed-in': { era: 'modern', isRemote: true, entry: { ...shared, auth: 'oauth' } },
   edited: { era: 'modern', entry: shared },
@@ -43,6 +48,7 @@ export class Scene {
     };
     const remotes = Object.keys(SERVERS).filter((name) => SERVERS[name].isRemote);
     await Promise.all(remotes.map((name) => this.startRemote(name)));
+    await this.#publishServer();
     home.write('colony.config.yaml', { repositories: [REPO] });
     home.write('teams/crew.json', { 'mcp::call': [] });
     this.writeConfig();
@@ -83,9 +89,12 @@ export class Scene {
 
   /** Each generation changes one entry, and adds or removes another. */
   writeConfig() {
-    // A server that starts while the gateway's writes fail must still be able to keep its ledger.
-    const shell = ['-c', 'ulimit -S -f unlimited && exec "$@"', 'sh', process.execPath, script('server/local.js')];
-    const local = (name) => ({ command: '/bin/sh', args: [...shell, this.#options(name)] });
+    // A member's server is confined even without this key, but could not reach the ledger.
+    const sandbox = { read: [script('server')], write: [this.home.ledgerFolder] };
+    const local = (name) =>
+      SERVERS[name]?.isInstalled
+        ? { command: 'npx', args: ['-y', `${PACKAGE}@latest`, this.#options(name)], sandbox }
+        : { command: process.execPath, args: [script('server/local.js'), this.#options(name)], sandbox };
     const servers = Object.fromEntries(
       Object.entries(SERVERS).map(([name, { isRemote, entry }]) => [
         name,
@@ -113,7 +122,19 @@ export class Scene {
 
   #options(name, more) {
     const { era = 'legacy', isStubborn } = SERVERS[name] ?? {};
-    return JSON.stringify({ name, era, isStubborn, folder: `${this.home.root}/`, ...more });
+    return JSON.stringify({ name, era, isStubborn, folder: this.home.ledgerFolder, ...more });
+  }
+
+  /** The gateway installs the local server from a registry on loopback. */
+  async #publishServer() {
+    const registry = await NpmRegistry.start();
+    this.home.onClose(() => registry.close());
+    const files = ['local.js', 'tools.js'].map((name) => [name, readFileSync(script(`server/${name}`))]);
+    registry.publish(
+      { name: PACKAGE, version: '1.0.0', type: 'module', bin: { [PACKAGE]: 'local.js' } },
+      Object.fromEntries(files),
+    );
+    writeFileSync(this.home.path('.npmrc'), `registry=${registry.url}\nupdate-notifier=false\n`);
   }
 
   async #signIn() {

@@ -38,7 +38,7 @@ export class Rig {
 
   async open({ servers = {}, rules = [], settings } = {}) {
     const { home } = this;
-    const unruly = (options) => [script('server/unruly.js'), JSON.stringify({ folder: `${home.root}/`, ...options })];
+    const unruly = (options) => [script('server/unruly.js'), JSON.stringify({ folder: home.ledgerFolder, ...options })];
     const entryOf = async (options) =>
       options.isRemote
         ? { url: await firstLine(home.node(unruly(options))) }

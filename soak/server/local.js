@@ -1,7 +1,12 @@
+#!/usr/bin/env node
 // A ledger server on stdio. Its one argument is JSON. A stubborn one outlives the end of its input, and SIGTERM.
+import { execFileSync } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { ledgerServer } from './tools.js';
+
+// A server that starts while the gateway's writes fail inherits that limit, and must still keep its ledger.
+execFileSync('prlimit', [`--pid=${process.pid}`, '--fsize=unlimited:']);
 
 const options = JSON.parse(process.argv[2]);
 appendFileSync(`${options.folder}pids`, `${process.pid}\n`);
