@@ -160,5 +160,5 @@ export const ACTIONS = {
   replay: { name: 'A replay', run: (scene) => scene.replay() },
   catalog: { name: "The console's catalog", run: (scene) => scene.request('/api/catalog?outlook=ask').then(() => {}) },
   plots: { name: "The console's plots", run: (scene) => scene.plot() },
-  export: { name: '`audit --json` of every row', run: (scene) => scene.exportLog() },
+  export: { name: '`audit --json` of every row', isOnce: true, run: (scene) => scene.exportLog() },
 };

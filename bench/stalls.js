@@ -32,7 +32,8 @@ async function measure(scratch, name) {
   const scene = await Scene.start(join(scratch, name), SIZES[name], profile && join(profile, name));
   const samples = Object.fromEntries(chosen.map((id) => [id, []]));
   for (let round = 0; round < rounds; round++)
-    for (const id of chosen) samples[id].push(await scene.measure(ACTIONS[id].run));
+    for (const id of chosen)
+      if (round === 0 || !ACTIONS[id].isOnce) samples[id].push(await scene.measure(ACTIONS[id].run));
   await scene.stop();
   return (id, column) => samples[id].map((figures) => figures[column]);
 }

@@ -114,7 +114,7 @@ export class FileWatcher {
     () => Array.from(this.#files.values(), ({ file }) => file),
     () => this.check(),
   );
-  #used = new Set<string>();
+  #asked: Set<string> | undefined;
 
   constructor(private readonly onChange: () => void) {}
 
@@ -128,15 +128,23 @@ export class FileWatcher {
       file.check();
       this.#poller.wake();
     }
-    this.#used.add(key);
+    this.#asked?.add(key);
     return file as Watched<T>;
   }
 
-  /** Runs `read`, then stops watching the files that it did not ask for. */
-  keepOnly(read: () => void): void {
-    this.#used = new Set();
-    read();
-    for (const key of this.#files.keys()) if (!this.#used.has(key)) this.#files.delete(key);
+  /** Runs `read`, and adds the files that it asks for to `files`. */
+  track<T>(files: Set<string>, read: () => T): T {
+    this.#asked = files;
+    try {
+      return read();
+    } finally {
+      this.#asked = undefined;
+    }
+  }
+
+  /** Stops watching the files that are in none of these sets, which `track` has filled. */
+  keepOnly(sets: Set<string>[]): void {
+    for (const key of this.#files.keys()) if (!sets.some((files) => files.has(key))) this.#files.delete(key);
   }
 
   check(): void {

@@ -211,7 +211,7 @@ export type Timing = Pick<Stored, 'time' | 'duration' | 'server' | 'outcome'>;
 
 /** An index would slow down every call. Instead, a search reads ranges of this many ids and yields between them. */
 const SEARCH_RANGE_SIZE = 20_000;
-const MAX_ROWS_PER_QUERY = 1000;
+const MAX_ROWS_PER_QUERY = 500;
 
 /** Each deletion is limited, so that shrinking a large log never delays calls. */
 const DELETE_BATCH_SIZE = 20_000;
@@ -239,19 +239,30 @@ function contains(column: Expression<unknown>, text: string): Expression<boolean
   return sql`lower(${column}) like lower(${`%${text.replace(/[!%_]/g, '!$&')}%`}) escape '!'`;
 }
 
-function toRow({ user_name, duration, logged_at, ...stored }: Stored & { logged_at?: number | null }): AuditRow {
-  const { id, time, teams, hidden, rejected_by, ...rest } = stored;
+/** Each field is named, because copying the rest of a database row with `...` takes several times as long. */
+function toRow(stored: Stored & { logged_at?: number | null }): AuditRow {
   return {
-    id,
-    cursor: formatCursor({ id, loggedAt: logged_at ?? 0 }),
-    time: new Date(time).toISOString(),
-    user: user_name,
-    teams: teams ? teams.split(',') : [],
-    ...rest,
+    id: stored.id,
+    cursor: formatCursor({ id: stored.id, loggedAt: stored.logged_at ?? 0 }),
+    time: new Date(stored.time).toISOString(),
+    user: stored.user_name,
+    teams: stored.teams ? stored.teams.split(',') : [],
+    workspace: stored.workspace,
+    client: stored.client,
+    kind: stored.kind,
+    server: stored.server,
+    tool: stored.tool,
     arguments: parseJson(stored.arguments ?? '{}'),
-    hidden: JSON.parse(hidden ?? '[]'),
-    rejectedBy: rejected_by,
-    durationMs: duration,
+    decision: stored.decision,
+    rule: stored.rule,
+    approver: stored.approver,
+    outcome: stored.outcome,
+    code: stored.code,
+    token: stored.token,
+    address: stored.address,
+    hidden: JSON.parse(stored.hidden ?? '[]'),
+    rejectedBy: stored.rejected_by,
+    durationMs: stored.duration,
   } as AuditRow;
 }
 

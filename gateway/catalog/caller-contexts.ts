@@ -15,6 +15,8 @@ const NO_OPTIONS: ViewOptions = {};
 
 /** One caller's config, policy and endpoint views. Identical callers share one context. */
 export class CallerContext {
+  /** How often it has been retained, including by those who have released it. */
+  uses = 0;
   readonly #views = new Map<string, EndpointView>();
   #references = 0;
   #expiry: NodeJS.Timeout | undefined;
@@ -51,6 +53,7 @@ export class CallerContext {
   }
 
   retain(): this {
+    this.uses++;
     this.#references++;
     clearTimeout(this.#expiry);
     return this;
@@ -91,10 +94,14 @@ export class CallerContexts {
   readonly #configs = new Map<string, Config>();
   /** The contexts that use each binding, by its key, so that a change for one caller costs nothing for the others. */
   readonly #holders = new Map<string, Set<CallerContext>>();
+  /** The files that the settings and the members' shared config were read from. */
+  #commonFiles = new Set<string>();
+  /** The files that each other snapshot was read from. */
+  readonly #files = new WeakMap<Snapshot, Set<string>>();
   #reported = new Set<string>();
 
   constructor(private readonly options: CallerContextsOptions) {
-    this.settings = options.config.settings();
+    this.settings = options.watcher.track(this.#commonFiles, () => options.config.settings());
   }
 
   /** The most recently opened comes last. */
@@ -119,13 +126,25 @@ export class CallerContexts {
     return callerContext.retain();
   }
 
+  /**
+   * Like `open`, for work that only reads a caller's config and policy. Returns a function that ends the loan. A context
+   * that was made for it is then dropped at once, because each one that lingers makes every reload slower.
+   */
+  borrow(caller: Caller): [CallerContext, giveBack: () => void] {
+    const isNew = !this.#callerContexts.has(digest(caller));
+    const callerContext = this.open(caller);
+    const giveBack = (): void =>
+      isNew && callerContext.uses === 1 ? this.evict(callerContext) : callerContext.release();
+    return [callerContext, giveBack];
+  }
+
   reload(): void {
-    this.options.watcher.keepOnly(() => {
-      this.settings = this.options.config.settings();
-      this.#configs.clear();
-      const built = this.all.map((callerContext) => [callerContext, this.#build(callerContext.caller)] as const);
-      for (const [callerContext, snapshot] of built) callerContext.snapshot = snapshot;
-    });
+    const commonFiles = new Set<string>();
+    this.settings = this.options.watcher.track(commonFiles, () => this.options.config.settings());
+    this.#configs.clear();
+    const built = this.all.map((one) => [one, this.#build(one.caller, commonFiles)] as const);
+    for (const [callerContext, snapshot] of built) callerContext.snapshot = snapshot;
+    this.#commonFiles = commonFiles;
     this.#apply();
     for (const callerContext of this.#callerContexts.values()) callerContext.invalidate(true);
   }
@@ -134,7 +153,14 @@ export class CallerContexts {
     for (const callerContext of this.#holders.get(key) ?? []) callerContext.invalidate(false);
   }
 
-  #build(caller: Caller): Snapshot {
+  #build(caller: Caller, commonFiles = this.#commonFiles): Snapshot {
+    const files = caller.isMember ? commonFiles : new Set<string>();
+    const snapshot = this.options.watcher.track(files, () => this.#read(caller));
+    if (!caller.isMember) this.#files.set(snapshot, files);
+    return snapshot;
+  }
+
+  #read(caller: Caller): Snapshot {
     const key = digest([caller.env, caller.workspace]);
     const config = (caller.isMember && this.#configs.get(key)) || this.options.config.load(caller);
     if (caller.isMember && !config.isPersonal) this.#configs.set(key, config);
@@ -157,6 +183,8 @@ export class CallerContexts {
   }
 
   #apply(): void {
+    const files = this.all.flatMap(({ snapshot }) => this.#files.get(snapshot) ?? []);
+    this.options.watcher.keepOnly([this.#commonFiles, ...files]);
     this.#holders.clear();
     const bindings = this.all.flatMap((callerContext) => this.#hold(callerContext));
     this.options.pool.configure(bindings);
@@ -199,14 +227,14 @@ export class CallerContexts {
   }
 
   /**
-   * Drops a context that has expired, or whose member was removed. A reload stops watching the files of its project. A
-   * member has no project, so needs no reload.
+   * Drops a context that has expired, or whose member was removed, and stops watching the files of its project. The other
+   * contexts keep their snapshots.
    */
   evict(callerContext: CallerContext): void {
     const key = digest(callerContext.caller);
     if (this.#callerContexts.get(key) !== callerContext) return;
     this.#callerContexts.delete(key);
     if (callerContext.caller.isMember) this.#remove(callerContext);
-    else this.reload();
+    else this.#apply();
   }
 }

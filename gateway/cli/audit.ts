@@ -13,7 +13,7 @@ import { flushed, print, printJsonArray, printTable, say, untilInterrupted, Usag
 
 const POLL_INTERVAL_MS = 250;
 const RETRY_DELAY_MS = 1000;
-const PAGE_SIZE = 1000;
+const PAGE_SIZE = 500;
 
 interface AuditOptions extends HistoryOptions {
   admin?: boolean;

@@ -6,7 +6,7 @@ import type { Kind, PolicyAction } from '../../../policy/file.ts';
 import type { PolicyLoader, Proposal } from '../../../policy/load.ts';
 import type { Policy } from '../../../policy/policy.ts';
 import { isRecord } from '../../../protocol/json.ts';
-import { yieldIfDue } from '../../../system/time-slices.ts';
+import { mapInSlices, yieldIfDue } from '../../../system/time-slices.ts';
 import type { AuditRow } from '../../audit/table.ts';
 import type { CallerContext, CallerContexts } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
@@ -109,12 +109,14 @@ export async function replay(
   rows: AuditRow[],
 ): Promise<ReplayResult> {
   const callers = new Map<string, ReplayedCaller>();
+  const loans: (() => void)[] = [];
   const open = async (row: AuditRow): Promise<ReplayedCaller> => {
     const caller = callerOf(row, operator);
     const key = JSON.stringify([caller.user, caller.teams, caller.workspace, caller.isMember]);
     let known = callers.get(key);
     if (!known) {
-      const callerContext = services.callerContexts.open(caller);
+      const [callerContext, giveBack] = services.callerContexts.borrow(caller);
+      loans.push(giveBack);
       const { policy } = callerContext.snapshot;
       const proposed = services.policies.propose(policy, proposal);
       known = { callerContext, proposed, scope: scopeOf(policy, proposal), evaluators: new Map() };
@@ -162,7 +164,7 @@ export async function replay(
     }
     return { ...result, changed: result.changed.toReversed(), unjudged: result.unjudged.toReversed() };
   } finally {
-    for (const { callerContext } of callers.values()) callerContext.release();
+    await mapInSlices(loans, (giveBack) => giveBack());
   }
 }
 

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { locate } from '../../../config/locations.ts';
 import { Gateway } from '../../../gateway/app/gateway.ts';
@@ -13,7 +14,7 @@ async function opened() {
   box.onClose(() => gateway.close());
   const member = (user) =>
     gateway.parts.admin.callerContexts.open({ user, teams: [], env: {}, workspace: undefined, isMember: true });
-  return { gateway, member, own, common };
+  return { gateway, box, member, own, common };
 }
 
 test("a member's arrival leaves the others' listings alone, and a shared server's catalog reaches them all", async () => {
@@ -38,4 +39,34 @@ test('a member who has left loses their connections, and a shared one stays unti
   await expect.poll(sessions).toEqual([1, 1]);
   second.release();
   await expect.poll(sessions).toEqual([0, 0]);
+});
+
+test("dropping a workspace's context leaves the others as they are, and ends the watch on its files alone", async () => {
+  const { gateway, box, member } = await opened();
+  const { callerContexts, watcher } = gateway.parts.admin;
+  const [gone, kept] = ['gone', 'kept'].map((name) => {
+    box.write(join(box.root, name, '.gateway/policy.json'), { 'mcp::call': [] });
+    return callerContexts.open({ user: 'person', teams: [], env: {}, workspace: join(box.root, name) });
+  });
+  const [remaining, { snapshot }] = [member('member-1'), kept];
+  const edit = (name) => {
+    box.write(join(box.root, name, '.gateway/policy.json'), { 'mcp::call': [{ action: 'reject' }] });
+    watcher.check();
+  };
+  callerContexts.evict(gone);
+  edit('gone');
+  expect(kept.snapshot).toBe(snapshot);
+  edit('kept');
+  expect([kept, remaining].map((one) => one.snapshot.policy.rejectsEveryTool('own'))).toEqual([true, false]);
+});
+
+test('a borrowed context is dropped when it is given back, unless someone else has used it', async () => {
+  const { gateway, member } = await opened();
+  const { callerContexts } = gateway.parts.admin;
+  const loans = ['visitor', 'member-1'].map((user) =>
+    callerContexts.borrow({ user, teams: [], env: {}, workspace: undefined, isMember: true }),
+  );
+  member('member-1');
+  for (const [, giveBack] of loans) giveBack();
+  expect(loans.map(([one]) => callerContexts.all.includes(one))).toEqual([false, true]);
 });
