@@ -60,6 +60,7 @@ export function foundingTests(forum) {
       founder: 'starter',
       created_at: expect.stringMatching(/^\d{4}-.*Z$/),
       member_count: 1,
+      pending_count: 0,
       post_count: 0,
       role: 'moderator',
     });
