@@ -55,7 +55,7 @@ export async function startScene(home, size) {
   write('tools.json', JSON.stringify(TOOLS));
   write(
     'servers.json',
-    JSON.stringify({ servers, defaults: { idleTimeout: '1s' }, audit: { maxRows: 2 * size.rows } }),
+    JSON.stringify({ servers, defaults: { idleTimeout: '1s', sandbox: false }, audit: { maxRows: 2 * size.rows } }),
   );
   write('policy.json', policyFor('approve'));
   write('teams/web.json', JSON.stringify({ 'mcp::call': [{ match: { tool: '*_invoice' }, action: 'reject' }] }));
