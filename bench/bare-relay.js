@@ -1,7 +1,8 @@
 // The baseline: a minimal relay. It parses, swaps the id and prints, with no checks of any kind.
-// Usage: bare-relay.js (http | stdio) (URL | ARGUMENTS OF NODE…)
+// Usage: bare-relay.js (http | stdio | socket) (URL | ARGUMENTS OF NODE…)
 import { spawn } from 'node:child_process';
 import { Agent, createServer, request as httpRequest } from 'node:http';
+import { createServer as createSocketServer } from 'node:net';
 import { splitLines, textOf } from './lines.js';
 
 const [front, ...upstream] = process.argv.slice(2);
@@ -47,9 +48,16 @@ function onAnswer(pieces) {
   reply(JSON.stringify(message));
 }
 
+function serveLines(input, output) {
+  const feed = splitLines((pieces) => onRequest(pieces, (text) => output.write(`${text}\n`)));
+  input.on('data', feed).on('end', () => process.exit());
+}
+
 if (front === 'stdio') {
-  const feed = splitLines((pieces) => onRequest(pieces, (text) => process.stdout.write(`${text}\n`)));
-  process.stdin.on('data', feed).on('end', () => process.exit());
+  serveLines(process.stdin, process.stdout);
+} else if (front === 'socket') {
+  const path = process.platform === 'win32' ? `\\\\.\\pipe\\bare-relay-${process.pid}` : 'relay.sock';
+  createSocketServer((socket) => serveLines(socket, socket)).listen(path, () => console.log(path));
 } else {
   const relay = createServer({ keepAliveTimeout: 120_000 }, (request, response) =>
     readBody(request, (pieces) => onRequest(pieces, (text) => response.writeHead(200, headersFor(text)).end(text))),

@@ -2,8 +2,10 @@
 import { figure, median, samplesOf } from './statistics.js';
 
 const PANELS = [
-  { title: 'Calls a second', table: 'http', column: 'rate', isMoreBetter: true },
-  { title: 'Median call, µs', table: 'http', column: 'p50' },
+  { title: 'Calls a second, stdio', table: 'stdio', column: 'rate', isMoreBetter: true },
+  { title: 'Median call, stdio, µs', table: 'stdio', column: 'p50' },
+  { title: 'Calls a second, HTTP', table: 'http', column: 'rate', isMoreBetter: true },
+  { title: 'Median call, HTTP, µs', table: 'http', column: 'p50' },
   { title: 'Calls a second, 1,000 clients', table: 'clients', column: 'rate', isMoreBetter: true },
   { title: '8 MiB result, ms', table: 'large', column: 'large' },
   { title: 'Second start, 1,500 tools, ms', table: 'start', column: 'start' },
@@ -13,8 +15,8 @@ const PANELS = [
 const MARGIN = 24;
 const PANEL_WIDTH = 400;
 const GAP = 32;
-const LABEL_WIDTH = 128;
-const MAX_BAR_WIDTH = 220;
+const LABEL_WIDTH = 144;
+const MAX_BAR_WIDTH = 204;
 const LINE = 24;
 const WIDTH = 2 * MARGIN + 2 * PANEL_WIDTH + GAP;
 
@@ -58,7 +60,7 @@ const STYLE = `
 function barsOf({ table, column, isMoreBetter }, tables) {
   const bars = Object.entries(tables[table].rows).flatMap(([id, { product }]) => {
     const samples = samplesOf(tables[table], id, column);
-    if (!samples || product === 'direct') return [];
+    if (!samples || product === 'direct' || id === 'bare-link') return [];
     const label = { gateway: `Gateway, ${id}`, bare: 'Bare relay' }[product];
     return { label: label ?? product, kind: label ? product : 'peer', value: median(samples) };
   });

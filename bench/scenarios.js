@@ -53,7 +53,7 @@ export const TABLES = [
   {
     id: 'stdio',
     title: 'Calls over stdio',
-    rows: rows(['direct', 'bare-stdio', 'link', 'standalone', 'my-cool-proxy-stdio', 'slop-mcp-stdio']),
+    rows: rows(['direct', 'bare-stdio', 'bare-link', 'link', 'standalone', 'my-cool-proxy-stdio', 'slop-mcp-stdio']),
     baseline: 'bare-stdio',
     measures: [load, latency, large],
     columns: ['rate', 'p50', 'cpu', 'large'],

@@ -17,6 +17,12 @@ async function startBare({ servers: { echo }, home }, transport) {
   return { programs: [program], endpoint: { transport, ...address } };
 }
 
+async function startBareLink({ servers: { echo }, home }) {
+  const relay = new Program([script('bare-relay.js'), 'socket', ...echo.args], home);
+  const link = new Program([script('bare-link.js'), await relay.firstLine()], home);
+  return { programs: [relay, link], endpoint: { transport: 'stdio', child: link.child } };
+}
+
 /** The least that any program in Node costs an editor: the time of `node -e ""`, and the memory of an idle `node`. */
 function startNode({ home }) {
   async function openWindow() {
@@ -35,6 +41,7 @@ export const SUBJECTS = {
   node: subject('node', 'Node, doing nothing', startNode),
   bare: subject('bare', 'Bare relay', startBare, 'http'),
   'bare-stdio': subject('bare', 'Bare relay', startBare, 'stdio'),
+  'bare-link': subject('bare', 'Bare relay, behind a bare link', startBareLink),
   legacy: subject('gateway', 'Gateway, legacy client', startGateway, 'legacy'),
   modern: subject('gateway', 'Gateway, modern client', startGateway, 'modern'),
   link: subject('gateway', 'Gateway, through the link', startGateway, 'link'),
