@@ -20,7 +20,7 @@ const TENTH = Math.round(LARGE / 10);
 
 /** The columns. Those with `ratio` are also shown against the table's baseline. */
 export const COLUMNS = {
-  rate: { title: 'Calls a second', ratio: true },
+  rate: { title: 'Calls a second', ratio: true, isMoreBetter: true },
   cpu: { title: 'CPU µs a call', ratio: true },
   driver: { title: "The driver's CPU µs" },
   p50: { title: 'Median call, µs', ratio: true },

@@ -67,6 +67,27 @@ export function targetsText({ tables }) {
   return `### Targets\n\n${audit}${markdown(['Ratio', 'Target', 'Measured', 'Range of the rounds', 'Result'], rows)}`;
 }
 
+/** Each figure in which the best peer beats one of the gateway's rows, by their medians. */
+export function lossesText({ tables, peers }) {
+  const rows = TABLES.filter(({ id }) => tables[id]).flatMap(({ id, title, columns }) =>
+    columns.flatMap((column) => {
+      const { title: name, isMoreBetter, isCount } = COLUMNS[column];
+      if (isCount || column === 'driver') return [];
+      const bestFirst = Object.entries(tables[id].rows)
+        .filter(([row]) => samplesOf(tables[id], row, column))
+        .map(([row, about]) => ({ ...about, value: median(samplesOf(tables[id], row, column)) }))
+        .toSorted((a, b) => (isMoreBetter ? b.value - a.value : a.value - b.value));
+      const peer = bestFirst.findIndex(({ product }) => product in peers);
+      const beaten = peer < 0 ? [] : bestFirst.slice(peer).filter(({ product }) => product === 'gateway');
+      const cell = (row) => `${row.name}: ${figure(row.value)}`;
+      return beaten.map((ours) => [title, name, cell(ours), cell(bestFirst[peer])]);
+    }),
+  );
+  const body =
+    rows.length > 0 ? markdown(['Table', 'Figure', 'The gateway', 'The best peer'], rows) : 'Nowhere in this run.';
+  return `### Where a peer does better\n\n${body}`;
+}
+
 /** Replaces the part of the page between the two comments with this name. */
 export function writeSection(name, text) {
   const [begin, end] = [`<!-- ${name}:begin -->`, `<!-- ${name}:end -->`];
@@ -85,6 +106,7 @@ export function writeDocs(results) {
     conditionsText(results),
     '![Bar charts of the main figures in the tables below](performance.svg)',
     targetsText(results),
+    lossesText(results),
     ...TABLES.map((table) => tableText(table, results.tables[table.id])),
   ].join('\n\n');
   writeSection('bench', text);

@@ -6,7 +6,7 @@ import { ENDING_SIGNALS, isConfined, whyNotConfinable, rerunConfined } from './c
 import { parseOptions, select } from './options.js';
 import { installPeers, PEERS } from './peers.js';
 import { stopForGood } from './processes.js';
-import { conditionsText, machine, tableText, targetsText, writeDocs } from './report.js';
+import { conditionsText, lossesText, machine, tableText, targetsText, writeDocs } from './report.js';
 import { runTable } from './rounds.js';
 import { TABLES } from './scenarios.js';
 import { PRODUCTS } from './subjects.js';
@@ -56,8 +56,10 @@ async function measure({ only, subjects = PRODUCTS, rounds, profile }) {
   for (const signal of ENDING_SIGNALS) process.on(signal, () => void end(128 + constants.signals[signal]));
   scratch = mkdtempSync(join(tmpdir(), 'gateway-bench-'));
   for (const table of tables) {
+    const began = performance.now();
     results.tables[table.id] = await runTable(table, { rounds, scratch, profile });
     if (ending) await ending;
+    console.error(`${table.id} took ${Math.round((performance.now() - began) / 1000)} s.`);
     show(tableText(table, results.tables[table.id]));
   }
   return results;
@@ -77,6 +79,7 @@ try {
   const results = options.from ? recall(options.from) : await measure(options);
   if (options.json)
     writeFileSync(options.json, `${JSON.stringify({ ...results, targets: checkTargets(results.tables) })}\n`);
+  if (Object.keys(results.peers).length > 0) show(lossesText(results));
   console.log(targetsText(results));
   if (options.write) writeDocs(results);
   await end(0);

@@ -108,16 +108,17 @@ export class Scene {
   }
 
   /**
-   * Gives the time to the command's first output, its peak memory, by what factor the gateway's memory grew meanwhile,
-   * and the number of items in the array that it printed.
+   * Gives the time to the command's first output, its peak memory, that of its second half to its first, by what factor the
+   * gateway's memory grew meanwhile, and the number of items in the array that it printed.
    */
   async command(...args) {
     const program = this.#gateway.command(...args);
-    const figures = { firstOutput: undefined, rss: 0, growth: 1, items: 0 };
+    const figures = { firstOutput: undefined, growth: 1, items: 0 };
     const { pid } = this.#gateway.programs[0].child;
     const before = rssOf(pid);
+    const sizes = [];
     const sampling = setInterval(() => {
-      figures.rss = Math.max(figures.rss, rssOf(program.child.pid) || 0);
+      sizes.push(rssOf(program.child.pid) || 0);
       figures.growth = Math.max(figures.growth, rssOf(pid) / before);
     }, SAMPLE_INTERVAL_MS);
     let tail = '';
@@ -129,7 +130,8 @@ export class Scene {
     const [code] = await once(program.child, 'close');
     clearInterval(sampling);
     if (code !== 0) program.assertRunning();
-    return figures;
+    const [early, late] = [sizes.splice(0, sizes.length / 2), sizes].map((half) => Math.max(...half));
+    return { ...figures, rss: Math.max(early, late), rise: late / early };
   }
 
   /** An edit is over when an editor has been told of it, and has read the list again. */

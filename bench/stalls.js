@@ -9,14 +9,12 @@ import { stopForGood } from './processes.js';
 import { machine, markdown, verdictText, writeSection } from './report.js';
 import { ACTIONS, Scene } from './stalls-scene.js';
 import { figure, median } from './statistics.js';
+import { STALL_TARGETS } from './targets.js';
 
 const SIZES = {
   usual: { servers: 30, rules: 200, rows: 100_000 },
   tenTimes: { servers: 300, rules: 2000, rows: 1_000_000 },
 };
-const WAIT = { timesQuiet: 20, atLeastMs: 100 };
-const MAX_LINT_RATIO = 10;
-const MAX_MEMORY_RATIO = 1.25;
 
 const { rounds, only, write, profile } = new Command('npm run bench:stalls --')
   .option('--rounds <count>', 'how many times each action is done', count, 3)
@@ -39,7 +37,7 @@ async function measure(scratch, name) {
 }
 
 function report(usual, tenTimes) {
-  const limit = Math.max(WAIT.atLeastMs, WAIT.timesQuiet * median(tenTimes('nothing', 'wait')));
+  const limit = STALL_TARGETS.longestWait(median(tenTimes('nothing', 'wait')));
   const waits = chosen.map((id) => {
     const wait = median(tenTimes(id, 'wait'));
     const cells = [median(usual(id, 'wait')), wait, Math.max(...tenTimes(id, 'wait'))].map(figure);
@@ -51,15 +49,22 @@ function report(usual, tenTimes) {
     const verdict = bound ? [`at most ${bound}`, verdictText(to / from <= bound)] : [];
     return [[name, figure(from), `${figure(to)} (${figure(to / from)})`, ...verdict]];
   };
+  const flat = (name, column) => {
+    if (!chosen.includes('export')) return [];
+    const [from, to] = [usual, tenTimes].map((samples) => median(samples('export', column)));
+    const bound = STALL_TARGETS.exportMemory;
+    return [[name, figure(from), figure(to), `at most ${bound}`, verdictText(to <= bound)]];
+  };
   return [
     `${machine()}. Medians of ${rounds} ${rounds === 1 ? 'round' : 'rounds'}. In this run, the target for a wait at ten times the size is at most ${figure(limit)} ms.`,
     markdown(['Longest wait, ms', 'Usual size', 'Ten times', 'Its worst round', 'Result'], waits),
     markdown(
       ['', 'Usual size', 'Ten times', 'Target', 'Result'],
       [
-        ...growth("The lint: the gateway's CPU, ms", 'lint', 'cpu', MAX_LINT_RATIO),
-        ...growth("The export: the command's peak RSS, MiB", 'export', 'rss', MAX_MEMORY_RATIO),
-        ...growth("The export: the gateway's peak RSS, to its RSS before", 'export', 'growth', MAX_MEMORY_RATIO),
+        ...growth("The lint: the gateway's CPU, ms", 'lint', 'cpu', STALL_TARGETS.lintCpu),
+        ...growth("The export: the command's peak RSS, MiB", 'export', 'rss'),
+        ...flat('The same in its second half, to its first half', 'rise'),
+        ...flat("The export: the gateway's peak RSS, to its RSS before", 'growth'),
         ...growth('The export: first output, ms', 'export', 'firstOutput'),
       ],
     ),

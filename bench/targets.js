@@ -28,6 +28,17 @@ const idleCpu = (how, row) => ({
   goal: { text: 'under 100', holds: (value) => value < 100 },
 });
 
+/** For bench/wake.js, as ratios to the installed program started directly. */
+export const WAKE_TARGETS = { time: 1.2, rss: 1.05 };
+
+/** For bench/stalls.js, at ten times the usual size. `lintCpu` is a ratio to the usual size. */
+export const STALL_TARGETS = {
+  longestWait: (whenQuiet) => Math.max(100, 20 * whenQuiet),
+  lintCpu: 10,
+  /** By what factor a process's memory may grow during the export. */
+  exportMemory: 1.25,
+};
+
 const TARGETS = [
   against('The link: calls a second to the bare relay', 'stdio', 'link', 'bare-stdio', 'rate', atLeast(0.55)),
   against('The link: median call to the bare relay', 'stdio', 'link', 'bare-stdio', 'p50', atMost(1.7)),
@@ -39,7 +50,7 @@ const TARGETS = [
   ...inBothEras('Calls a second to the bare relay', 'http', 'bare', 'rate', atLeast(0.6)),
   ...inBothEras('Calls a second to mcp-hub', 'http', 'mcp-hub', 'rate', atLeast(4)),
   ...inBothEras('Median call to the bare relay', 'http', 'bare', 'p50', atMost(1.3)),
-  ...inBothEras('8 MiB result to the bare relay', 'large', 'bare', 'large', atMost(0.8)),
+  ...inBothEras('8 MiB result with 50 secrets to mask, to the bare relay', 'large', 'bare', 'large', atMost(0.8)),
   against('Second start to mcp-hub', 'start', 'legacy', 'mcp-hub', 'start', atMost(0.2)),
   {
     name: 'Servers started by then',

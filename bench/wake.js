@@ -4,19 +4,27 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, 
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Command } from 'commander';
 import { NpmRegistry } from '../test/support/npm-registry.js';
 import { Client } from './driver.js';
 import { startGateway } from './gateway.js';
+import { count } from './options.js';
 import { Program, stopForGood } from './processes.js';
+import { machine, markdown, verdictText, writeSection } from './report.js';
 import { figure, median, ratios } from './statistics.js';
+import { WAKE_TARGETS } from './targets.js';
 import { memory, processTree } from './usage.js';
 
-const ROUNDS = Number(process.argv[2] ?? 15);
+const { rounds, write } = new Command('npm run bench:wake --')
+  .option('--rounds <count>', 'how many rounds follow the warm-up', count, 7)
+  .option('--write', 'put the results in the docs')
+  .parse()
+  .opts();
+
 const PACKAGE = '@modelcontextprotocol/server-everything';
 const NPX_ARGS = ['-y', `${PACKAGE}@latest`];
 /** Memory is read this long after the call, which must be less than the idle timeout. */
 const SETTLE_MS = 400;
-const TARGETS = { time: 1.2, rss: 1.05 };
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'gateway-bench-')));
 
@@ -83,7 +91,7 @@ try {
     '`npx`, without the gateway': directly([npxScript(), ...NPX_ARGS], online.home),
   }).map(([name, measure]) => ({ name, measure, samples: [] }));
 
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = 0; round <= rounds; round++) {
     for (const { measure, samples } of rows.map((_, at) => rows[(at + round) % rows.length])) {
       const figures = await measure();
       if (round > 0) samples.push(figures);
@@ -95,15 +103,19 @@ try {
   const ratio = (row, name) => median(ratios(column(row, name), column(rows[0], name)));
   const cell = (row, name) =>
     figure(median(column(row, name))) + (row === rows[0] ? '' : ` (${figure(ratio(row, name))})`);
-  console.log('| | First call, ms | RSS, MiB | Processes |\n|---|---|---|---|');
-  for (const row of rows)
-    console.log(`| ${row.name} | ${cell(row, 'time')} | ${cell(row, 'rss')} | ${median(column(row, 'processes'))} |`);
-  for (const [name, limit] of Object.entries(TARGETS)) {
+  const verdict = (title, name) => {
     const worst = Math.max(ratio(rows[1], name), ratio(rows[2], name));
-    console.log(
-      `\nTarget for ${name}: at most ${limit}. Measured ${figure(worst)}: ${worst <= limit ? 'met' : 'missed'}.`,
-    );
-  }
+    return `The target for ${title} is at most ${WAKE_TARGETS[name]}: ${verdictText(worst <= WAKE_TARGETS[name])}.`;
+  };
+  const text = [
+    `${machine()}. Medians of ${rounds} rounds. ${verdict('the first call', 'time')} ${verdict('memory', 'rss')}`,
+    markdown(
+      ['', 'First call, ms', 'RSS, MiB', 'Processes'],
+      rows.map((row) => [row.name, cell(row, 'time'), cell(row, 'rss'), String(median(column(row, 'processes')))]),
+    ),
+  ].join('\n\n');
+  console.log(text);
+  if (write) writeSection('wake', text);
 } finally {
   await stopForGood();
   rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
