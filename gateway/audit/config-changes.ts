@@ -51,10 +51,19 @@ function orAbsent<T>(read: () => T): T | undefined {
   }
 }
 
+/** Calls wait meanwhile, and `JSON.parse` is many times faster. It fails if the file has comments. */
+function contentOf(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return parse(text);
+  }
+}
+
 function partsOf(path: string): Record<string, string> {
   let content: unknown;
   try {
-    content = parse(readTextFile(path)?.text ?? '');
+    content = contentOf(readTextFile(path)?.text ?? '');
   } catch {
     // A file that is not text has no parts, and its change is still recorded.
   }

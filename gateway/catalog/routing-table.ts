@@ -157,6 +157,7 @@ export function autoExposeNote(count: number): string | undefined {
  */
 export class RoutingTable {
   readonly #routes = new Map<string, Map<string, Route>>();
+  readonly #foundEarly = new Map<string, Route>();
   #renamed: [string, Route][] | undefined;
   readonly #lists = new Map<string, Json>();
   readonly #preparedLists = new Map<string, Promise<void>>();
@@ -194,6 +195,27 @@ export class RoutingTable {
       routes = new Map([...routes].filter(([, { server, name }]) => profile.hasTool(server, name)));
     this.#routes.set(list, routes);
     return routes;
+  }
+
+  /**
+   * The route with this listed name. Naming every tool takes a while in a large catalog, and the first call after a reload
+   * must not wait for that. So until then, only the servers that can have the name are looked at.
+   */
+  route(list: 'tools' | 'prompts', name: string): Route | undefined {
+    const all = this.#routes.get(list);
+    if (all) return all.get(name);
+    const { catalogs, bindings, names } = this.source;
+    const key = `${list} ${name}`;
+    let route = this.#foundEarly.get(key);
+    if (!route && names) {
+      const mayHave = ([server]: [string, Catalog]): boolean =>
+        isInNamespace(server, name, names) || bindings.get(server)?.server.keepsNames === true;
+      route = new RoutingTable({ ...this.source, catalogs: new Map([...catalogs].filter(mayHave)) })
+        .routes(list)
+        .get(name);
+      if (route) this.#foundEarly.set(key, route);
+    }
+    return route ?? this.routes(list).get(name);
   }
 
   #routesOf(server: string, catalog: Catalog, list: 'tools' | 'prompts'): Route[] {

@@ -157,7 +157,7 @@ export class Targets {
       const target = targetOf(route, params, given?.value);
       return isNestedCallTool(route) ? throughCallTool(view, target) : target;
     };
-    const route = view.routing.routes(list).get(name);
+    const route = view.routing.route(list, name);
     return route ? build(route) : this.#refreshAndFind(view, call, list, name).then(build);
   }
 

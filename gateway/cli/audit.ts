@@ -13,7 +13,8 @@ import { flushed, print, printJsonArray, printTable, say, untilInterrupted, Usag
 
 const POLL_INTERVAL_MS = 250;
 const RETRY_DELAY_MS = 1000;
-const PAGE_SIZE = 500;
+const FEED_PAGE_SIZE = 1000;
+const PAGE_SIZE = 2000;
 
 interface AuditOptions extends HistoryOptions {
   admin?: boolean;
@@ -87,7 +88,7 @@ async function stream(
   let cursor = start;
   let state: 'starting' | 'connected' | 'lost' = 'starting';
   while (!interrupted.aborted) {
-    const limit = cursor === undefined ? filter.limit : PAGE_SIZE;
+    const limit = cursor === undefined ? filter.limit : FEED_PAGE_SIZE;
     const page = await admin.run('auditFeed', { ...filter, cursor, limit }).catch((error: unknown) => {
       // A first failure is more likely a wrong address than a restart.
       const isTemporary = error instanceof GatewayUnavailable || isStoreUnavailable(error);

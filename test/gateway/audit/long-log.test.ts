@@ -3,7 +3,7 @@ import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { sandbox } from '../../support/sandbox.ts';
 
-const ROWS = 2500;
+const ROWS = 5000;
 
 function fill(box) {
   new Database(join(box.home, 'gateway.db'))
@@ -29,7 +29,7 @@ test('a log of several pages is printed as one array, newest first, with each ro
   const { stdout } = await box.run(['audit', '--json', '--limit', '1000000']);
   expect(numbers(JSON.parse(stdout))).toEqual(countdown(ROWS, ROWS));
   expect(stdout).toBe(`${JSON.stringify(JSON.parse(stdout), null, 2)}\n`);
-  expect(numbers(await box.json(['audit', '--limit', '1100', '--server', 's0']))).toEqual(countdown(ROWS, 1100, 2));
+  expect(numbers(await box.json(['audit', '--limit', '2100', '--server', 's0']))).toEqual(countdown(ROWS, 2100, 2));
   const response = await fetch(new URL('/api/audit', gateway.url), { headers: { authorization: `Bearer ${token}` } });
   expect(numbers(await response.json())).toEqual(countdown(ROWS, ROWS));
 });
