@@ -16,10 +16,13 @@ const STANDARD =
 export class ClientNotifications {
   constructor(private readonly pool: Pool) {}
 
-  /** Never rejects: a notification has no answer in which to report a failure. */
-  async forward(view: EndpointView, client: Client, message: NotificationMessage): Promise<void> {
-    if (STANDARD.test(message.method)) return;
-    await Promise.allSettled(view.bindings.map((binding) => this.#forwardTo(binding, view, client, message)));
+  /**
+   * Returns nothing if the notification is not for servers. Never rejects: a notification has no answer in which to report
+   * a failure.
+   */
+  forward(view: EndpointView, client: Client, message: NotificationMessage): Promise<unknown> | undefined {
+    if (STANDARD.test(message.method)) return undefined;
+    return Promise.allSettled(view.bindings.map((binding) => this.#forwardTo(binding, view, client, message)));
   }
 
   async #forwardTo(

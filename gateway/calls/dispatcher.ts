@@ -143,8 +143,11 @@ export class Dispatcher {
   /** Takes a notification that the endpoint has no use for itself. Those in flight count towards `callsInFlight`. */
   notify(view: EndpointView, client: Client, message: NotificationMessage): void {
     if (this.#drained || this.load >= this.parts.limits().callsInFlight) return;
+    this.parts.watcher.keepCurrent();
+    const forwarding = this.parts.notifications.forward(view, client, message);
+    if (!forwarding) return;
     this.#inFlight++;
-    void this.parts.notifications.forward(view, client, message).finally(() => {
+    void forwarding.finally(() => {
       if (--this.#inFlight === 0) this.#drained?.resolve();
     });
   }
