@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { basename, join, sep } from 'node:path';
+import { basename, join, normalize, sep } from 'node:path';
 import {
   implicitWorkspace,
   type Locations,
@@ -96,7 +96,8 @@ class Finder {
     const known = (this.#attempt(() => editor.knownProjects?.(this.#read)) ?? []).filter(
       (folder) => existsSync(folder) && statSync(folder).isDirectory(),
     );
-    const folders = [...new Set([...this.#projects.map(({ root }) => root), ...known])];
+    // On Windows, an editor may write a folder with forward slashes.
+    const folders = [...new Set([...this.#projects.map(({ root }) => root), ...known.map(normalize)])];
     this.#noteUnread(editor, known);
     return this.#sourcesOf(editor, folders)
       .filter(({ file }) => existsSync(file))
