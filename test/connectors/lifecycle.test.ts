@@ -142,7 +142,7 @@ describe('finding the era', () => {
     // By now the gateway has taken the slow ones' silence for an answer too.
     await expect.poll(() => servers.ignores.received('tools/list')).toHaveLength(1);
     box.write('go', '');
-    expect((await discovery).stderr).toBe('');
+    expect((await discovery).stderr).toMatch(/^\nListing the tools takes .*\n$/);
 
     const clients = { legacy: await connect(box), modern: await connect(box, { era: 'modern' }) };
     const eras = Object.fromEntries((await box.json(['status'])).servers.map(({ name, era }) => [name, era]));

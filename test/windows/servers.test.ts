@@ -30,7 +30,8 @@ describe.runIf(process.platform === 'win32')('on Windows', () => {
     expect(descendants.filter(isRunning).length).toBeGreaterThan(1);
     if (how === 'killed') served.child.kill();
     else await box.run(['stop']);
-    await expect.poll(() => descendants.filter(isRunning)).toEqual([]);
+    // They end by themselves after a minute, so the wait must be much shorter.
+    await expect.poll(() => descendants.filter(isRunning), { timeout: 15_000 }).toEqual([]);
   });
 
   test('the package of an npx entry is installed and locked, and then starts offline with no shell', async () => {

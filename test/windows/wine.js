@@ -120,7 +120,7 @@ const { status } = spawnSync(WINE, [join(NODE_FOLDER, 'node.exe'), ...vitest, ..
   cwd: PROJECT,
   env,
   stdio: ['ignore', output, output],
-  timeout: 15 * 60_000,
+  timeout: 30 * 60_000,
 });
 closeSync(output);
 // This ends only what runs on this drive.

@@ -1,7 +1,7 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
+import { create } from 'tar';
 import { expect, test } from 'vitest';
 import { installedFiles, npmRegistryFor, npx } from '../../support/packages.ts';
 import { sandbox } from '../../support/sandbox.ts';
@@ -20,7 +20,7 @@ test('a backup has no key, and a restore keeps the key and the revocations since
   const file = join(box.root, 'saved.tar.gz');
   expect(await box.run(['backup', file])).toMatchObject({ code: 0 });
   expect(gunzipSync(readFileSync(file)).includes(KEY)).toBe(false);
-  expect(statSync(file).mode & 0o077).toBe(0);
+  if (process.platform !== 'win32') expect(statSync(file).mode & 0o077).toBe(0);
 
   await box.run(['token', 'revoke', revoked.id]);
   await box.run(['user', 'remove', 'leaver', '--yes']);
@@ -47,7 +47,7 @@ test('a backup has no key, and a restore keeps the key and the revocations since
 
   // A plain tar archive of a home restores too, from stdin, on a machine that lacks the key.
   const other = sandbox();
-  const input = execFileSync('tar', ['-cf', '-', '-C', box.home, './gateway.db', './servers.json']);
+  const input = create({ cwd: box.home, sync: true }, ['./gateway.db', './servers.json']).read();
   expect(await other.run(['restore', '-'], { input })).toMatchObject({
     code: 0,
     stderr: expect.stringContaining('need the key'),

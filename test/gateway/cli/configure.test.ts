@@ -178,7 +178,7 @@ test("a server's own options are not taken for the gateway's, and its secrets ar
 test('--config names the file that a command is about, even while a gateway runs on another', async () => {
   const box = sandbox().configure({});
   await box.serve();
-  const other = `${box.root}/other/servers.json`;
+  const other = join(box.root, 'other/servers.json');
   expect((await box.json(['--config', other, 'status'])).problems).toMatchObject([
     { file: other, message: expect.stringContaining('does not exist') },
   ]);

@@ -204,7 +204,10 @@ test('a server gets its secret from the vault, and a stored secret is never over
   await box.run(['secret', 'set', 'all.API_TOKEN', 'earlier']);
   await box.run(['import', '--yes']);
   expect(box.parsed('servers.json').servers.all.env).toEqual({ API_TOKEN: '${secret:all.API_TOKEN-2}' });
-  expect(JSON.parse((await box.run(['call', 'mcp__all__get-env'])).stdout).API_TOKEN).toBe('hunter2-${kept}');
+  // The mask shows that the server had exactly that secret's value.
+  expect(JSON.parse((await box.run(['call', 'mcp__all__get-env'])).stdout).API_TOKEN).toBe(
+    '[gateway-masked-secret:all.API_TOKEN-2]',
+  );
 });
 
 test('tools that were switched off stay off, even under a rule that approves everything', async () => {

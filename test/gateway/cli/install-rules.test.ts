@@ -74,7 +74,7 @@ test('a later install gives a server its name back for a new project, and adds t
   box.write(join(other, SETTINGS), { permissions: { ask: ['mcp__a__write'] } });
   box.write(box.fileOf('claude-code'), {
     mcpServers: entriesOf(box, 'claude-code'),
-    projects: { [other]: { mcpServers: { c: server(box) } } },
+    projects: { [other.replaceAll('\\', '/')]: { mcpServers: { c: server(box) } } },
   });
   const config = box.parsed('servers.json');
   config.profiles['claude-code'].servers.push('mine');

@@ -131,13 +131,13 @@ test('a file of deny rules from an earlier install stays, and the newer commands
   const box = editorSandbox({ '.codex/rules/colony-gateway.rules': earlier });
   const rules = (name) => box.read(box.fileOf(`.codex/rules/${name}.rules`));
   await box.run(['install', 'codex', '--yes']);
-  expect([rules('colony-gateway'), rules('colony-gateway-allow-enable')]).toEqual([
+  expect([rules('colony-gateway'), rules('colony-gateway-upgrade-allow-enable-sandbox')]).toEqual([
     earlier,
-    expect.stringContaining('["allow","enable"]'),
+    expect.stringContaining('["upgrade","allow","enable","sandbox"]'),
   ]);
   expect(await box.json(['install', 'codex', '--yes'])).toMatchObject({ applied: false });
   await box.run(['uninstall', 'codex', '--yes']);
-  expect(rules('colony-gateway-allow-enable')).toBe('');
+  expect(rules('colony-gateway-upgrade-allow-enable-sandbox')).toBe('');
 });
 
 test('without a yes nothing changes, and each offer can be declined', async () => {
@@ -223,7 +223,7 @@ test('on a terminal, init imports, discovers, offers a policy and installs', asy
   const { code, stderr } = await box.converse(['init'], /^(?!.*Cursor)/);
   expect(code, stderr).toBe(0);
   expect(stderr).toMatch(/\[\d\/2\] files: \d+ tools/);
-  expect(stderr).toMatch(/\[\d\/2\] broken: .*no-such-program/);
+  expect(stderr).toMatch(/\[\d\/2\] broken: .*no-such-program/s);
   expect(Object.keys(contentOf(box, 'cola').servers)).toEqual(['gateway']);
   expect(Object.keys(contentOf(box, 'cursor').mcpServers)).toEqual(['broken']);
   expect(box.read('policy.json')).toContain('// The first rule');

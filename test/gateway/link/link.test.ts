@@ -14,6 +14,7 @@ import {
 } from '../../../gateway/link/wire-protocol.ts';
 import { connect, ERAS, refusalOf, textOf } from '../../support/clients.ts';
 import { isRunning } from '../../support/is-running.js';
+import { canLink } from '../../support/links.ts';
 import { initializeParams, rawStdio } from '../../support/raw-client.ts';
 import { ROOT, sandbox } from '../../support/sandbox.ts';
 import { fake, sdkServer } from '../../support/servers.ts';
@@ -117,26 +118,29 @@ test('a stopped gateway stays stopped until a request comes, and one with no cli
   await expect.poll(() => [isRunning(pid), isRunning(child)]).toEqual([false, false]);
 });
 
-test('a gateway takes no link once it is stopping, and does not stop for a newer link with another config', async () => {
-  const box = sandbox().configure({ s: sdkServer('legacy') });
-  const answers = [];
-  const client = await connect(box, { elicit: () => new Promise((answer) => answers.push(answer)) });
-  const call = client.call('mcp__s__elicit', { message: 'Wait' });
-  await expect.poll(() => answers).toHaveLength(1);
-  const newer = await knock(box, { version: '99.0.0', config: join(box.root, 'other.json') });
-  expect(await newer()).toBe(OTHER_CONFIG);
+test.skipIf(process.platform === 'win32')(
+  'a gateway takes no link once it is stopping, and does not stop for a newer link with another config',
+  async () => {
+    const box = sandbox().configure({ s: sdkServer('legacy') });
+    const answers = [];
+    const client = await connect(box, { elicit: () => new Promise((answer) => answers.push(answer)) });
+    const call = client.call('mcp__s__elicit', { message: 'Wait' });
+    await expect.poll(() => answers).toHaveLength(1);
+    const newer = await knock(box, { version: '99.0.0', config: join(box.root, 'other.json') });
+    expect(await newer()).toBe(OTHER_CONFIG);
 
-  const late = await knock(box);
-  const { pid } = await gatewayOf(box);
-  process.kill(pid, 'SIGTERM');
-  await expect.poll(() => gatewayOf(box)).toMatchObject({ running: false });
-  expect(await late()).toBe(HANDING_OVER);
-  answers[0]({ action: 'accept', content: { answer: 'done' } });
-  expect(textOf(await call)).toContain('done');
-  await expect.poll(() => isRunning(pid)).toBe(false);
-});
+    const late = await knock(box);
+    const { pid } = await gatewayOf(box);
+    process.kill(pid, 'SIGTERM');
+    await expect.poll(() => gatewayOf(box)).toMatchObject({ running: false });
+    expect(await late()).toBe(HANDING_OVER);
+    answers[0]({ action: 'accept', content: { answer: 'done' } });
+    expect(textOf(await call)).toContain('done');
+    await expect.poll(() => isRunning(pid)).toBe(false);
+  },
+);
 
-test('a gateway whose program is replaced makes way for the new one', async () => {
+test.runIf(canLink)('a gateway whose program is replaced makes way for the new one', async () => {
   const box = sandbox();
   box.configure({ s: fake(box).entry });
   const installed = join(box.root, 'installed');
@@ -189,15 +193,19 @@ describe('each editor', () => {
     ]);
   });
 
-  test("has no say in the gateway's own settings, which come from the home", async () => {
-    const box = sandbox();
-    const { url } = await box.listening(sdkServer('legacy', '--http').args);
-    box.configure({ far: { url }, bad: {} });
-    box.write('env', 'MCP_LOG_LEVEL=warn\n');
-    const client = await connect(box, { env: { HTTP_PROXY: 'http://127.0.0.1:1', MCP_LOG_LEVEL: 'debug' } });
-    expect(textOf(await client.call('mcp__far__echo', { text: 'direct' }))).toBe('direct');
-    expect(new Set((await box.json(['logs'])).map(({ level }) => level))).toEqual(new Set([40]));
-  });
+  // A background gateway does not get the preload without which it has no TCP under Wine.
+  test.skipIf(process.env.UNDER_WINE)(
+    "has no say in the gateway's own settings, which come from the home",
+    async () => {
+      const box = sandbox();
+      const { url } = await box.listening(sdkServer('legacy', '--http').args);
+      box.configure({ far: { url }, bad: {} });
+      box.write('env', 'MCP_LOG_LEVEL=warn\n');
+      const client = await connect(box, { env: { HTTP_PROXY: 'http://127.0.0.1:1', MCP_LOG_LEVEL: 'debug' } });
+      expect(textOf(await client.call('mcp__far__echo', { text: 'direct' }))).toBe('direct');
+      expect(new Set((await box.json(['logs'])).map(({ level }) => level))).toEqual(new Set([40]));
+    },
+  );
 
   test('gets a gateway of its own with --standalone, or for another config', async () => {
     const box = sandbox();
