@@ -91,8 +91,8 @@ export class Entrant {
 
   /** Makes one call to each server, so that all of them are running and connected. */
   async callEveryServer() {
-    const { endpoint } = this.#instance;
-    for (let at = 1; at < this.setup.servers; at++) {
+    const { endpoint, startsEveryServer } = this.#instance;
+    for (let at = 1; at < this.setup.servers && !startsEveryServer; at++) {
       const prefix = endpoint.prefix.replace('echo', `server-${at}`);
       await this.clients[0].call('echo', '{"text":"hi"}', 'hi', 0, prefix);
     }

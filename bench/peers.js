@@ -57,7 +57,7 @@ async function startPeer(name, args, home, transport, path, prefix) {
   };
 }
 
-export function startMcpHub({ servers, home }) {
+export async function startMcpHub({ servers, home }) {
   // mcp-hub fetches its marketplace at start, unless the cache is fresh and has an entry.
   const cache = join(home, '.local', 'share', 'mcp-hub', 'cache');
   const registry = { version: '1', generatedAt: Date.now(), totalServers: 1, servers: [{ id: 'none', name: 'none' }] };
@@ -68,7 +68,8 @@ export function startMcpHub({ servers, home }) {
   );
   const config = join(home, 'servers.json');
   writeFileSync(config, JSON.stringify({ mcpServers: servers }));
-  return startPeer('mcp-hub', ['--config', config], home, 'sse', '/mcp', 'echo__');
+  const hub = await startPeer('mcp-hub', ['--config', config], home, 'sse', '/mcp', 'echo__');
+  return { ...hub, startsEveryServer: true };
 }
 
 export function startMcpProxy({ servers: { echo }, home }, transport) {
