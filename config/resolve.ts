@@ -66,8 +66,8 @@ export interface Server extends ResolvedBehaviour {
   fingerprint: string;
   /** Its tools and prompts are listed under their own names. */
   keepsNames?: boolean;
-  /** The names of the user's own secrets that it uses. It cannot be reached while any is missing. */
-  userSecrets?: { set: string[]; missing: string[] } | undefined;
+  /** The user's own secrets that it uses, by name, and their values. It cannot be reached while any is missing. */
+  userSecrets?: { set: string[]; missing: string[]; values: string[] } | undefined;
   /** Its `${userData}`, if it has one. */
   userData?: string | undefined;
   /** The entry's `tools`. */

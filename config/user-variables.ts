@@ -87,7 +87,10 @@ function withUserVariables(
     userValues: { data: () => '/data', secret: () => STAND_IN, missing: () => STAND_IN },
   });
   if (userData && server.target.kind === 'local') server.target.ownFolders.write.push(userData);
-  const userSecrets = values.size + missing.size > 0 ? { set: [...values.keys()], missing: [...missing] } : undefined;
+  const userSecrets =
+    values.size + missing.size > 0
+      ? { set: [...values.keys()], missing: [...missing], values: [...values.values()] }
+      : undefined;
   return { ...server, identity, userSecrets, userData };
 }
 

@@ -86,7 +86,8 @@ export class Dialer {
     cancellation,
   }: DialRequest): Promise<Connection> {
     const { name, target, scope, protocol, startTimeout } = server;
-    const { log, secrets, filter } = this.options;
+    const { log, filter } = this.options;
+    const secrets = this.options.secrets.forServer(server.userSecrets?.values);
     if (server.userSecrets?.missing.length)
       throw userSecretsMissing(name, server.userSecrets.missing, this.options.publicUrl?.());
     let latest: Peer | undefined;
@@ -143,10 +144,18 @@ export class Dialer {
       return await cancellation.race(connect());
     } catch (error) {
       if (latest) void this.closePeer(latest);
-      throw error instanceof GatewayError ? error : unavailable(name, `cannot start: ${errorText(error)}`);
+      const failure = error instanceof GatewayError ? error : unavailable(name, `cannot start: ${errorText(error)}`);
+      this.redactOwnKeys(server, failure);
+      throw failure;
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  /** An error may quote the server's address or answer. Those who log or show it do not know whose keys it may hold. */
+  redactOwnKeys({ userSecrets }: Server, error: unknown): void {
+    if (userSecrets && error instanceof Error)
+      error.message = this.options.secrets.forServer(userSecrets.values).redact(error.message);
   }
 
   /** Closes a connection. Callers need not await the result, because `close` waits for all of them. */

@@ -1,7 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { stripVTControlCharacters } from 'node:util';
 import type { Log } from '../system/log.ts';
-import type { Secrets } from '../system/secrets.ts';
+import type { Redactor } from '../system/secrets.ts';
 
 const MAX_LINE_LENGTH = 8192;
 const MAX_SHOWN_LENGTH = 1000;
@@ -20,7 +20,7 @@ export class ServerOutput {
 
   constructor(
     private readonly log: Log,
-    private readonly secrets: Secrets,
+    private readonly secrets: Redactor,
     /** Whether the output may mention one user's calls. If so, it goes only to the log and never into errors. */
     private readonly isConfidential: () => boolean,
   ) {}

@@ -352,6 +352,7 @@ export class Upstream implements RootsHolder {
   }
 
   #afterFailure(connection: Connection, error: unknown): void {
+    this.host.dialer.redactOwnKeys(this.server, error);
     if (error instanceof Undelivered) {
       if (error instanceof Unreachable) this.#recordFailure(error);
       return this.#drop(connection);
@@ -368,6 +369,7 @@ export class Upstream implements RootsHolder {
   }
 
   #recordFailure(error: Error): void {
+    this.host.dialer.redactOwnKeys(this.server, error);
     this.history.failed(error as GatewayError);
     this.host.log.warn({ server: this.server.name }, error.message);
   }

@@ -1,4 +1,4 @@
-import { isSecretName, REDACTED, type Secrets } from '../system/secrets.ts';
+import { isSecretName, REDACTED, type Redactor } from '../system/secrets.ts';
 import { Json } from './json.ts';
 
 /** Arguments as they may be stored and shown. */
@@ -18,7 +18,7 @@ const HOLDS_NO_SECRET = /^(?:null|true|false|"(?:Bearer )?\$\{(?:secret:|env:)?[
 /** A secret that crosses the cut must still be recognised, so this many more characters are read than are kept. */
 const LOOKAHEAD_LENGTH = 4096;
 
-function redactTo(args: Json, secrets: Secrets, maxLength: number): RedactedArguments {
+function redactTo(args: Json, secrets: Redactor, maxLength: number): RedactedArguments {
   const hidden: string[][] = [];
   const maxChildren = Math.max(8, maxLength >> 3);
   const visit = (json: Json, path: string[]): unknown => {
@@ -57,12 +57,12 @@ function redactTo(args: Json, secrets: Secrets, maxLength: number): RedactedArgu
 }
 
 /** Whether redaction would remove anything even with no size limit. */
-export function mayHoldSecret(args: Json, secrets: Secrets): boolean {
+export function mayHoldSecret(args: Json, secrets: Redactor): boolean {
   return redactTo(args, secrets, 2 ** 30).hidden.length > 0;
 }
 
 /** Removes secrets, then shortens the longest values until the whole fits, so that every key stays visible. */
-export function redactArguments(args: Json | undefined, secrets: Secrets, size: number): RedactedArguments {
+export function redactArguments(args: Json | undefined, secrets: Redactor, size: number): RedactedArguments {
   if (!args?.isObject) return { text: '{}', hidden: [] };
   const { text } = args;
   if (text.length <= size && !MAY_NAME_A_SECRET.test(text) && secrets.redact(text) === text)

@@ -1,4 +1,5 @@
 import { type Credential, JsonMask } from './masking/json-mask.ts';
+import { hasRandomPart, isUnusual } from './masking/spellings.ts';
 
 export const REDACTED = '[redacted]';
 
@@ -34,6 +35,8 @@ const ANY_SHAPE = new RegExp(SECRET_SHAPES.map((shape) => shape.source).join('|'
 
 /** The usual form of an issuer's token. Other text is not masked: a hostile issuer could use that to hide a command. */
 const OPAQUE_TOKEN = /^\w[\w.~+/=-]{15,}$/;
+/** Has no spaces and none of a shell's symbols, so it is not a sentence or a command. */
+const ONE_TOKEN = /^[\w.~+/=:@-]+$/;
 const PLAIN_WORD = /^[A-Za-z][a-z]{0,11}$/;
 
 /** Returns a value's spellings: plain, escaped for JSON, and escaped for a URL. */
@@ -55,10 +58,29 @@ function anyOf(texts: Iterable<string>): RegExp | null {
   return sources.length > 0 ? new RegExp(sources.join('|'), 'g') : null;
 }
 
+function patternFor(values: readonly string[]): RegExp | null {
+  return anyOf(values.flatMap((value) => [...spellingsOf(value), ...value.split(/\r?\n/)]).flatMap(piecesOf));
+}
+
+/** Members' keys: those that look generated, and each member's that are like a token. */
+interface KeyPatterns {
+  generated: RegExp | null;
+  byMember: Map<string, RegExp | null>;
+}
+
+export interface Redactor {
+  redact(text: string): string;
+}
+
 /** Where a config's secret values are reported. */
 export type SecretSink = Pick<Secrets, 'add'>;
 
-/** Knows the secrets this process has handled, and takes them out of text that is logged, stored or shown. */
+/**
+ * Knows the secrets this process has handled, and takes them out of text that is logged, stored or shown.
+ *
+ * A member chooses their own keys, and must not be able to blank out other text by making it a key. So a member's key is
+ * redacted everywhere only if it looks generated. `forServer` and `forCaller` have the rules for the member's own text.
+ */
 export class Secrets {
   readonly #known = new Set<string>();
   readonly #tracked = new Map<string, string[]>();
@@ -67,6 +89,7 @@ export class Secrets {
   readonly #jsonMask = new JsonMask();
   #isJsonMaskCurrent = true;
   #pattern: RegExp | null | undefined;
+  #membersKeys: KeyPatterns | undefined;
   #masks: { pattern: RegExp | null; names: Map<string, string> } | undefined;
 
   /** Give a `name` only for a credential that the person set, and that no caller could have chosen: see `mask`. */
@@ -82,10 +105,11 @@ export class Secrets {
 
   /** Like `add`, for what the gateway keeps on someone's behalf. These are also kept from models: see `maskJson`. */
   addCredential(value: string, name: string, member?: string): void {
-    this.add(value, member === undefined ? name : undefined);
+    if (member === undefined) this.add(value, name);
     const key = JSON.stringify([value, member]);
     if (this.#credentials.has(key)) return;
     this.#credentials.set(key, { value, name, member });
+    if (member !== undefined) this.#membersKeys = undefined;
     this.#isJsonMaskCurrent = false;
   }
 
@@ -110,13 +134,40 @@ export class Secrets {
 
   /** Takes out everything that may be a secret, known or only shaped like one. */
   redact(text: string): string {
-    if (this.#pattern === undefined) {
-      const values = [...this.#known, ...this.#tokens];
-      this.#pattern = anyOf(
-        values.flatMap((value) => [...spellingsOf(value), ...value.split(/\r?\n/)]).flatMap(piecesOf),
-      );
+    return this.#redact(text, this.#keyPatterns.generated);
+  }
+
+  /** For what a server prints, and for its errors. It also takes out the user's own keys that the server was given. */
+  forServer(keys: readonly string[] = []): Redactor {
+    if (keys.length === 0) return this;
+    const pattern = patternFor(keys);
+    return { redact: (text) => this.#redact(text, pattern, this.#keyPatterns.generated) };
+  }
+
+  /** For the record of a call. No other member's key changes it, and the caller's own does only if it is like a token. */
+  forCaller({ user, isMember }: { user: string; isMember?: boolean }): Redactor {
+    return { redact: (text) => this.#redact(text, isMember ? this.#keyPatterns.byMember.get(user) : null) };
+  }
+
+  get #keyPatterns(): KeyPatterns {
+    if (this.#membersKeys) return this.#membersKeys;
+    const keysOf = new Map<string, string[]>();
+    for (const { value, member } of this.#credentials.values()) {
+      if (member !== undefined && ONE_TOKEN.test(value) && isUnusual(value))
+        keysOf.set(member, [...(keysOf.get(member) ?? []), value]);
     }
-    const clean = this.#pattern ? text.replace(this.#pattern, REDACTED) : text;
+    return (this.#membersKeys = {
+      generated: patternFor([...keysOf.values()].flat().filter(hasRandomPart)),
+      byMember: new Map([...keysOf].map(([member, keys]) => [member, patternFor(keys)])),
+    });
+  }
+
+  /** Members' keys come after the known secrets, so that a key that overlaps one cannot leave the rest of it showing. */
+  #redact(text: string, keys: RegExp | null | undefined, moreKeys?: RegExp | null): string {
+    if (this.#pattern === undefined) this.#pattern = patternFor([...this.#known, ...this.#tokens]);
+    let clean = this.#pattern ? text.replace(this.#pattern, REDACTED) : text;
+    if (keys) clean = clean.replace(keys, REDACTED);
+    if (moreKeys) clean = clean.replace(moreKeys, REDACTED);
     if (!ANY_SHAPE.test(clean)) return clean;
     return SECRET_SHAPES.reduce((partly, shape) => partly.replace(shape, `$1${REDACTED}`), clean);
   }

@@ -10,7 +10,7 @@ import { isStoreUnavailable } from '../../store/unavailable.ts';
 import { guardFromExit } from '../../system/exit-guard.ts';
 import { InFlightSet } from '../../system/in-flight.ts';
 import type { Log } from '../../system/log.ts';
-import type { Secrets } from '../../system/secrets.ts';
+import type { Redactor, Secrets } from '../../system/secrets.ts';
 import { waitAtMost } from '../../system/waiting.ts';
 import type { CallRecord, CallOutcome } from '../catalog/call-record.ts';
 import { ApprovalDeclined, argumentsOf, RateLimitExceeded } from '../catalog/refusals.ts';
@@ -73,6 +73,10 @@ function kindOf({ target, call: { method } }: CallRecord): Kind {
 function serverOf({ target }: CallRecord, end?: Reply | Error): string | null {
   const named = target?.binding.server.name ?? (end instanceof GatewayError ? end.details.server : undefined);
   return typeof named === 'string' ? named : null;
+}
+
+function cleanName(name: string, secrets: Redactor): string {
+  return secrets.redact(name.slice(0, 8 * MAX_NAME_LENGTH)).slice(0, MAX_NAME_LENGTH);
 }
 
 /** Completions are not recorded: one is sent for each key press, and they have no effect. */
@@ -284,10 +288,11 @@ export class Audit {
     const { caller, call, target, decision } = callRecord;
     const { arguments: keepsArguments, argumentSize } = this.settings();
     const given = target ? argumentsOf(target) : call.params.get('arguments');
-    const args = keepsArguments ? redactArguments(given, this.secrets, argumentSize) : { text: '{}', hidden: [[]] };
+    const secrets = this.secrets.forCaller(caller);
+    const args = keepsArguments ? redactArguments(given, secrets, argumentSize) : { text: '{}', hidden: [[]] };
     const name =
       target?.route?.name ??
-      this.#clean(target?.name ?? call.params.string('name') ?? call.params.string('uri') ?? call.method);
+      cleanName(target?.name ?? call.params.string('name') ?? call.params.string('uri') ?? call.method, secrets);
     return [
       Date.now() - Math.round(duration),
       caller.user,
@@ -309,10 +314,6 @@ export class Audit {
       call.origin?.address ?? null,
       callRecord.rejectedBy ?? null,
     ];
-  }
-
-  #clean(name: string): string {
-    return this.secrets.redact(name.slice(0, 8 * MAX_NAME_LENGTH)).slice(0, MAX_NAME_LENGTH);
   }
 
   async #recoverPeriodically(): Promise<void> {

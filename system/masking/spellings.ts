@@ -17,11 +17,15 @@ function countChanges(text: string): number {
   );
 }
 
+/** Whether a part of a value is neither a word nor a number, as a part of almost every generated key is. */
+export function hasRandomPart(value: string): boolean {
+  return value.split(/[^A-Za-z\d]+/).some((piece) => piece.length > MAX_WORD_LENGTH || countChanges(piece) >= 4);
+}
+
 /** Whether a value is too unusual to occur by chance. `postgres` and `us-east-1` are not. */
 export function isUnusual(value: string): boolean {
   if (value.length < MIN_LENGTH || new Set(value).size < MIN_DISTINCT_CHARACTERS) return false;
-  if (value.length < 4096 && ADDRESS.test(value))
-    return value.split(/[^A-Za-z\d]+/).some((piece) => piece.length > MAX_WORD_LENGTH || countChanges(piece) >= 4);
+  if (value.length < 4096 && ADDRESS.test(value)) return hasRandomPart(value);
   if (/^(?:[A-Z]?[a-z]+|[A-Z]+)$/.test(value)) return value.length > MAX_WORD_LENGTH;
   return value.length >= LONG_ENOUGH || countChanges(value) >= (value.length >= 10 ? 3 : 5);
 }

@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest';
+import { connect } from '../../support/clients.ts';
+import { protectedServer } from '../../support/oauth/protected-server.ts';
+import { sandbox } from '../../support/sandbox.ts';
+import { fake } from '../../support/servers.ts';
+import { api, teamGateway } from '../../support/team.ts';
+
+const GENERATED = 'key-6f1d0c27a9e84b55';
+const ORDINARY = 'drop table customers';
+
+test("a member's key is kept out of the record, but cannot blank out other text in it", async () => {
+  const box = sandbox();
+  const remote = await protectedServer(box, { scopesOf: () => ['read'] });
+  remote.intercept = (request, response) => response.writeHead(500).end(`Bad key: ${request.headers['x-key']}`);
+  const servers = {
+    plain: fake(box).entry,
+    local: { ...fake(box).entry, env: { A: '${userSecret:A}', B: '${userSecret:B}' } },
+    remote: { url: remote.url, headers: { 'x-key': '${userSecret:B}' } },
+  };
+  const { member, operator } = await teamGateway(() => box.configure(servers), { box });
+  const [one, other] = [await member('member-1'), await member('member-2')];
+  const cli = await box.run(['call', 'local.echo', '--url', one.url], { env: { GATEWAY_TOKEN: one.token } });
+  expect(cli.stdout + cli.stderr).toContain('gateway secret set A');
+
+  await api(one, '/api/user-secrets/set', { name: 'A', value: GENERATED });
+  await api(one, '/api/user-secrets/set', { name: 'B', value: ORDINARY });
+  const [own, others] = [await connect(box, { to: one }), await connect(box, { to: other })];
+  const text = `${ORDINARY} ${GENERATED}`;
+  for (const client of [own, others]) await client.call('mcp__plain__echo', { text });
+  const rows = (await api(operator, '/api/audit?server=plain')).body;
+  expect(Object.fromEntries(rows.map((row) => [row.user, row.arguments.text]))).toEqual({
+    'member-1': `${ORDINARY} [redacted]`,
+    'member-2': text,
+  });
+
+  await own.call('mcp__local__crash', { stderr: `Own: ${text}` });
+  await own.call('mcp__remote__read');
+  await others.call('mcp__plain__crash', { stderr: `Other: ${text}` });
+  const log = box.read('logs/gateway.log');
+  for (const line of ['Own: [redacted] [redacted]', 'Bad key: [redacted]', `Other: ${ORDINARY} [redacted]`])
+    expect(log).toContain(line);
+  expect(log.replaceAll(`Other: ${ORDINARY}`, '')).not.toContain(ORDINARY);
+});
