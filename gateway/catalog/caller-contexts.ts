@@ -111,7 +111,7 @@ export class CallerContexts {
 
   /** The workspaces that editors or operators are using. */
   get workspaces(): string[] {
-    return [...new Set(this.all.flatMap(({ caller }) => caller.workspace ?? []))].toSorted();
+    return [...new Set(this.all.flatMap(({ caller }) => (caller.isMember ? [] : (caller.workspace ?? []))))].toSorted();
   }
 
   /** The caller must release the context when done. */

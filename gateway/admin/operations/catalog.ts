@@ -16,7 +16,7 @@ import {
 } from '../console-support/catalog.ts';
 import { callTool, type OwnCallServices } from '../own-call.ts';
 import { explain, type ExplainServices, type Explanation } from '../policy-tools/check.ts';
-import { type CallerServices, operationsUsing, withObservedContext } from './operation.ts';
+import { type CallerServices, operationsUsing, withCallerContext, withObservedContext } from './operation.ts';
 
 export interface CatalogOperationServices extends CallerServices, ExplainServices, OwnCallServices {
   pool: Pool;
@@ -127,8 +127,9 @@ export const CATALOG_OPERATIONS = {
     summary: 'Call a tool in the catalog. Policy and the audit log apply as usual.',
     input: call,
     output: z.object({ result: z.string().optional(), error: z.string().optional() }).describe('One, as JSON text.'),
+    // An operator with a token calls in their own name, never as the owner of the workspace that they are viewing.
     run: (context, input) =>
-      withObservedContext(context, (callerContext) =>
+      (context.caller.isMember ? withCallerContext : withObservedContext)(context, (callerContext) =>
         callTool(context, callerContext.view(), input.name, input.arguments, 'gateway console'),
       ),
   }),

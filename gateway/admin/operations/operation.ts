@@ -97,13 +97,21 @@ export async function withCallerContext<T>(
 
 /**
  * Like `withCallerContext`, but from a folder without project files it uses the context that editors opened most
- * recently.
+ * recently. For an operator with a token who has chosen a workspace, it uses the context of that workspace's editors,
+ * since they are not members and have other rules.
  */
 export function withObservedContext<T>(
   context: AdminContext<CallerServices>,
   work: (callerContext: CallerContext) => Promise<T>,
 ): Promise<T> {
   const { services, caller } = context;
+  if (caller.isMember && caller.workspace !== undefined) {
+    const there = services.callerContexts.all.filter(
+      (other) => !other.caller.isMember && other.caller.workspace === caller.workspace,
+    );
+    const editors = there.findLast((other) => other.isServing) ?? there.at(-1);
+    if (editors) return withCallerContext({ ...context, caller: editors.caller }, work);
+  }
   const isElsewhere =
     !caller.isMember &&
     !caller.isPreview &&

@@ -9,6 +9,7 @@ import { ROUTES } from '../../../../gateway/console/api/routes.ts';
 import { indented, jsonParts } from '../../../../gateway/console/format.ts';
 import { Store } from '../../../../store/store.ts';
 import { onEachEngine } from '../../../colony/support.ts';
+import { connect } from '../../../support/clients.ts';
 import { database } from '../../../support/postgres.ts';
 import { sandbox } from '../../../support/sandbox.ts';
 import { fake } from '../../../support/servers.ts';
@@ -144,4 +145,20 @@ test("a member gets nothing of an operator's, and a draft can neither choose its
   box.write('new.mjs', 'export default () => "reject";');
   const draft = await api(operator, '/api/policy/draft', { text: '{"mcp::call":[{"handler":"./new.mjs"}]}' });
   expect(draft.body.problems).toMatchObject([{ message: expect.stringContaining('only the handlers') }]);
+});
+
+test('an operator with a token sees a workspace as its editors do, and calls in their own name', async () => {
+  const box = sandbox();
+  const { operator } = await teamGateway(
+    () => box.configure({ files: fake(box).entry, own: { ...fake(box).entry, env: { KEY: '${EDITORS_ONLY}' } } }),
+    { box },
+  );
+  const editor = await connect(box, { env: { EDITORS_ONLY: 'yes' } });
+  const listed = await editor.toolNames();
+  expect(listed).toContain('mcp__own__echo');
+  const there = `?workspace=${encodeURIComponent(box.workspace)}`;
+  const { rows } = (await api(operator, `/api/catalog${there}`)).body;
+  expect(rows.map(({ name }) => name)).toEqual(expect.arrayContaining(listed));
+  await api(operator, `/api/catalog/call${there}`, { name: 'mcp__files__echo', arguments: '{}' });
+  expect((await api(operator, '/api/audit')).body).toMatchObject([{ user: 'on-call', tool: 'echo' }]);
 });
