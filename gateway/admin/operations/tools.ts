@@ -7,6 +7,7 @@ import type { Audit } from '../../audit/audit.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import type { EndpointView } from '../../catalog/endpoint-view.ts';
 import { foldName, type Listed, suggestionsFor, toolsMeant } from '../../catalog/tool-lookup.ts';
+import { mayUse } from '../../catalog/visibility.ts';
 import type { Replicas } from '../../replicas/replicas.ts';
 import { allowTools } from '../switches/allow.ts';
 import { type Change, changeInput, changeSchema } from '../switches/change.ts';
@@ -114,7 +115,7 @@ async function lookUp(
         found.length === 1 && usable.some(([one]) => one === name) ? route.offeredDefinition.with({ name }).text : null,
     })),
     suggestions: found.length > 0 ? [] : suggestionsFor(typed, usable),
-    presumed: isQualified && !view.caller.isMember ? `${prefix}${server}__${tool}` : typed,
+    presumed: isQualified && (!view.caller.isMember || mayUse(view, server)) ? `${prefix}${server}__${tool}` : typed,
   };
 }
 

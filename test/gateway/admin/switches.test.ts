@@ -141,3 +141,18 @@ test('a read-only file is left alone, and the answer has what to write but no se
   });
   expect(files.map((file) => box.read(file))).toEqual(before);
 });
+
+test('a renamed tool keeps its new name for the commands while it is switched off', async () => {
+  const { run, offered } = await scene({
+    prepare: (box, server) =>
+      box.configure({
+        s: { ...server.entry, tools: { get_a: { name: 'fetch' } } },
+        other: fake(box, { tools: ['fetch'] }).entry,
+      }),
+  });
+  await run('switch', { tool: 'fetch', enabled: false });
+  const { matches } = await run('lookUpTool', { name: 'fetch' });
+  expect(matches.map(({ qualified }) => qualified).toSorted()).toEqual(['other.fetch', 's.get_a']);
+  expect(await run('switch', { tool: 'fetch', enabled: true })).toMatchObject({ outcome: 'changed', tool: 'get_a' });
+  expect((await offered()).filter((name) => name === 'fetch')).toHaveLength(2);
+});
