@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { cp, rmdir } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
 import { type LockedPackage, lockedPackageSchema, type PackageRef } from '../../config/lock-file.ts';
 import { parseNpx } from '../../config/npx.ts';
@@ -65,7 +65,7 @@ export class PackageStore {
   }
 
   folderOf({ file, server, name }: PackageRef): string {
-    return join(this.#root, `${server.slice(0, 24)}-${digest([file, server, name]).slice(0, 8)}`);
+    return join(this.#root, `${server.slice(0, 24)}-${digest([this.#storedPath(file), server, name]).slice(0, 8)}`);
   }
 
   installationOf({ ref, target: { member } }: PackageEntry): Installation {
@@ -79,7 +79,7 @@ export class PackageStore {
   /** Notes whose folder this is, and keeps the record so that `upgrade --to` can return to exactly these packages. */
   async register(ref: PackageRef, locked: LockedPackage): Promise<void> {
     const { file, server, name, project } = ref;
-    const owner: Owner = { file, server, name, isProject: project !== undefined };
+    const owner: Owner = { file: this.#storedPath(file), server, name, isProject: project !== undefined };
     await writeAtomically(join(this.folderOf(ref), 'entry.json'), JSON.stringify(owner));
     await writeAtomically(this.#recordFile(ref, locked.version), JSON.stringify(locked));
   }
@@ -160,10 +160,15 @@ export class PackageStore {
     for (const [folder] of this.#owners()) await removeAll(join(folder, folderNameOf(member)));
   }
 
+  /** A file in the home is recorded by its name alone, so that servers find their data after the home has moved. */
+  #storedPath(file: string): string {
+    return dirname(file) === this.locations.home ? basename(file) : file;
+  }
+
   #owners(): [folder: string, owner: Owner][] {
     return namesIn(this.#root).flatMap((name) => {
       const owner = readJson(join(this.#root, name, 'entry.json')) as Owner | undefined;
-      return owner ? [[join(this.#root, name), owner]] : [];
+      return owner ? [[join(this.#root, name), { ...owner, file: resolve(this.locations.home, owner.file) }]] : [];
     });
   }
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { create } from 'tar';
 import { expect, test } from 'vitest';
+import { hasBubblewrap } from '../../support/confinement.ts';
 import { installedFiles, npmRegistryFor, npx } from '../../support/packages.ts';
 import { sandbox } from '../../support/sandbox.ts';
 
@@ -55,7 +56,7 @@ test('a backup has no key, and a restore keeps the key and the revocations since
 });
 
 test('a backup has the data that an installed server keeps beside its code, and not the code', async () => {
-  const box = sandbox().configure({ notes: npx('notes-mcp@latest') });
+  const box = sandbox().configure({ notes: { ...npx('notes-mcp@latest'), sandbox: Boolean(hasBubblewrap) } });
   (await npmRegistryFor(box)).release('1.0.0');
   const file = join(box.root, 'saved.tar.gz');
   await box.run(['call', 'notes.write', 'text=before']);
@@ -65,4 +66,9 @@ test('a backup has the data that an installed server keeps beside its code, and 
   expect(await box.run(['restore', file, '--yes'])).toMatchObject({ code: 0 });
   expect(installedFiles(box, 'server.js')).toEqual([]);
   expect((await box.run(['call', 'notes.read'])).stdout).toContain('before');
+
+  const elsewhere = sandbox();
+  elsewhere.write('../user/.npmrc', box.read('../user/.npmrc'));
+  await elsewhere.run(['restore', file, '--yes']);
+  expect((await elsewhere.run(['call', 'notes.read'])).stdout).toContain('before');
 });
