@@ -75,9 +75,14 @@ export class CatalogSync {
     return this.#refresh === undefined && this.#readFrom?.deref()?.peer.isOpen === true;
   }
 
-  /** Whether the server should be started to read its lists, because there are none or the stored ones look unfinished. */
+  /**
+   * Whether the server should be started to read its lists: there are none, or the stored ones look unfinished or would
+   * have a tool withheld. They may be from before a review or an upgrade that this caller was not connected for.
+   */
   get needsDiscovery(): boolean {
-    return !this.catalog || (this.#readings === 0 && isUnfinished(this.catalog));
+    if (!this.catalog) return true;
+    const withholds = this.binding.server.pin === 'block' && this.changes.length > 0;
+    return this.#readings === 0 && (withholds || isUnfinished(this.catalog));
   }
 
   /** Waits for any refresh in progress. If there is no catalog yet, it discovers one. */
@@ -249,6 +254,7 @@ export class CatalogSync {
         error instanceof GatewayError
           ? error
           : unavailable(server.name, `sent a list that cannot be read: ${errorText(error)}`);
+      cause.message = this.#withoutOwnKeys(cause.message);
       if (!this.catalog) history.failedToStart(cause);
       else if (connection.peer.isOpen) history.recordError(cause);
       if (connection.peer.isOpen) this.#warn(cause.message);
@@ -328,6 +334,10 @@ export class CatalogSync {
   }
 
   #warn(message: string): void {
-    this.services.log.warn({ server: this.binding.server.name }, message);
+    this.services.log.warn({ server: this.binding.server.name }, this.#withoutOwnKeys(message));
+  }
+
+  #withoutOwnKeys(text: string): string {
+    return this.services.secrets.forServer(this.binding.server.userSecrets?.values).redact(text);
   }
 }

@@ -157,6 +157,7 @@ export class Catalogs implements PoolObserver {
     const isChanged = (): boolean => this.changes(binding).some(({ tool }) => tool === name);
     const sync = this.#syncOf(binding);
     if (isChanged()) await sync?.comparePins();
+    if (isChanged() && sync?.needsDiscovery) await sync.probe();
     // A review may have accepted the change, so report the store's error instead of asking for a review.
     if (sync?.pinError && isChanged()) throw sync.pinError;
     return isChanged();

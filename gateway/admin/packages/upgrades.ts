@@ -12,6 +12,7 @@ import type { Json } from '../../../protocol/json.ts';
 import { digest } from '../../../system/digest.ts';
 import { errorText, UserError } from '../../../system/error-text.ts';
 import { waitAtMost } from '../../../system/waiting.ts';
+import type { CallerContexts } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
 import { fingerprintOf } from '../../catalog/pins/fingerprint.ts';
 import { isReadOnly } from '../switches/change.ts';
@@ -49,6 +50,7 @@ export type Upgrade = z.output<typeof upgradeSchema>;
 export interface UpgradeServices extends TrialServices {
   packages: Packages;
   catalogs: Catalogs;
+  callerContexts: CallerContexts;
 }
 
 interface Plan {
@@ -99,17 +101,24 @@ export class Upgrades {
       );
     this.#plans.delete(binding.key);
     await packages.lock(entry, locked);
-    const reviewed = catalogs.probe(binding).then(() =>
-      catalogs.accept(
-        binding,
-        catalogs.changes(binding).filter(({ after }) => fingerprints.includes(fingerprintOf(after))),
-      ),
-    );
+    const reviewed = catalogs.probe(binding).then(() => {
+      const changes = catalogs.changes(binding).filter(({ after }) => fingerprints.includes(fingerprintOf(after)));
+      return Promise.all(this.#inEachFolder(binding, entry).map((one) => catalogs.accept(one, changes)));
+    });
     await waitAtMost(
       FIRST_START_TIMEOUT_MS + (packages.store.installationOf(entry).isRunning ? 0 : binding.server.startTimeout),
       reviewed,
     );
     return { ...shown, upgraded: true };
+  }
+
+  /** An entry has separate pins for each folder that it runs in. This gives a binding for each that is in use. */
+  #inEachFolder(binding: ServerBinding, { ref }: PackageEntry): ServerBinding[] {
+    const { callerContexts, catalogs } = this.services;
+    const others = callerContexts.all
+      .flatMap(({ snapshot }) => snapshot.bindings.get(ref.server) ?? [])
+      .filter((other) => packageEntryOf(other.server)?.ref.file === ref.file && catalogs.get(other));
+    return [...new Map([...others, binding].map((one) => [one.server.identity, one])).values()];
   }
 
   async #plan(binding: ServerBinding, to: string | undefined): Promise<Plan> {
