@@ -260,7 +260,20 @@ export class RoutingTable {
     if (!overrides) return renamesOf({}, []);
     const switches = configuredServers?.get(server)?.written.toolSwitches;
     const tools = (catalogs.get(server)?.tools ?? []).map((tool) => tool.string('name') as string);
-    return renamesOf(overrides, switches ? tools.filter((tool) => !switchedOff(switches, tool)) : tools);
+    const off = new Set(switches ? tools.filter((tool) => switchedOff(switches, tool)) : []);
+    const found = renamesOf(
+      overrides,
+      tools.filter((tool) => !off.has(tool)),
+    );
+    // A tool that is switched off keeps its new name if that is free, so that commands and the console still find it.
+    const taken = new Set([...tools, ...found.renames.values()]);
+    for (const tool of off) {
+      const wanted = Object.hasOwn(overrides, tool) ? overrides[tool]?.name : undefined;
+      if (wanted === undefined || taken.has(wanted)) continue;
+      taken.add(wanted);
+      found.renames.set(tool, wanted);
+    }
+    return found;
   }
 
   /** The routes that a model may see. */

@@ -24,13 +24,6 @@ function qualified({ server, alias }: Route): string {
   return `${server}.${alias}`;
 }
 
-/** Whether the entry gives the tool this name. That holds while it is switched off too, unless another tool has the name. */
-export function isCalled(name: string, route: Route, tools: Listed[]): boolean {
-  if (route.alias === name) return true;
-  if (route.binding.server.overrides?.[route.name]?.name !== name) return false;
-  return !tools.some(([, other]) => other.server === route.server && other.alias === name);
-}
-
 /** The folded name, and then the same with each prefix taken off in turn. */
 function readingsOf(typed: string): string[] {
   const readings = [foldName(typed)];
@@ -47,7 +40,7 @@ export function toolsMeant(typed: string, tools: Listed[]): Listed[] {
   const tests: ((tool: Listed) => boolean)[] = [
     ([name]) => name === typed,
     ([, route]) => qualified(route) === typed,
-    ([, route]) => isCalled(typed, route, tools),
+    ([, route]) => route.alias === typed,
     ([, route]) => `${route.server}.${route.name}` === typed,
     ([, route]) => route.name === typed,
     ...readingsOf(typed).map(

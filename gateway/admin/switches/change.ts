@@ -10,7 +10,6 @@ import { errorCode, UserError } from '../../../system/error-text.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
 import { didYouMean } from '../../catalog/nearest.ts';
-import { isCalled } from '../../catalog/tool-lookup.ts';
 import { DISCOVERY_TIMEOUT_MS } from '../operations/operation.ts';
 
 /** What `enable`, `disable` and `allow` share: finding the server and the tools that they name, and their answer. */
@@ -79,7 +78,7 @@ export async function toolsNamed(
   const routes = [...callerContext.view().routing.routes('tools')].filter(([, route]) => route.server === server);
   const name = [...names, ...written].includes(tool)
     ? tool
-    : routes.find(([listed, route]) => listed === tool || isCalled(tool, route, routes))?.[1].name;
+    : routes.find(([listed, { alias }]) => listed === tool || alias === tool)?.[1].name;
   if (name !== undefined) return { pattern: name, matching: [name], notes: [] };
   throw new UserError(
     `Server "${server}" has no tool "${tool}".${didYouMean(tool, names) || ' `gateway tools` shows them.'}`,

@@ -143,7 +143,7 @@ test('a read-only file is left alone, and the answer has what to write but no se
 });
 
 test('a renamed tool keeps its new name for the commands while it is switched off', async () => {
-  const { run, offered } = await scene({
+  const { run, offered, client } = await scene({
     prepare: (box, server) =>
       box.configure({
         s: { ...server.entry, tools: { get_a: { name: 'fetch' } } },
@@ -152,7 +152,8 @@ test('a renamed tool keeps its new name for the commands while it is switched of
   });
   await run('switch', { tool: 'fetch', enabled: false });
   const { matches } = await run('lookUpTool', { name: 'fetch' });
-  expect(matches.map(({ qualified }) => qualified).toSorted()).toEqual(['other.fetch', 's.get_a']);
+  expect(matches.map(({ qualified }) => qualified).toSorted()).toEqual(['other.fetch', 's.fetch']);
+  expect(refusalOf(await client.call('mcp__s__fetch'))).toBe('POLICY_REJECTED');
   expect(await run('switch', { tool: 'fetch', enabled: true })).toMatchObject({ outcome: 'changed', tool: 'get_a' });
   expect((await offered()).filter((name) => name === 'fetch')).toHaveLength(2);
 });

@@ -56,7 +56,7 @@ test.each([
 });
 
 test("a tool is found under every editor's form of its name", () => {
-  const tool = (server, name) => [`mcp__${server}__${name}`, { server, name, alias: name, binding: { server: {} } }];
+  const tool = (server, name) => [`mcp__${server}__${name}`, { server, name, alias: name }];
   const tools = [tool('my-files', 'read_file'), tool('my-files', 'status'), tool('git', 'status')];
   const meant = (typed) => toolsMeant(typed, tools).map(([name]) => name);
   const forms = [
