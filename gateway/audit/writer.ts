@@ -159,7 +159,7 @@ export class AuditWriter {
     this.#seal();
     this.#spill();
     const rows = this.#unsaved.flatMap((batch) => batch.rows);
-    if (rows.length === 0) return this.#withJournal((journal) => journal.discard());
+    if (rows.length === 0) return void this.#withJournal((journal) => journal.discard());
     const cause = errorText(this.#spoolError);
     this.log.error({ rows: rows.length }, `Audit rows could not be saved at exit: ${cause}`);
     process.stderr.write(
@@ -174,7 +174,9 @@ export class AuditWriter {
     this.#unjournaled = [];
     this.#isJournalDue = false;
     for (const [key, row] of this.calls.rows('new')) entries.push(['begun', 0, key, row]);
-    if (entries.length > 0 && !this.#isClosed) this.#withJournal((journal) => journal.append(entries));
+    if (entries.length === 0 || this.#isClosed) return;
+    // A journal that lacks a call's end would record that call again after a kill, so the next trim must rewrite it.
+    if (!this.#withJournal((journal) => journal.append(entries))) this.#trimAt = 0;
   };
 
   /** Drops the saved rows from the journal, when that is cheap or the journal has grown long. */
@@ -185,16 +187,18 @@ export class AuditWriter {
     const begun = this.calls.rows('all').map(([key, row]): JournalEntry => ['begun', 0, key, row]);
     this.#unjournaled = [];
     const entries = [...[...this.#unsaved, this.#open].flatMap(entriesOf), ...begun];
-    this.#withJournal((journal) => journal.replace(entries));
-    this.#trimAt = 2 * this.#journal.size + MAX_JOURNAL_LENGTH;
+    const isReplaced = this.#withJournal((journal) => journal.replace(entries));
+    this.#trimAt = isReplaced ? 2 * this.#journal.size + MAX_JOURNAL_LENGTH : 0;
   }
 
   /** A journal that fails only removes the protection against a kill. A failing disk is reported by the spool. */
-  #withJournal(work: (journal: Journal) => void): void {
+  #withJournal(work: (journal: Journal) => void): boolean {
     try {
       work(this.#journal);
+      return true;
     } catch {
       // The rows are still in memory, and the next trim or recovery tries again.
+      return false;
     }
   }
 

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { DEFAULT_SETTINGS } from '../../../config/servers-schema.ts';
 import { Audit } from '../../../gateway/audit/audit.ts';
+import { Journal, journaledBatches } from '../../../gateway/audit/journal.ts';
 import { AUDIT_TABLES, AuditTable } from '../../../gateway/audit/table.ts';
 import { AuditWriter } from '../../../gateway/audit/writer.ts';
 import { Json } from '../../../protocol/json.ts';
@@ -56,6 +57,27 @@ describe.for(['sqlite', 'postgres'])('on %s', (engine) => {
     back.resolve();
     await expect.poll(() => writer.rowsWaiting).toBe(0);
     expect((await names()).join()).toBe(made.join());
+  });
+
+  run("a journal that missed a call's end on a full disk does not record that call again", async () => {
+    const { box, start } = await setUp();
+    const inFlight = new Map(['ends', 'lasts'].map((key) => [key, row(key, 'unknown')]));
+    const calls = { count: () => inFlight.size, rows: vi.fn(() => []).mockReturnValueOnce([...inFlight]) };
+    const writer = new AuditWriter((await start()).table, box.home, {}, calls);
+    box.onClose(() => writer.close());
+    const unended = () => journaledBatches(box.home).flatMap(({ underWay }) => underWay.map(([key]) => key));
+    writer.journalSoon();
+    await expect.poll(unended).toEqual(['ends', 'lasts']);
+
+    inFlight.delete('ends');
+    calls.rows.mockImplementation((which) => (which === 'all' ? [...inFlight] : []));
+    const append = vi.spyOn(Journal.prototype, 'append').mockImplementation(() => {
+      throw new Error('ENOSPC');
+    });
+    writer.add(row('ends'), 'ends', false);
+    await writer.flush();
+    append.mockRestore();
+    expect(unended()).toEqual(['lasts']);
   });
 
   run('whenever a busy writer is killed, its journal brings back each row once, and stays short', async () => {
