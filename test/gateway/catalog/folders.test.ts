@@ -57,6 +57,9 @@ test('what release 0.1.0 stored without a folder goes to the project that it was
        drop table full_arguments;
        alter table approvals drop column full_size;
        alter table remembered_answers drop column workspace;
+       alter table approvals drop column teams;
+       alter table remembered_answers drop column teams;
+       alter table approval_watchers drop column viewer;
        update schema_versions set version = 2 where owner = 'approvals';`,
     )
     .close();
