@@ -4,6 +4,7 @@
 const REFUSALS = new Set(['POLICY_REJECTED', 'APPROVAL_REQUIRED', 'APPROVAL_DECLINED', 'HTTP 401', 'HTTP 404']);
 const AUDITED = { ok: 'ok', POLICY_REJECTED: 'refused', APPROVAL_REQUIRED: 'refused', APPROVAL_DECLINED: 'refused' };
 const WRITING_KINDS = new Set(['approved', 'confirmed', 'declined', 'question']);
+export const INPUT_TIMEOUT_MS = 10_000;
 const MIB = 2 ** 20;
 
 export const emptyRecord = () => ({
@@ -53,6 +54,9 @@ function lacksStore({ kind, server, outcome }) {
 /** The gateway refuses every request while it can write neither to the store nor to the audit log's spool. */
 const isUnrecordable = ({ said }) => said?.startsWith('The audit log cannot be written') === true;
 
+/** Making a sandbox writes a file, so a confined server cannot start on a full disk. */
+const lacksSandbox = ({ said = '' }) => /cannot start in its sandbox\. EFBIG/.test(said);
+
 function isExcused(call, { excuses, start, end }) {
   const { all, servers, clients, store, spool } = excuses;
   const isTouched =
@@ -60,7 +64,7 @@ function isExcused(call, { excuses, start, end }) {
     servers?.includes(call.server) ||
     clients?.includes(call.client) ||
     (store && lacksStore(call)) ||
-    (spool && isUnrecordable(call));
+    (spool && (isUnrecordable(call) || lacksSandbox(call)));
   return isTouched && call.sent <= end && call.ended >= start;
 }
 
@@ -166,6 +170,8 @@ export const CHECKS = {
     const rows = byNonce(audit);
     const isAtRisk = ({ sent, ended }) =>
       faults.some(({ auditedUntil, killed }) => ended > auditedUntil && sent <= killed);
+    // A call whose connection was dropped goes on in the gateway, until its question to the client times out.
+    const unheard = ({ sent, ended }) => ({ sent, ended: ended + INPUT_TIMEOUT_MS });
     // While the config is broken no arguments are recorded, so a call of that time claims a row that has no nonce.
     const nameless = rows.get(null) ?? [];
     const mayBeNameless = ({ sent, ended }) =>
@@ -178,7 +184,7 @@ export const CHECKS = {
       const own = rows.get(nonce) ?? [];
       const count = (outcome) => own.filter((row) => row.outcome === outcome).length;
       const due = (outcome) => made.filter((call) => AUDITED[call.outcome] === outcome && !isAtRisk(call)).length;
-      const wasCutShort = made.some(isAtRisk);
+      const wasCutShort = made.some((call) => isAtRisk(call.outcome === 'closed' ? unheard(call) : call));
       const isRight =
         (count('unknown') === 0 || wasCutShort) &&
         (made[0].kind !== 'lasting' || own.map(({ outcome }) => outcome).join() === 'unknown') &&

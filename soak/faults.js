@@ -58,7 +58,7 @@ function storeFault(name, excuses, harm) {
       }
       fault.writeEnded = await writing;
       await until('an approval is stored', () => obtainApproval(scene, scene.clients[0], 'edited'));
-      await reach(scene, ['signed-in']);
+      await reach(scene, excuses.spool ? undefined : ['signed-in']);
       await flushAudit(scene);
     });
 }

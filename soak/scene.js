@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { NpmRegistry } from '../test/support/npm-registry.js';
-import { emptyRecord } from './checks.js';
+import { emptyRecord, INPUT_TIMEOUT_MS } from './checks.js';
 import { HttpClient } from './clients/http.js';
 import { LinkClient } from './clients/link.js';
 import { fakeGitHub, scriptedIssuer } from './fakes.js';
@@ -105,7 +105,7 @@ export class Scene {
     if (this.generation % 2) servers.spare = { ...local('spare'), ...shared };
     const options = { config: 'colony.config.yaml' };
     servers.colony = { builtin: 'colony', env: this.github.env, options, ...shared };
-    const limits = { inputTimeout: '10s', sessionTimeout: '10s', pendingApprovals: 100_000 };
+    const limits = { inputTimeout: `${INPUT_TIMEOUT_MS}ms`, sessionTimeout: '10s', pendingApprovals: 100_000 };
     this.home.write('servers.json', { servers, limits });
   }
 
