@@ -46,7 +46,7 @@ class HandlerThread {
   #nextId = 0;
 
   constructor(path: string, files: HandlerFile[], log: Log) {
-    this.#worker = new Worker(new URL('./handler-worker.js', import.meta.url), {
+    this.#worker = new Worker(new URL('./handler-worker.mjs', import.meta.url), {
       workerData: { path, files },
       env: childEnvironment(process.env, {}),
       resourceLimits: { maxOldGenerationSizeMb: HEAP_MEGABYTES },

@@ -56,34 +56,39 @@ const main = await build({
   format: 'cjs',
   outExtension: { '.js': '.cjs' },
   supported: { 'dynamic-import': false },
-  define: { 'import.meta.url': 'bundleUrl' },
-  banner: { js: "(function (require, module, bundleUrl) { 'use strict';" },
+  define: { 'import.meta.url': 'bundleUrl', 'import.meta.dirname': 'bundleFolder' },
+  banner: { js: "(function (require, module, bundleUrl, bundleFolder) { 'use strict';" },
   footer: { js: '})' },
   // Minify whitespace, because V8 keeps the source in memory. Keep names, for stack traces.
   minifyWhitespace: true,
   legalComments: 'none',
   lineLimit: 200,
 });
+// Node starts CommonJS sooner than a module, and with less memory. Editors' files name dist/gateway.js, so the folder
+// declares its type, and the file keeps its name.
+const commonJs = {
+  ...options,
+  format: 'cjs',
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': '__filename', 'import.meta.dirname': '__dirname' },
+};
+writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
+await build({
+  ...commonJs,
+  entryPoints: ['gateway/cli/gateway.ts', 'gateway/cli/colony/colony.ts', 'gateway/cli/bundle.ts'],
+});
 const entries = await build({
   ...options,
-  entryPoints: [
-    'gateway/cli/gateway.ts',
-    'gateway/cli/colony/colony.ts',
-    'gateway/cli/bundle.ts',
-    'gateway/cli/json-schemas.ts',
-    'policy/handler-worker.ts',
-  ],
+  entryPoints: ['gateway/cli/json-schemas.ts', 'policy/handler-worker.ts'],
   format: 'esm',
+  outExtension: { '.js': '.mjs' },
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
 });
-// The link, and the programs that run inside each sandbox. Node starts CommonJS sooner.
+// The link, and the programs that run inside each sandbox.
 await build({
-  ...options,
+  ...commonJs,
   entryPoints: ['gateway/cli/link-program.ts', 'system/sandbox/enter.ts', 'system/sandbox/fetch-through-proxy.ts'],
-  format: 'cjs',
   outExtension: { '.js': '.cjs' },
-  supported: { 'dynamic-import': false },
-  define: { 'import.meta.url': '__filename' },
   minifyWhitespace: true,
   lineLimit: 200,
 });
@@ -96,6 +101,6 @@ const bundledFiles = [main, entries]
   .flatMap(({ inputs }) => Object.keys(inputs).filter((file) => inputs[file].bytesInOutput > 0));
 describeBundledPackages([...bundledFiles, ...(await buildConsole())]);
 
-const { jsonSchemas } = await import('../dist/json-schemas.js');
+const { jsonSchemas } = await import('../dist/json-schemas.mjs');
 mkdirSync('schemas', { recursive: true });
 for (const [name, text] of Object.entries(jsonSchemas())) writeFileSync(join('schemas', name), text);

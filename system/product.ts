@@ -1,11 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 
-const manifest = createRequire(import.meta.url).resolve('colony-gateway/package.json');
+/** Both this file and the bundles that contain it are one folder below the package's root. */
+const ROOT = join(import.meta.dirname, '..');
+const manifest = join(ROOT, 'package.json');
 
 /** The `gateway` program. */
-export const ENTRY = join(dirname(manifest), 'dist', 'gateway.js');
+export const ENTRY = join(ROOT, 'dist', 'gateway.js');
 
 export interface Installed {
   version: string;

@@ -22,7 +22,7 @@ const bundled = bundledFolders().map((folder) => ({ ...readJson(join(folder, 'pa
 
 test('every script in dist/ has a source map', () => {
   const files = readdirSync(join(ROOT, 'dist'), { recursive: true });
-  expect(files.filter((file) => /\.c?js$/.test(file) && !files.includes(`${file}.map`))).toEqual([]);
+  expect(files.filter((file) => /\.[cm]?js$/.test(file) && !files.includes(`${file}.map`))).toEqual([]);
 });
 
 test("the SBOM lists exactly the packages that are bundled, the console's included", () => {

@@ -1,15 +1,15 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import type * as Programs from './programs.ts';
 
-// An import would evaluate every export of a module, and so load much that a link never uses.
-const { readFileSync, writeFileSync } = process.getBuiltinModule('node:fs');
-
-export const requireBeside: NodeJS.Require = process.getBuiltinModule('node:module').createRequire(import.meta.url);
-
-const SOURCE = new URL('programs.cjs', import.meta.url);
+const SOURCE = join(import.meta.dirname, 'programs.cjs');
 /** V8's bytecode, followed by the SHA-256 of the source that it was compiled from. */
-const BYTECODE = new URL('programs.cache', import.meta.url);
+const BYTECODE = join(import.meta.dirname, 'programs.cache');
 
-type Wrapper = (require: NodeJS.Require, module: object, url: string) => void;
+export const requireBeside: NodeJS.Require = createRequire(SOURCE);
+
+type Wrapper = (require: NodeJS.Require, module: object, url: string, folder: string) => void;
 
 /** This is a separate function so that the bytes can be collected before start-up, and do not add to idle memory. */
 function readSource(): { text: string; sourceHash: Buffer } {
@@ -33,12 +33,12 @@ function readBytecode(sourceHash: Buffer): Buffer | undefined {
  * for a module. Another version of Node rejects it, and compiles as usual.
  */
 export function loadBundle(): { programs: typeof Programs; usedBytecode: boolean; saveBytecode(): void } {
-  const filename = process.getBuiltinModule('node:url').fileURLToPath(SOURCE);
+  const url = process.getBuiltinModule('node:url').pathToFileURL(SOURCE).href;
   const { text, sourceHash } = readSource();
   const { Script } = process.getBuiltinModule('node:vm');
-  const script = new Script(text, { filename, cachedData: readBytecode(sourceHash) });
+  const script = new Script(text, { filename: SOURCE, cachedData: readBytecode(sourceHash) });
   const module = { exports: {} as typeof Programs };
-  (script.runInThisContext() as Wrapper)(requireBeside, module, SOURCE.href);
+  (script.runInThisContext() as Wrapper)(requireBeside, module, url, import.meta.dirname);
   return {
     programs: module.exports,
     usedBytecode: script.cachedDataRejected === false,

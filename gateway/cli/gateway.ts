@@ -6,6 +6,6 @@ const [command, ...args] = process.argv.slice(2);
 const link = command === 'stdio' ? (requireBeside('./link-program.cjs') as typeof LinkProgram) : undefined;
 const options = link?.linkOptions(args);
 
-await (link && options
+void (link && options
   ? link.runLinkProgram(options, () => loadBundle().programs.modes())
   : loadBundle().programs.gateway());

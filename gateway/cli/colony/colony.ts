@@ -1,4 +1,4 @@
 #!/usr/bin/env node
 import { loadBundle } from '../bundle.ts';
 
-await loadBundle().programs.colony();
+void loadBundle().programs.colony();
