@@ -14,7 +14,8 @@ function takeLedger({ home }) {
   return entries;
 }
 
-function readStore({ home }, afterAuditId = 0) {
+/** The check for damage reads every page, so it is left to the end of a run. */
+function readStore({ home }, isEnd, afterAuditId = 0) {
   const database = new Sqlite(home.path('home/gateway.db'), { fileMustExist: true });
   try {
     const nonce = "coalesce(arguments ->> 'nonce', arguments ->> 'title')";
@@ -25,7 +26,7 @@ function readStore({ home }, afterAuditId = 0) {
         )
         .all(afterAuditId),
       storedApprovals: database.prepare('select id, state from approvals').all(),
-      integrity: database.pragma('quick_check', { simple: true }),
+      ...(isEnd && { integrity: database.pragma('quick_check', { simple: true }) }),
     };
   } finally {
     database.close();
@@ -91,11 +92,11 @@ export function flushAudit({ home }) {
 }
 
 /** Adds to the record the evidence available between two batches of calls. It reads only the new audit rows. */
-export async function gather(scene) {
+export async function gather(scene, isEnd = false) {
   const { record } = scene;
   await flushAudit(scene);
   const evidence = { issues: await readIssues(scene), ledger: takeLedger(scene), unhandled: unhandledIn(scene) };
-  Object.assign(record, evidence, readStore(scene, record.audit.at(-1)?.id));
+  Object.assign(record, evidence, readStore(scene, isEnd, record.audit.at(-1)?.id));
 }
 
 /** Like `gather`, but then stops everything, to see which processes are left. */
@@ -103,7 +104,7 @@ export async function gatherAtEnd(scene) {
   await tryTokens(scene);
   // A write also sends whatever an earlier gateway left in the outbox.
   await fileIssue(scene, scene.clients[0]);
-  await gather(scene);
+  await gather(scene, true);
   scene.record.surplus = await surplusProcesses(scene);
   scene.record.survivors = await stopAll(scene);
 }
