@@ -73,9 +73,7 @@ export class JsonMask {
 
   /** Returns `json` itself if it holds no credential. Members' own are masked if `mayBeFor` accepts the member. */
   apply(json: string, mayBeFor: (member: string) => boolean): string {
-    // On a long text, `includes` is several times faster than a regular expression, so it is asked first.
-    const hasEscapes = (json.includes('u00') || json.includes('\\/')) && this.#hidingEscape.test(json);
-    const text = hasEscapes ? withoutNeedlessEscapes(json) : json;
+    const text = this.#hidingEscape.test(json) ? withoutNeedlessEscapes(json) : json;
     const matches: (Match & { name: string })[] = [];
     for (const match of this.#search?.findAll(text) ?? []) {
       const credential = this.#credentials.get(match.needle)?.find(({ member }) => !member || mayBeFor(member));
