@@ -22,7 +22,8 @@ const SHORT_NAME = /^[^/.\s~][^/.\s]{0,5}~\d{1,6}(?:\.[^/.\s]{1,3})?$/;
 const DROPPED_ENDING = /(?<![. ])[. ]*(?::.*)?$/s;
 
 /** In any folder, these name a device. */
-const RESERVED_NAME = /^(?:con|prn|aux|nul|com[\d¹²³]|lpt[\d¹²³]|conin\$|conout\$) *(?:\.|$)/i;
+const RESERVED_NAME =
+  /^(?:con|prn|aux|nul|com[\d\u00b9\u00b2\u00b3]|lpt[\d\u00b9\u00b2\u00b3]|conin\$|conout\$) *(?:\.|$)/i;
 
 export function isShortName(name: string): boolean {
   return SHORT_NAME.test(name);

@@ -5,7 +5,15 @@ const MAX_QUERY_LENGTH = 4000;
 const MAX_STEPS = 8;
 
 /** Line breaks, the numbers of a list, and the words and marks that put things in order. */
-const NEXT_STEP = /[\n;；。]|(?:^|\s)\d{1,2}[.)]\s|\b(?:then|afterwards?|after that|finally)\b|然后|接着|最后/i;
+const NEXT_STEP = new RegExp(
+  [
+    '[\n;；。]',
+    /(?:^|\s)\d{1,2}[.)]\s/.source,
+    /\b(?:then|afterwards?|after that|finally)\b/.source,
+    '然后|接着|最后',
+  ].join('|'),
+  'i',
+);
 /** These start a step only before a verb, as in "read it and send it", but not in "files and folders". */
 const MAY_START_STEP = /[.,] +(?:and +)?| and +/i;
 

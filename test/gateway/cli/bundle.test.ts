@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { installedCopy } from '../../support/installed-copy.ts';
-import { sandbox } from '../../support/sandbox.ts';
+import { ROOT, sandbox } from '../../support/sandbox.ts';
 
 const USED_BYTECODE = [
   '--input-type=module',
@@ -33,6 +33,11 @@ test("this Node takes the build's bytecode, and the program runs with another's 
   expect(await run('gateway.js', 'list', '--json')).toEqual([0, '[]', '']);
   rmSync(bytecode);
   expect(await run('gateway.js', 'list', '--json')).toEqual([0, '[]', '']);
+});
+
+test('the bundle is ASCII, or V8 would keep all of it at two bytes a character', () => {
+  // esbuild escapes other characters in strings, but not in regular expressions.
+  expect(readFileSync(join(ROOT, 'dist/programs.cjs'), 'utf8').match(/.{0,40}[^\0-\x7f]/g)).toBeNull();
 });
 
 test('an edit of the bundle takes effect, even if its length stays the same', async () => {
