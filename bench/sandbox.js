@@ -13,7 +13,7 @@ const ROUNDS = 15;
 const SERVER = resolve('node_modules/@modelcontextprotocol/server-memory/dist/index.js');
 const INITIALIZE = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'bench', version: '1' } };
 
-const outfile = resolve('dist/bench-sandbox.js');
+const outfile = resolve('dist/bench-sandbox.mjs');
 const contents = ['sandbox/sandbox', 'sandbox/mechanism', 'children', 'secrets', 'process-table']
   .map((name) => `export * from './system/${name}.ts';`)
   .join('');

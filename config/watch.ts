@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { FilePoller, POLL_INTERVAL_MS } from '../system/file-poller.ts';
+import { countTowardsSlice } from '../system/time-slices.ts';
 import { BrokenFile, type Problem, startOf } from './problems.ts';
 import { readTextFile } from './text-file.ts';
 
@@ -76,6 +77,7 @@ class WatchedFile<T> implements Watched<T> {
       const isUnchanged = text === undefined ? age < DELETED_AFTER_MS || !this.#exists() : text === this.#text;
       if (isUnchanged) return false;
       this.#text = text;
+      countTowardsSlice();
       this.value = text === undefined ? undefined : this.parse(text, this.file);
       this.faults = [];
       return true;

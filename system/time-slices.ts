@@ -19,6 +19,11 @@ function beginSlice(): number {
   return performance.now() + SLICE_MS;
 }
 
+/** Call this before long work that cannot be divided, so that the sliced work after it waits for the next turn. */
+export function countTowardsSlice(): void {
+  sliceEnd ??= beginSlice();
+}
+
 /** Returns a promise to wait for if the slice is used up. Work that fits in one slice never waits. */
 export function yieldIfDue(): Promise<void> | undefined {
   sliceEnd ??= beginSlice();

@@ -4,7 +4,7 @@ import { folderName, type Locations, protectedPaths, userFolder } from '../../co
 import type { LocalTarget, Server } from '../../config/resolve.ts';
 import { findProgram } from '../../system/command-diagnosis.ts';
 import { childEnvironment } from '../../system/environment.ts';
-import { errorText } from '../../system/error-text.ts';
+import { errorCode, errorText } from '../../system/error-text.ts';
 import { type Grants, isWithinAny } from '../../system/sandbox/grants.ts';
 import type { SandboxRequest } from '../../system/sandbox/request.ts';
 import { Unreachable } from '../connector.ts';
@@ -34,7 +34,10 @@ export class SandboxLauncher implements Launcher {
       import('../../system/sandbox/mechanism.ts'),
     ]);
     const refuse = (error: unknown): never => {
-      const choice = 'To run it unconfined, give its entry "sandbox": false.';
+      const choice =
+        errorCode(error) === 'ENOSPC' || errorCode(error) === 'EFBIG'
+          ? 'Free some space on the disk.'
+          : 'To run it unconfined, give its entry "sandbox": false.';
       throw new Unreachable(name, `cannot start in its sandbox. ${errorText(error)} ${choice}`);
     };
     const mechanism = await findMechanism(target.sandbox).catch(refuse);

@@ -11,6 +11,7 @@ import type { Tables } from '../../store/tables.ts';
 import { digest } from '../../system/digest.ts';
 import { errorCode } from '../../system/error-text.ts';
 import { everySeconds } from '../../system/ticker.ts';
+import { yieldIfDue } from '../../system/time-slices.ts';
 import type { AdminEvent } from './administration.ts';
 
 interface FileVersion {
@@ -109,7 +110,10 @@ export class ConfigChanges {
 
   /** Never rejects. After a failure, the next check tries again. */
   check(): Promise<void> {
-    return (this.#checking = this.#checking.then(() => this.#stopPolling && this.#compare()).catch(() => {}));
+    return (this.#checking = this.#checking
+      .then(yieldIfDue)
+      .then(() => this.#stopPolling && this.#compare())
+      .catch(() => {}));
   }
 
   stop(): void {

@@ -14,7 +14,7 @@ import type { Client } from '../../protocol/call.ts';
 import { APPS_EXTENSION } from '../../protocol/eras.ts';
 import { type MirroredArgument, mirroredArguments } from '../../protocol/headers.ts';
 import { Json } from '../../protocol/json.ts';
-import { mapInSlices } from '../../system/time-slices.ts';
+import { mapInSlices, yieldIfDue } from '../../system/time-slices.ts';
 import { type Catalog, type ListName, LISTS } from './catalog.ts';
 import { assignNames, isInNamespace, type Naming } from './names.ts';
 import { type AppliedOverride, overriddenDefinition, overrideFor, renamesOf, unmatchedOverrides } from './overrides.ts';
@@ -371,10 +371,14 @@ export class RoutingTable {
 
   /** Applies the policy to every tool and prompt, in time slices. Whatever needs that afterwards is quick. */
   evaluate(): Promise<unknown> {
-    return (this.#evaluated ??= mapInSlices(
-      [...this.routes('tools').values(), ...this.routes('prompts').values()],
-      (route) => route.evaluator,
-    ));
+    const evaluate = async (): Promise<unknown> => {
+      await yieldIfDue();
+      return mapInSlices(
+        [...this.routes('tools').values(), ...this.routes('prompts').values()],
+        (route) => route.evaluator,
+      );
+    };
+    return (this.#evaluated ??= evaluate());
   }
 
   /** The items of a list, as one array. */
