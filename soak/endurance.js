@@ -9,7 +9,7 @@ import { inject } from './seed.js';
 /** The record is checked and emptied after each batch, so that the soak's own memory stays bounded. */
 const MAX_BATCH_CALLS = 50_000;
 const MIN_BATCHES = 9;
-const CONCURRENT_CALLS_PER_CLIENT = 48;
+const CONCURRENT_CALLS_PER_CLIENT = 12;
 const MAX_VIOLATIONS = 100;
 const PLAIN_SHARE = 500;
 

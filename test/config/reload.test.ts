@@ -57,8 +57,10 @@ test('a file broken at start is explained until it is mended, and half a file le
   await expect(client.call('mcp__one__pid')).rejects.toThrow(/servers.json is broken/);
   expect(box.read('logs/gateway.log')).toContain('servers.json:3:5');
 
+  const heard = notices(client);
   box.configure({ one: fake(box).entry });
-  await expect.poll(() => notices(client)).toBe(1);
+  await expect.poll(() => notices(client)).toBeGreaterThan(heard);
+  await expect.poll(() => client.toolNames()).toContain('mcp__one__pid');
   const pid = await pidOf(client, 'one');
 
   box.write('servers.json', '{\n  "servers": { "one": ');

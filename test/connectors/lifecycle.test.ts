@@ -91,7 +91,7 @@ describe('starting on demand', () => {
     expect((await box.serverStatus('slow')).state).toBe('connecting');
     box.write('go', '');
     await expect.poll(() => client.notices.map(({ method }) => method)).toContain('notifications/tools/list_changed');
-    expect(await client.toolNames()).toContain('mcp__slow__echo');
+    await expect.poll(() => client.toolNames()).toContain('mcp__slow__echo');
     expect(server.starts()).toHaveLength(1);
     expect(server.calls()).toEqual([]);
   });

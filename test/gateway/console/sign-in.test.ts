@@ -60,6 +60,7 @@ describe.skipIf(!hasChromium)('with chromium', () => {
     const replaced = await storedKey();
     await tab.goto((await box.json(['console'])).url);
     await expect.poll(storedKey).not.toBe(replaced);
+    await page.evaluate(() => dispatchEvent(new Event('focus')));
     await page.press('Approve once');
     await page.shows('Approved by');
     expect(textOf(await editor.call('mcp__a__echo', { text: 'hello' }))).toBe('hello');
