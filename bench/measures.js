@@ -5,7 +5,7 @@ import { cpuMicroseconds, memory, processTree } from './usage.js';
 
 const LOAD_MS = 500;
 const LATENCY_MS = 150;
-const REPEAT_MS = 150;
+const REPEAT_MS = 400;
 const WARM_UP_MS = 3000;
 /** Wait for deferred work, such as the last batch of audit rows, so that it is not charged to the next subject. */
 const SETTLE_MS = 60;

@@ -22,6 +22,8 @@ export class Json {
   readonly text: string;
   #value: unknown;
   #members: Members<Json> | undefined;
+  /** Whether the text was joined from the members' texts. V8 copies such a text when any character of it is read. */
+  #isJoined = false;
 
   constructor(text: string, value?: unknown) {
     this.text = text;
@@ -57,7 +59,7 @@ export class Json {
   }
 
   get isObject(): boolean {
-    return this.text[0] === '{';
+    return this.#isJoined || this.text[0] === '{';
   }
 
   get isArray(): boolean {
@@ -84,6 +86,18 @@ export class Json {
     const items: Json[] = [];
     if (this.isArray) scanChildren(this.text, (_key, text) => items.push(new Json(text)));
     return items;
+  }
+
+  /** The text in consecutive parts, which can be read without copying it. */
+  *parts(): Generator<string> {
+    if (!this.#isJoined) return yield this.text;
+    const { keys, values } = this.#scanned();
+    yield '{';
+    for (const [at, value] of values.entries()) {
+      yield `${at === 0 ? '' : ','}${quoted(keys[at] as string)}:`;
+      yield* value.parts();
+    }
+    yield '}';
   }
 
   /** Most lookups are for absent members. If the value is already parsed, that is known without scanning the text. */
@@ -159,6 +173,7 @@ export class Json {
     });
     const copy = new Json(`{${text}}`);
     copy.#members = members;
+    copy.#isJoined = true;
     return copy;
   }
 }

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import { limitExceeded } from './errors.ts';
-import { type InvalidMessage, unreadable } from './messages.ts';
+import { type Encoded, type InvalidMessage, unreadable } from './messages.ts';
 
 const NEWLINE = 0x0a;
 const BYTES_KEPT_AT_EACH_END = 1024;
@@ -100,7 +100,8 @@ export class LineWriter {
 
   constructor(private readonly output: Writable) {}
 
-  write(line: string): void {
+  write(line: Encoded): void {
+    if (typeof line !== 'string') return this.#writeParts(line);
     const isFirst = this.#linesThisTurn++ === 0;
     this.#batch += `${line}\n`;
     if ((isFirst && !this.#isBusy) || this.#batch.length > MAX_BATCH_LENGTH) this.flush();
@@ -111,6 +112,14 @@ export class LineWriter {
     const text = this.#batch;
     this.#batch = '';
     if (text !== '' && this.output.writable) this.output.write(text);
+  }
+
+  #writeParts(parts: readonly string[]): void {
+    this.flush();
+    if (!this.output.writable) return;
+    this.output.cork();
+    for (const part of [...parts, '\n']) this.output.write(part);
+    this.output.uncork();
   }
 
   readonly #endTurn = (): void => {

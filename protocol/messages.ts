@@ -1,3 +1,4 @@
+import { SMALL_MESSAGE_BYTES } from './buffer-budget.ts';
 import { limitExceeded, RpcCode, RpcError } from './errors.ts';
 import { parseJson, withPlainKeys } from './json-parse.ts';
 import { measure, scanChildren } from './json-scan.ts';
@@ -33,6 +34,9 @@ export interface InvalidMessage {
 
 export type Message = RequestMessage | NotificationMessage | ResponseMessage | InvalidMessage;
 
+/** A message that is ready to be sent: its text, whole or in consecutive parts. */
+export type Encoded = string | readonly string[];
+
 export const NO_ID = new Json('null');
 
 /** A server's result above this many characters is checked for balance only, and relayed without being parsed. */
@@ -52,10 +56,31 @@ export function encodeNotification(method: string, params: Json): string {
   return `{"jsonrpc":"2.0","method":${quoted(method)},"params":${params.text}}`;
 }
 
+function responseStart(id: Json, reply: Reply): string {
+  return `{"jsonrpc":"2.0","id":${id.text},"${reply.result ? 'result' : 'error'}":`;
+}
+
 export function encodeResponse(id: Json, reply: Reply): string {
-  return reply.result
-    ? `{"jsonrpc":"2.0","id":${id.text},"result":${reply.result.text}}`
-    : `{"jsonrpc":"2.0","id":${id.text},"error":${reply.error.text}}`;
+  return `${responseStart(id, reply)}${(reply.result ?? reply.error).text}}`;
+}
+
+/** The text of `encodeResponse` in parts, for a reply so large that joining them would be a costly copy. */
+export function encodeResponseInParts(id: Json, reply: Reply): string[] {
+  const parts: string[] = [];
+  // Each part costs a write, so the short ones are joined.
+  let short = responseStart(id, reply);
+  for (const part of (reply.result ?? reply.error).parts()) {
+    if (part.length <= SMALL_MESSAGE_BYTES) short += part;
+    else {
+      parts.push(short, part);
+      short = '';
+    }
+  }
+  return [...parts, `${short}}`];
+}
+
+export function partsOf(message: Encoded): readonly string[] {
+  return typeof message === 'string' ? [message] : message;
 }
 
 /**

@@ -7,7 +7,7 @@ import {
 } from '../../protocol/buffer-budget.ts';
 import type { GatewayError } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
-import { encodeResponse } from '../../protocol/messages.ts';
+import { type Encoded, encodeResponseInParts, encodeResponse } from '../../protocol/messages.ts';
 import { failure, type Reply } from '../../protocol/replies.ts';
 
 /** How the endpoints keep requests and answers within `limits.bufferSize`. */
@@ -29,8 +29,10 @@ export function withinBudget(bufferBudget: BufferBudget, { text }: Json, answer:
 }
 
 /** Encodes the response for `reader`, or an error in its place if the response does not fit the buffer budget. */
-export function encodeWithinBudget(bufferBudget: BufferBudget, reader: BufferHolder, id: Json, reply: Reply): string {
-  const text = encodeResponse(id, reply);
-  const fits = text.length <= SMALL_MESSAGE_BYTES || bufferBudget.admits(reader, text.length);
-  return fits ? text : encodeResponse(id, failure(answerOverBudget()));
+export function encodeWithinBudget(bufferBudget: BufferBudget, reader: BufferHolder, id: Json, reply: Reply): Encoded {
+  const { length } = (reply.result ?? reply.error).text;
+  if (length <= SMALL_MESSAGE_BYTES) return encodeResponse(id, reply);
+  return bufferBudget.admits(reader, length)
+    ? encodeResponseInParts(id, reply)
+    : encodeResponse(id, failure(answerOverBudget()));
 }

@@ -1,24 +1,24 @@
 import type { ServerResponse } from 'node:http';
-import { SMALL_MESSAGE_BYTES } from '../../protocol/buffer-budget.ts';
 import type { RequestOrigin } from '../../protocol/call.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
-import { encodeResponse, NO_ID } from '../../protocol/messages.ts';
+import { type Encoded, encodeResponse, NO_ID, partsOf } from '../../protocol/messages.ts';
 import { failure } from '../../protocol/replies.ts';
 import { InFlightSet } from '../../system/in-flight.ts';
 import type { ClientStream } from './client-stream.ts';
 
+const EVENT_START = 'event: message\ndata: ';
 const STREAM_HEADERS = {
   'content-type': 'text/event-stream',
   'cache-control': 'no-cache, no-transform',
   'x-accel-buffering': 'no',
 };
 
-export function sendJson(response: ServerResponse, status: number, text: string): void {
-  // Node concatenates a string body with the headers. That saves a write for a short body, but costs a copy for a long
-  // one.
-  const body = text.length > SMALL_MESSAGE_BYTES ? Buffer.from(text) : text;
-  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(body))]);
-  response.end(body);
+export function sendJson(response: ServerResponse, status: number, body: Encoded): void {
+  const parts = partsOf(body);
+  const length = parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
+  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(length)]);
+  for (const part of parts.slice(0, -1)) response.write(part);
+  response.end(parts.at(-1));
 }
 
 /** An HTTP error whose body a JSON-RPC client can read. */
@@ -50,8 +50,9 @@ export class HttpReply implements ClientStream {
     return this.response.req.socket.destroyed ? 0 : this.response.writableLength;
   }
 
-  send(text: string): void {
-    this.#write(`event: message\ndata: ${text}\n\n`);
+  send(message: Encoded): void {
+    if (typeof message === 'string') return this.#write(`${EVENT_START}${message}\n\n`);
+    for (const part of [EVENT_START, ...message, '\n\n']) this.#write(part);
   }
 
   /** Also opens the stream, so that a proxy sees a slow call as alive. */
@@ -59,11 +60,11 @@ export class HttpReply implements ClientStream {
     this.#write(': keep-alive\n\n');
   }
 
-  finish(text: string, status = 200): void {
+  finish(answer: Encoded, status = 200): void {
     if (!this.#isStream && (status !== 200 || this.#accepts('application/json') || !this.isOpen)) {
-      return sendJson(this.response, status, text);
+      return sendJson(this.response, status, answer);
     }
-    this.send(text);
+    this.send(answer);
     this.response.end();
   }
 

@@ -6,9 +6,11 @@ import { Cancellation, cancelled } from '../../protocol/cancellation.ts';
 import { LEGACY_VERSIONS } from '../../protocol/eras.ts';
 import { limitExceeded, RpcCode, RpcError } from '../../protocol/errors.ts';
 import {
+  type Encoded,
   encodeResponse,
   type Message,
   type NotificationMessage,
+  partsOf,
   type RequestMessage,
   type ResponseMessage,
 } from '../../protocol/messages.ts';
@@ -89,10 +91,10 @@ export class Session implements ClientSession {
   }
 
   /**
-   * Resolves with the text of the response, if the message needs one. Messages that precede the response go to
+   * Resolves with the response, if the message needs one. Messages that precede the response go to
    * `clientStream`. It rejects only if the message is for another replica and cannot be forwarded.
    */
-  receive(received: Message | Message[], clientStream: ClientStream): Promise<string | undefined> {
+  receive(received: Message | Message[], clientStream: ClientStream): Promise<Encoded | undefined> {
     if (Array.isArray(received)) return this.#batch(received, clientStream);
     if (received.kind === 'request') return this.#request(received, clientStream);
     if (received.kind === 'invalid' && !received.isResponse)
@@ -147,9 +149,9 @@ export class Session implements ClientSession {
     this.#lease.release();
   }
 
-  async #batch(messages: Message[], clientStream: ClientStream): Promise<string | undefined> {
+  async #batch(messages: Message[], clientStream: ClientStream): Promise<Encoded | undefined> {
     // The modern protocol has no batches, and HTTP headers cannot be checked against a request inside one.
-    const receive = async (message: Message): Promise<string | undefined> =>
+    const receive = async (message: Message): Promise<Encoded | undefined> =>
       message.kind === 'request' && isModern(message)
         ? encodeResponse(
             message.id,
@@ -160,7 +162,8 @@ export class Session implements ClientSession {
     const limits = this.services.limits();
     const reservation = new BufferReservation(bufferBudget);
     const gather = async (message: Message): Promise<string | undefined> => {
-      const answer = await receive(message);
+      const encoded = await receive(message);
+      const answer = encoded && partsOf(encoded).join('');
       if (answer === undefined || answer.length <= SMALL_MESSAGE_BYTES || message.kind !== 'request') return answer;
       const fits = reservation.backlog + answer.length <= limits.messageSize;
       if (fits && reservation.grow(answer.length)) return answer;
@@ -175,7 +178,7 @@ export class Session implements ClientSession {
     return answers.length > 0 ? `[${answers.join(',')}]` : undefined;
   }
 
-  async #request(message: RequestMessage, clientStream: ClientStream): Promise<string | undefined> {
+  async #request(message: RequestMessage, clientStream: ClientStream): Promise<Encoded | undefined> {
     const { id } = message;
     if (this.#inFlight.get(id.text)) {
       return encodeResponse(

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { LineReader, LineWriter } from '../../protocol/lines.ts';
-import { decodeFromClient, type InvalidMessage } from '../../protocol/messages.ts';
+import { decodeFromClient, type Encoded, type InvalidMessage } from '../../protocol/messages.ts';
 import { InFlightSet } from '../../system/in-flight.ts';
 import { deferred } from '../../system/waiting.ts';
 import type { ClientStream } from './client-stream.ts';
@@ -50,8 +50,8 @@ export class StdioEndpoint implements ClientStream {
     return this.output.destroyed ? 0 : this.output.writableLength;
   }
 
-  send(text: string): void {
-    this.#writer.write(text);
+  send(message: Encoded): void {
+    this.#writer.write(message);
     if (this.backlog > PAUSE_THRESHOLD_BYTES) this.input.pause();
   }
 

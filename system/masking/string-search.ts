@@ -7,13 +7,18 @@ export interface Match {
   needle: string;
 }
 
-function hashAt(text: string, at: number): number {
-  const gram =
-    text.charCodeAt(at) ^
-    (text.charCodeAt(at + 1) << 8) ^
-    (text.charCodeAt(at + 2) << 16) ^
-    (text.charCodeAt(at + 3) << 24);
-  return Math.imul(gram, 0x9e3779b1) >>> (32 - HASH_BITS);
+/** Reading four characters as one number from a copy is several times faster than reading them from the string. */
+const block = Buffer.alloc(16 * 1024);
+const blockView = new DataView(block.buffer, block.byteOffset);
+
+/** Copies the low byte of each character, for as many as fit. */
+function load(text: string): void {
+  block.write(text, 'latin1');
+}
+
+/** The hash of four characters of the text that was loaded last. */
+function hashAt(at: number): number {
+  return Math.imul(blockView.getInt32(at, true), 0x9e3779b1) >>> (32 - HASH_BITS);
 }
 
 /**
@@ -32,9 +37,10 @@ export class StringSearch {
     this.#stride = needles.reduce((stride, { length }) => Math.min(stride, length - GRAM_LENGTH + 1), MAX_STRIDE);
     for (const needle of needles) {
       // The end of a token is used, because many tokens begin alike.
-      for (let back = 0; back < this.#stride; back++) {
-        const at = needle.length - GRAM_LENGTH - back;
-        const hash = hashAt(needle, at);
+      const start = needle.length - GRAM_LENGTH - this.#stride + 1;
+      load(needle.slice(start));
+      for (let at = start; at < start + this.#stride; at++) {
+        const hash = hashAt(at - start);
         if (this.#mayMatch[hash]) this.#candidates.get(hash)?.push({ at, needle });
         else this.#candidates.set(hash, [{ at, needle }]);
         this.#mayMatch[hash] = 1;
@@ -45,12 +51,19 @@ export class StringSearch {
   /** Every occurrence, overlapping ones too, in no particular order. */
   findAll(text: string): Match[] {
     const matches: Match[] = [];
-    const [stride, mayMatch, last] = [this.#stride, this.#mayMatch, text.length - GRAM_LENGTH];
-    for (let position = 0; position <= last; position += stride) {
-      const hash = hashAt(text, position);
-      if (mayMatch[hash] === 0) continue;
-      for (const { at, needle } of this.#candidates.get(hash) ?? [])
-        if (at <= position && text.startsWith(needle, position - at)) matches.push({ at: position - at, needle });
+    const [stride, mayMatch] = [this.#stride, this.#mayMatch];
+    for (let start = 0; start <= text.length - GRAM_LENGTH;) {
+      const part = text.slice(start, start + block.length);
+      load(part);
+      let offset = 0;
+      for (; offset <= part.length - GRAM_LENGTH; offset += stride) {
+        const hash = hashAt(offset);
+        if (mayMatch[hash] === 0) continue;
+        const position = start + offset;
+        for (const { at, needle } of this.#candidates.get(hash) ?? [])
+          if (at <= position && text.startsWith(needle, position - at)) matches.push({ at: position - at, needle });
+      }
+      start += offset;
     }
     return matches;
   }

@@ -2,8 +2,9 @@ import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { Json } from '../../protocol/json.ts';
 import { LineReader, LineWriter } from '../../protocol/lines.ts';
-import { decodeFromClient } from '../../protocol/messages.ts';
+import { decodeFromClient, encodeResponse, encodeResponseInParts } from '../../protocol/messages.ts';
 import { asForwarded, chunkSizes, chunksOf, jsonText, objectText } from '../support/json-text.ts';
 
 const SEEDED = { seed: 20260728, numRuns: 200 };
@@ -68,7 +69,7 @@ describe('any bytes', () => {
 });
 
 test('lines are written whole and in order, whatever their sizes and timing', async () => {
-  const step = fc.oneof(fc.nat(20), fc.constantFrom(40_000, 70_000, 'turn', 'flush'));
+  const step = fc.oneof(fc.nat(20), fc.constantFrom(40_000, 70_000, 'parts', 'turn', 'flush'));
   await fc.assert(
     fc.asyncProperty(fc.array(step), async (steps) => {
       const [chunks, lines] = [[], []];
@@ -76,11 +77,30 @@ test('lines are written whole and in order, whatever their sizes and timing', as
       for (const [at, size] of steps.entries()) {
         if (size === 'turn') await setImmediate();
         else if (size === 'flush') writer.flush();
+        else if (size === 'parts') writer.write([...lines[lines.push(`${at}é`) - 1]]);
         else writer.write(lines[lines.push(String(at).padEnd(size, 'é')) - 1]);
       }
       await expect.poll(() => Buffer.concat(chunks).toString().split('\n'), { interval: 1 }).toEqual([...lines, '']);
     }),
     { ...SEEDED, numRuns: 60 },
+  );
+});
+
+test('a large response reads the same in parts, however it was edited, and has few of them', () => {
+  const large = JSON.stringify('é"😀'.repeat(30_000));
+  fc.assert(
+    fc.property(objectText, fc.boolean(), fc.constantFrom('result', 'error'), (text, isEdited, member) => {
+      const body = Json.outlined(`{"a":${text},"b":{"large":${large}},"c":${large}}`);
+      const edited = body.with({
+        a: undefined,
+        b: body.get('b').with({ large: new Json(large), 'k"': new Json(text) }),
+      });
+      const [id, reply] = [Json.of('x'), { [member]: isEdited ? edited : body }];
+      const parts = encodeResponseInParts(id, reply);
+      expect(parts.join('')).toBe(encodeResponse(id, reply));
+      expect(parts).toHaveLength(isEdited ? 5 : 3);
+    }),
+    { ...SEEDED, numRuns: 30 },
   );
 });
 

@@ -108,6 +108,16 @@ test('any secret is masked wherever it stands and however ASCII is escaped, and 
   );
 });
 
+test('the sampling search finds a needle across two blocks of a long text, also among wide characters', () => {
+  const needle = 'key-€-0123456789';
+  const search = new StringSearch([needle]);
+  // The search copies the text in blocks of this length.
+  for (let at = 16 * 1024 - 40; at < 16 * 1024 + 40; at++)
+    expect(search.findAll(`${'¬'.repeat(at)}${needle}${'語'.repeat(at % 20)}`)).toEqual([{ at, needle }]);
+  // "€" and "¬" have the same low byte.
+  expect(search.findAll(needle.replace('€', '¬'))).toEqual([]);
+});
+
 test('the sampling search finds what a plain search finds', () => {
   const text = (minLength, maxLength) =>
     fc.string({ unit: fc.constantFrom('a', 'b'), minLength, maxLength, size: 'max' });
