@@ -91,8 +91,10 @@ export class LineReader {
 }
 
 const MAX_BATCH_LENGTH = 64 * 1024;
+/** The reader can work on one batch while the next is being made. */
+const MAX_BATCH_LINES = 16;
 
-/** Writes lines. Under load it batches them into one write per turn of the event loop. Otherwise it writes at once. */
+/** Writes lines. Under load it batches them until the end of the event loop's turn. Otherwise it writes at once. */
 export class LineWriter {
   #batch = '';
   #linesThisTurn = 0;
@@ -104,7 +106,8 @@ export class LineWriter {
     if (typeof line !== 'string') return this.#writeParts(line);
     const isFirst = this.#linesThisTurn++ === 0;
     this.#batch += `${line}\n`;
-    if ((isFirst && !this.#isBusy) || this.#batch.length > MAX_BATCH_LENGTH) this.flush();
+    const isFull = this.#linesThisTurn % MAX_BATCH_LINES === 0 || this.#batch.length > MAX_BATCH_LENGTH;
+    if ((isFirst && !this.#isBusy) || isFull) this.flush();
     if (isFirst) setImmediate(this.#endTurn);
   }
 
