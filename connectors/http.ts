@@ -4,6 +4,7 @@ import { GatewayError, RpcCode } from '../protocol/errors.ts';
 import { Json } from '../protocol/json.ts';
 import { decodeAllFromServer } from '../protocol/loose-json.ts';
 import type { ResponseMessage } from '../protocol/messages.ts';
+import { copyWith } from '../system/copy-with.ts';
 import { InFlightMap } from '../system/in-flight.ts';
 import { deferred, waitAtMost } from '../system/waiting.ts';
 import { type Outgoing, type Transport, type TransportEvents, unavailable, Undelivered } from './connector.ts';
@@ -24,6 +25,7 @@ import {
 
 type Headers = Outgoing['headers'];
 
+const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 const MIN_RETRY_MS = 100;
 const MAX_FAILED_RESUMPTIONS = 3;
 /** How long a response may stay open after its answer. Without a limit, each call could keep a connection for ever. */
@@ -106,16 +108,15 @@ export class HttpTransport implements Transport {
   }
 
   #headers(own: Headers): Headers {
-    return this.#session.value === undefined ? own : { ...own, 'mcp-session-id': this.#session.value };
+    return this.#session.value === undefined ? own : copyWith(own ?? {}, { 'mcp-session-id': this.#session.value });
   }
 
   #post({ id, text, headers }: Outgoing, signal: AbortSignal | Cancellation): Promise<Response> {
-    const all = { ...headers, 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
     const isHandshake = id !== undefined && isInHandshake(headers);
     const hasSession = this.#session.value !== undefined;
     return this.remote.send({
       method: 'POST',
-      headers: this.#headers(all),
+      headers: this.#headers(copyWith(headers ?? {}, POST_HEADERS)),
       body: text,
       signal,
       isHandshake,

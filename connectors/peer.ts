@@ -11,6 +11,7 @@ import {
   type RequestMessage,
 } from '../protocol/messages.ts';
 import { failure, type Reply } from '../protocol/replies.ts';
+import { copyWith } from '../system/copy-with.ts';
 import { InFlightMap } from '../system/in-flight.ts';
 import { formatDuration } from '../system/waiting.ts';
 import { type Connector, type Outgoing, type Transport, unavailable, Undelivered } from './connector.ts';
@@ -123,7 +124,7 @@ export class Peer {
         id,
         text,
         context: call?.context,
-        headers: headers ? { ...this.headers, ...headers } : this.headers,
+        headers: headers ? copyWith(this.headers ?? {}, headers) : this.headers,
       });
     });
   }

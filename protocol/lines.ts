@@ -1,4 +1,5 @@
 import type { Writable } from 'node:stream';
+import { TurnBatcher } from '../system/turn-batcher.ts';
 import { limitExceeded } from './errors.ts';
 import { type Encoded, type InvalidMessage, unreadable } from './messages.ts';
 
@@ -91,24 +92,19 @@ export class LineReader {
 }
 
 const MAX_BATCH_LENGTH = 64 * 1024;
-/** The reader can work on one batch while the next is being made. */
-const MAX_BATCH_LINES = 16;
 
-/** Writes lines. Under load it batches them until the end of the event loop's turn. Otherwise it writes at once. */
+/** Writes lines, in batches under load. */
 export class LineWriter {
   #batch = '';
-  #linesThisTurn = 0;
-  #isBusy = false;
+  readonly #batcher = new TurnBatcher(() => this.flush());
 
   constructor(private readonly output: Writable) {}
 
   write(line: Encoded): void {
     if (typeof line !== 'string') return this.#writeParts(line);
-    const isFirst = this.#linesThisTurn++ === 0;
     this.#batch += `${line}\n`;
-    const isFull = this.#linesThisTurn % MAX_BATCH_LINES === 0 || this.#batch.length > MAX_BATCH_LENGTH;
-    if ((isFirst && !this.#isBusy) || isFull) this.flush();
-    if (isFirst) setImmediate(this.#endTurn);
+    if (this.#batch.length > MAX_BATCH_LENGTH) this.flush();
+    else this.#batcher.added();
   }
 
   flush(): void {
@@ -124,10 +120,4 @@ export class LineWriter {
     for (const part of [...parts, '\n']) this.output.write(part);
     this.output.uncork();
   }
-
-  readonly #endTurn = (): void => {
-    this.#isBusy = this.#linesThisTurn > 1;
-    this.#linesThisTurn = 0;
-    this.flush();
-  };
 }

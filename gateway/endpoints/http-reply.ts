@@ -1,9 +1,11 @@
 import type { ServerResponse } from 'node:http';
+import { SMALL_MESSAGE_BYTES } from '../../protocol/buffer-budget.ts';
 import type { RequestOrigin } from '../../protocol/call.ts';
 import { RpcCode, RpcError } from '../../protocol/errors.ts';
 import { type Encoded, encodeResponse, NO_ID, partsOf } from '../../protocol/messages.ts';
 import { failure } from '../../protocol/replies.ts';
 import { InFlightSet } from '../../system/in-flight.ts';
+import { TurnBatcher } from '../../system/turn-batcher.ts';
 import type { ClientStream } from './client-stream.ts';
 
 const EVENT_START = 'event: message\ndata: ';
@@ -12,6 +14,10 @@ const STREAM_HEADERS = {
   'cache-control': 'no-cache, no-transform',
   'x-accel-buffering': 'no',
 };
+
+/** Answers on different connections are batched too, since one client or proxy often has many connections. */
+const queuedAnswers: (() => void)[] = [];
+const batcher = new TurnBatcher(() => queuedAnswers.splice(0).forEach((write) => write()));
 
 export function sendJson(response: ServerResponse, status: number, body: Encoded): void {
   const parts = partsOf(body);
@@ -61,11 +67,10 @@ export class HttpReply implements ClientStream {
   }
 
   finish(answer: Encoded, status = 200): void {
-    if (!this.#isStream && (status !== 200 || this.#accepts('application/json') || !this.isOpen)) {
-      return sendJson(this.response, status, answer);
-    }
-    this.send(answer);
-    this.response.end();
+    // The buffer budget must see a large answer in `backlog` at once.
+    if (typeof answer !== 'string' || answer.length > SMALL_MESSAGE_BYTES) return this.#finishNow(answer, status);
+    queuedAnswers.push(() => this.#finishNow(answer, status));
+    batcher.added();
   }
 
   /** Ends a request that gets no answer, because it was cancelled. */
@@ -77,6 +82,14 @@ export class HttpReply implements ClientStream {
   abort(): void {
     // A pipelined response that is still queued has no socket of its own yet.
     this.response.destroy().req.socket.destroy();
+  }
+
+  #finishNow(answer: Encoded, status: number): void {
+    if (!this.#isStream && (status !== 200 || this.#accepts('application/json') || !this.isOpen)) {
+      return sendJson(this.response, status, answer);
+    }
+    this.send(answer);
+    this.response.end();
   }
 
   #accepts(type: string): boolean {
