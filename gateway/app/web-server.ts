@@ -17,6 +17,7 @@ import { sendError, sendJson } from '../endpoints/http-reply.ts';
 import { Authenticator } from '../identity/authenticator.ts';
 import { METADATA_PATH } from '../identity/oidc.ts';
 import { Principal, readOnlyRefusal } from '../identity/principal.ts';
+import { serveAfterAccepting } from './accept-first.ts';
 import { HttpGuard, type HttpGuardOptions } from './http-guard.ts';
 import { closeWithConnection } from './http-pipelining.ts';
 import { limitIdleConnections } from './idle-connections.ts';
@@ -78,9 +79,8 @@ export class WebServer {
       proxies,
       onRevoked: (caller) => this.#mcp.endSessionsOf(caller),
     });
-    this.#server = createServer({ keepAliveTimeout: KEEP_ALIVE_TIMEOUT_MS, keepAlive: true }, (request, response) =>
-      this.#handle(request, response),
-    );
+    this.#server = createServer({ keepAliveTimeout: KEEP_ALIVE_TIMEOUT_MS, keepAlive: true });
+    serveAfterAccepting(this.#server, (request, response) => this.#handle(request, response));
   }
 
   /** Resolves with the URL of the endpoint. */
