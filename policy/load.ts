@@ -45,7 +45,7 @@ export class PolicyLoader {
     const untrusted: LoadedPolicy['untrusted'] = [];
     const folder = dirname(locations.policy);
     const layers = [
-      this.layer('global', locations.policy, folder, problems),
+      this.globalLayer(problems),
       ...caller.teams.map((team) => this.layer('team', teamFile(locations, team), folder, problems)),
     ];
     for (const { root, policy: file, isPrivate } of config.projects) {
@@ -76,6 +76,11 @@ export class PolicyLoader {
       ...handlers.map(({ path }) => path),
     ]);
     return { policy: new Policy(layers, caller, own, config), problems, untrusted };
+  }
+
+  globalLayer(problems: Problem[]): Layer {
+    const { policy } = this.locations;
+    return this.layer('global', policy, dirname(policy), problems);
   }
 
   layer(source: Layer['source'], file: string, base: string, problems: Problem[]): Layer {

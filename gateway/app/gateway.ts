@@ -1,11 +1,14 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { loadOwnEnvironment } from '../../config/home-env.ts';
 import { ensureHome, type Locations } from '../../config/locations.ts';
 import type { Limits } from '../../config/servers-schema.ts';
+import { Vault } from '../../connectors/vault/vault.ts';
 import { Store } from '../../store/store.ts';
 import type { Environment } from '../../system/environment.ts';
 import type { Log } from '../../system/log.ts';
+import { Secrets } from '../../system/secrets.ts';
 import { waitAtMost } from '../../system/waiting.ts';
-import { createParts, hasEditorBackups, type Parts } from './parts.ts';
+import { createParts, hasEditorBackups, type Parts, type PartsOptions } from './parts.ts';
 import { KNOWN_TABLES, TABLES } from './tables.ts';
 
 export interface GatewayOptions {
@@ -32,17 +35,20 @@ export class Gateway {
   static async open(options: GatewayOptions): Promise<Gateway> {
     ensureHome(options.locations);
     const env = loadOwnEnvironment(options.locations);
-    const gateway = new Gateway(
-      options,
-      env,
-      await Store.ofHome(options.locations.database, env, TABLES, KNOWN_TABLES),
-    );
+    const store = await Store.ofHome(options.locations.database, env, TABLES, KNOWN_TABLES);
+    const secrets = new Secrets();
+    const vault = new Vault(store, options.locations.vaultKey, env, (key) => secrets.addCredential(key, 'vault-key'));
+    // Deriving the vault's key takes another thread about as long as reading the config takes this one, so it begins
+    // first. Whatever needs the key reports a failure.
+    void vault.status(false).catch(() => {});
+    await nextTurn();
+    const gateway = new Gateway({ ...options, secrets, vault }, env, store);
     await gateway.#start();
     return gateway;
   }
 
   private constructor(
-    options: GatewayOptions,
+    options: GatewayOptions & Pick<PartsOptions, 'secrets' | 'vault'>,
     private readonly env: Environment,
     private readonly store: Store,
   ) {

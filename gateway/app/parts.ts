@@ -18,7 +18,7 @@ import { BlockTable } from '../../connectors/sandbox/block-table.ts';
 import { SandboxLauncher } from '../../connectors/sandbox/launcher.ts';
 import { StoredSecrets } from '../../connectors/vault/stored-secrets.ts';
 import { UserSecrets } from '../../connectors/vault/user-secrets.ts';
-import { type Rotation, Vault } from '../../connectors/vault/vault.ts';
+import type { Rotation, Vault } from '../../connectors/vault/vault.ts';
 import { Handlers } from '../../policy/handlers.ts';
 import { PolicyLoader, teamFile } from '../../policy/load.ts';
 import { BufferBudget } from '../../protocol/buffer-budget.ts';
@@ -28,7 +28,7 @@ import type { Store } from '../../store/store.ts';
 import { ChildProcesses } from '../../system/children.ts';
 import type { Environment } from '../../system/environment.ts';
 import { createLog } from '../../system/log.ts';
-import { Secrets } from '../../system/secrets.ts';
+import type { Secrets } from '../../system/secrets.ts';
 import { Health } from '../admin/health.ts';
 import { Offboarding } from '../admin/offboarding.ts';
 import { Upgrades } from '../admin/packages/upgrades.ts';
@@ -91,6 +91,8 @@ export interface PartsOptions {
   /** The gateway's own environment. Each caller brings a separate one for resolving their config. */
   env: Environment;
   store: Store;
+  secrets: Secrets;
+  vault: Vault;
   logToStderr: boolean;
   /**
    * The URL at which browsers reach this gateway, without a trailing slash. Undefined while it has no HTTP listener.
@@ -111,11 +113,19 @@ export type Parts = ReturnType<typeof createParts>;
  * type lets it see no others. A part that needs a later one gets a function, which is called only once both exist.
  */
 // oxlint-disable-next-line typescript/explicit-module-boundary-types -- The type would repeat the list at the end.
-export function createParts({ locations, env, store, logToStderr, publicUrl, consoleUrl }: PartsOptions) {
-  // Settings, the log and the vault.
+export function createParts({
+  locations,
+  env,
+  store,
+  secrets,
+  vault,
+  logToStderr,
+  publicUrl,
+  consoleUrl,
+}: PartsOptions) {
+  // Settings, the log and the stored secrets.
   let settings = (): Settings => DEFAULT_SETTINGS;
   const limits = (): Limits => settings().limits;
-  const secrets = new Secrets();
   registerOwnCredentials(secrets, locations, env);
   const log = createLog({
     file: locations.log,
@@ -134,7 +144,6 @@ export function createParts({ locations, env, store, logToStderr, publicUrl, con
       log.error({ err: error }, 'A reload failed, so the config before it stays.');
     }
   });
-  const vault = new Vault(store, locations.vaultKey, env, (key) => secrets.addCredential(key, 'vault-key'));
   const storedSecrets = new StoredSecrets(vault, secrets);
   const userSecrets = new UserSecrets(vault, secrets);
   const secret = (name: string): string | undefined => storedSecrets.read(name);

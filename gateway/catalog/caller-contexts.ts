@@ -94,14 +94,14 @@ export class CallerContexts {
   readonly #configs = new Map<string, Config>();
   /** The contexts that use each binding, by its key, so that a change for one caller costs nothing for the others. */
   readonly #holders = new Map<string, Set<CallerContext>>();
-  /** The files that the settings and the members' shared config were read from. */
+  /** The files that the settings, the global policy and the members' shared config were read from. */
   #commonFiles = new Set<string>();
   /** The files that each other snapshot was read from. */
   readonly #files = new WeakMap<Snapshot, Set<string>>();
   #reported = new Set<string>();
 
   constructor(private readonly options: CallerContextsOptions) {
-    this.settings = options.watcher.track(this.#commonFiles, () => options.config.settings());
+    this.settings = this.#readCommon(this.#commonFiles);
   }
 
   /** The most recently opened comes last. */
@@ -140,7 +140,7 @@ export class CallerContexts {
 
   reload(): void {
     const commonFiles = new Set<string>();
-    this.settings = this.options.watcher.track(commonFiles, () => this.options.config.settings());
+    this.settings = this.#readCommon(commonFiles);
     this.#configs.clear();
     const built = this.all.map((one) => [one, this.#build(one.caller, commonFiles)] as const);
     for (const [callerContext, snapshot] of built) callerContext.snapshot = snapshot;
@@ -151,6 +151,15 @@ export class CallerContexts {
 
   catalogChanged({ key }: ServerBinding): void {
     for (const callerContext of this.#holders.get(key) ?? []) callerContext.invalidate(false);
+  }
+
+  /** Reads what every caller needs, so that it is parsed before the first caller arrives. */
+  #readCommon(files: Set<string>): Settings {
+    const { watcher, config, policy } = this.options;
+    return watcher.track(files, () => {
+      policy.globalLayer([]);
+      return config.settings();
+    });
   }
 
   #build(caller: Caller, commonFiles = this.#commonFiles): Snapshot {

@@ -1,7 +1,7 @@
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import { mapInSlices } from '../../../system/time-slices.ts';
 import type { Route, RoutingTable } from '../routing-table.ts';
-import { type Searchable, SearchIndex } from './search-index.ts';
+import type { Searchable, SearchIndex } from './search-index.ts';
 
 export interface ToolRow {
   name: string;
@@ -57,7 +57,10 @@ export async function findTools(
   if (!query?.trim()) return mapInSlices(offered().slice(0, limit), rowOf);
   let index = indexes.get(routing);
   if (!index) {
-    index = SearchIndex.of(offered(), textOf, (server) => aboutServer(routing, server));
+    // Loading the lists of words takes time, which a gateway that is never searched need not spend.
+    index = import('./search-index.ts').then(({ SearchIndex }) =>
+      SearchIndex.of(offered(), textOf, (server) => aboutServer(routing, server)),
+    );
     indexes.set(routing, index);
   }
   // For a listed name, search for the tool's original name, so that the prefix that all names share does not match.
