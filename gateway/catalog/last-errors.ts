@@ -29,6 +29,13 @@ export const LAST_ERROR_TABLES: Tables = {
 };
 
 const RETENTION_MS = 30 * 86_400_000;
+const REPEAT_WINDOW_MS = 5000;
+
+/** An outage fails many calls in the same way. Each write waits for the disk, so only the first error is stored. */
+function isRepeat(now: ServerHistory['lastError'], before: ServerHistory['lastError']): boolean {
+  if (!now || !before) return false;
+  return now.error.message === before.error.message && now.time - before.time < REPEAT_WINDOW_MS;
+}
 
 /**
  * Stores each server's last error for the next gateway process, until the server starts again. The error is only for
@@ -49,10 +56,11 @@ export class LastErrors {
   /** Loads the stored error into the history, and stores later changes. A store failure is ignored. */
   async follow({ key, server }: ServerBinding, history: ServerHistory): Promise<void> {
     const keyDigest = digest(key);
-    let latest: object | undefined;
+    let latest: { lastError: ServerHistory['lastError'] } | undefined;
     history.onLastError = (lastError) => {
       if (lastError) this.onError?.(server.name, lastError.error);
-      const mine = {};
+      if (isRepeat(lastError, latest?.lastError)) return;
+      const mine = { lastError };
       latest = mine;
       this.#writes.run(async () => mine === latest && this.#write(keyDigest, lastError)).catch(() => {});
     };
