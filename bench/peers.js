@@ -3,18 +3,25 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import crossSpawn from 'cross-spawn';
 import { isConfined } from './confinement.js';
 import { Program, script } from './processes.js';
 
 const FOLDER = script('peers');
-const readJson = (...path) => JSON.parse(readFileSync(join(FOLDER, ...path), 'utf8'));
+const readJson = (...path) => JSON.parse(readFileSync(resolve(FOLDER, ...path), 'utf8'));
 
 const PACKAGES = readJson('package.json').dependencies;
 
-/** Their versions, by name without the npm scope. */
-export const PEERS = Object.fromEntries(Object.entries(PACKAGES).map(([name, version]) => [basename(name), version]));
+/** 1MCP is not pinned here. It is measured if this names the folder of an installed copy of `@1mcp/agent`. */
+const ONE_MCP = process.env.BENCH_1MCP && resolve(process.env.BENCH_1MCP);
+
+/** Their versions, by name without the npm scope. One that is absent has none. */
+export const PEERS = {
+  '1mcp': ONE_MCP ? readJson(ONE_MCP, 'package.json').version : undefined,
+  ...Object.fromEntries(Object.entries(PACKAGES).map(([name, version]) => [basename(name), version])),
+};
 
 export function installPeers() {
   const isInstalled = ([name, version]) =>
@@ -26,7 +33,7 @@ export function installPeers() {
 }
 
 function runInstall() {
-  console.error(`Installing ${Object.keys(PEERS).join(', ')}`);
+  console.error(`Installing ${Object.keys(PACKAGES).join(', ')}`);
   const { status } = crossSpawn.sync('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], {
     cwd: FOLDER,
     stdio: ['ignore', process.stderr, 'inherit'],
@@ -70,6 +77,24 @@ export async function startMcpHub({ servers, home }) {
   writeFileSync(config, JSON.stringify({ mcpServers: servers }));
   const hub = await startPeer('mcp-hub', ['--config', config], home, 'sse', '/mcp', 'echo__');
   return { ...hub, startsEveryServer: true };
+}
+
+/** `mode` is `http`, `stdio`, or `proxy` for its own stdio program in front of its HTTP server. */
+export async function startOneMcp({ servers, home }, mode) {
+  requireConfinement('1mcp');
+  const [port, config] = [await freePort(), join(home, 'mcp.json')];
+  writeFileSync(config, JSON.stringify({ mcpServers: servers }));
+  const bin = join(ONE_MCP, readJson(ONE_MCP, 'package.json').bin['1mcp']);
+  const run = (...args) => new Program([bin, ...args, '--config', config, '--log-level', 'error'], home);
+  const url = `http://127.0.0.1:${port}/mcp`;
+  const common = { era: 'legacy', prefix: 'echo_1mcp_' };
+  const openWindow = () => (mode === 'proxy' ? run('proxy', '--url', url) : run('serve', '--transport', 'stdio'));
+  const programs = mode === 'stdio' ? [] : [run('serve', '--host', '127.0.0.1', '--port', String(port))];
+  if (mode === 'http') return { programs, endpoint: { transport: 'http', url, ...common }, startsEveryServer: true };
+  const isUp = () => fetch(new URL('/health', url)).then(Boolean, () => false);
+  if (mode === 'proxy') for (; !(await isUp()); await sleep(50)) programs[0].assertRunning();
+  programs.push(openWindow());
+  return { programs, endpoint: { transport: 'stdio', child: programs.at(-1).child, ...common }, openWindow };
 }
 
 export function startMcpProxy({ servers: { echo }, home }, transport) {

@@ -31,7 +31,7 @@ function end(code, message) {
 }
 
 async function measure({ only, subjects = PRODUCTS, rounds, profile }) {
-  const peers = subjects.filter((name) => name in PEERS && select(only, [name]).length > 0);
+  const peers = subjects.filter((name) => PEERS[name] && select(only, [name]).length > 0);
   let skipped;
   if (peers.length > 0 && !isConfined()) {
     const reason = whyNotConfinable();

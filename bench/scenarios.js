@@ -10,6 +10,7 @@ const OVER_HTTP = [
   'bare',
   'legacy',
   'modern',
+  '1mcp-http',
   'mcp-hub',
   'mcp-proxy-http',
   'mcp-proxy-sse',
@@ -19,7 +20,7 @@ const OVER_HTTP = [
   'supergateway-sse',
 ];
 // my-cool-proxy starts a server for each session. supergateway either does too, or sends every answer to every session.
-const FOR_MANY = ['bare', 'legacy', 'modern', 'mcp-hub', 'mcp-proxy-sse', 'slop-mcp-http'];
+const FOR_MANY = ['bare', 'legacy', 'modern', '1mcp-http', 'mcp-hub', 'mcp-proxy-sse', 'slop-mcp-http'];
 
 const CATALOG = { servers: 30, tools: 50 };
 const BASE = { ...CATALOG, clients: 100, lanes: 1 };
@@ -53,7 +54,17 @@ export const TABLES = [
   {
     id: 'stdio',
     title: 'Calls over stdio',
-    rows: rows(['direct', 'bare-stdio', 'bare-link', 'link', 'standalone', 'my-cool-proxy-stdio', 'slop-mcp-stdio']),
+    rows: rows([
+      'direct',
+      'bare-stdio',
+      'bare-link',
+      'link',
+      'standalone',
+      '1mcp-proxy',
+      '1mcp-stdio',
+      'my-cool-proxy-stdio',
+      'slop-mcp-stdio',
+    ]),
     baseline: 'bare-stdio',
     measures: [load, latency, large],
     columns: ['rate', 'p50', 'cpu', 'large'],
@@ -61,7 +72,7 @@ export const TABLES = [
   {
     id: 'editor',
     title: 'One more editor window, with 30 servers of 50 tools',
-    rows: rows(['node', 'link', 'my-cool-proxy-stdio', 'slop-mcp-stdio'], CATALOG),
+    rows: rows(['node', 'link', '1mcp-proxy', 'my-cool-proxy-stdio', 'slop-mcp-stdio'], CATALOG),
     baseline: 'node',
     measures: [editorWindow],
     columns: ['launch', 'window', 'processes'],
@@ -69,7 +80,7 @@ export const TABLES = [
   {
     id: 'remote',
     title: 'A remote server',
-    rows: rows(['direct', 'bare', 'legacy', 'mcp-hub'], { isRemote: true }),
+    rows: rows(['direct', 'bare', 'legacy', '1mcp-http', 'mcp-hub'], { isRemote: true }),
     baseline: 'bare',
     measures: [load, latency, large],
     columns: ['rate', 'p50', 'cpu', 'large'],
@@ -85,7 +96,7 @@ export const TABLES = [
   {
     id: 'start',
     title: 'A second start with 30 servers of 50 tools, and idle memory',
-    rows: rows(['legacy', 'mcp-hub'], CATALOG),
+    rows: rows(['legacy', '1mcp-http', 'mcp-hub'], CATALOG),
     baseline: 'mcp-hub',
     restarts: true,
     measures: [restart(1000)],
@@ -94,7 +105,7 @@ export const TABLES = [
   {
     id: 'idle',
     title: 'Idle, with 30 connected servers',
-    rows: rows(['legacy', 'link', 'mcp-hub'], { ...CATALOG, entry: { idleTimeout: '1h' } }),
+    rows: rows(['legacy', 'link', '1mcp-http', 'mcp-hub'], { ...CATALOG, entry: { idleTimeout: '1h' } }),
     maxRounds: 5,
     isConcurrent: true,
     measures: [idleCpu],

@@ -1,7 +1,7 @@
 // What is measured. `start` gives a subject's own processes and the endpoint at which the driver reaches it.
 import { once } from 'node:events';
 import { startGateway } from './gateway.js';
-import { startMcpHub, startMcpProxy, startMyCoolProxy, startSlopMcp, startSupergateway } from './peers.js';
+import { startMcpHub, startMcpProxy, startMyCoolProxy, startOneMcp, startSlopMcp, startSupergateway } from './peers.js';
 import { Program, script } from './processes.js';
 
 /** With no relay, the subject has no process to measure. The server's CPU is left out, as for every subject. */
@@ -46,6 +46,9 @@ export const SUBJECTS = {
   modern: subject('gateway', 'Gateway, modern client', startGateway, 'modern'),
   link: subject('gateway', 'Gateway, through the link', startGateway, 'link'),
   standalone: subject('gateway', 'Gateway, standalone', startGateway, 'standalone'),
+  '1mcp-http': subject('1mcp', '1MCP, Streamable HTTP', startOneMcp, 'http'),
+  '1mcp-stdio': subject('1mcp', '1MCP, standalone', startOneMcp, 'stdio'),
+  '1mcp-proxy': subject('1mcp', '1MCP, through its proxy', startOneMcp, 'proxy'),
   'mcp-hub': subject('mcp-hub', 'mcp-hub, HTTP+SSE', startMcpHub),
   'mcp-proxy-http': subject('mcp-proxy', 'mcp-proxy, Streamable HTTP', startMcpProxy, 'http'),
   'mcp-proxy-sse': subject('mcp-proxy', 'mcp-proxy, HTTP+SSE', startMcpProxy, 'sse'),
