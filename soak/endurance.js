@@ -9,7 +9,7 @@ import { inject } from './seed.js';
 /** The record is checked and emptied after each batch, so that the soak's own memory stays bounded. */
 const MAX_BATCH_CALLS = 50_000;
 const MIN_BATCHES = 9;
-const CONCURRENT_CALLS_PER_CLIENT = 12;
+const CONCURRENT_CALLS_PER_CLIENT = 48;
 const MAX_VIOLATIONS = 100;
 const PLAIN_SHARE = 500;
 
@@ -62,9 +62,17 @@ export async function endure(scene, { seed, calls }) {
   // The first batch has every fault and is not counted, because code that is loaded late is not a leak.
   await runBatch(scene, mixes, size, inject(scene, faults, random, 0));
   const violations = [];
+  // The faults stay in the record, so a check may report the same one after each batch.
+  const check = () => {
+    for (const found of violationsOf(record).slice(0, MAX_VIOLATIONS)) {
+      if (violations.some(({ promise, breach }) => promise === found.promise && breach === found.breach)) continue;
+      violations.push(found);
+      console.error(`Broken: ${found.promise}: ${found.breach}`);
+    }
+  };
   let made = 0;
   while (made < calls || samples.gateway.length < MIN_BATCHES) {
-    violations.push(...violationsOf(record).slice(0, MAX_VIOLATIONS));
+    check();
     if (violations.length >= MAX_VIOLATIONS || record.troubles.length > 0)
       return { summary: `stopped after ${made} requests`, violations };
     record.calls.length = record.approvals.length = 0;
@@ -74,11 +82,12 @@ export async function endure(scene, { seed, calls }) {
     const { heap, descriptors } = samples.gateway.at(-1);
     console.error(`${made} requests: ${(heap / 2 ** 20).toFixed(1)} MiB of heap, ${descriptors} descriptors`);
   }
-  violations.push(...violationsOf(record), ...measured.flatMap(([name]) => report(name, samples[name])));
+  check();
+  violations.push(...measured.flatMap(([name]) => report(name, samples[name])));
   if (violations.length === 0) {
     record.calls.length = record.approvals.length = 0;
     await gatherAtEnd(scene);
-    violations.push(...violationsOf(record));
+    check();
   }
   return { summary: `${made} requests, ${record.faults.length} faults`, violations };
 }
