@@ -72,6 +72,11 @@ export interface Redactor {
   redact(text: string): string;
 }
 
+export interface CallRedactor extends Redactor {
+  /** Matches the keys of the caller that `redact` takes out. */
+  readonly ownKeys: RegExp | undefined;
+}
+
 /** Where a config's secret values are reported. */
 export type SecretSink = Pick<Secrets, 'add'>;
 
@@ -144,9 +149,13 @@ export class Secrets {
     return { redact: (text) => this.#redact(text, pattern, this.#keyPatterns.generated) };
   }
 
-  /** For the record of a call. No other member's key changes it, and the caller's own does only if it is like a token. */
-  forCaller({ user, isMember }: { user: string; isMember?: boolean }): Redactor {
-    return { redact: (text) => this.#redact(text, isMember ? this.#keyPatterns.byMember.get(user) : null) };
+  /**
+   * For the record of a call. No other member's key changes it. The caller's own does only if it is like a token, and
+   * was set before the call began.
+   */
+  forCaller({ user, isMember }: { user: string; isMember?: boolean }): CallRedactor {
+    const ownKeys = (isMember && this.#keyPatterns.byMember.get(user)) || undefined;
+    return { ownKeys, redact: (text) => this.#redact(text, ownKeys) };
   }
 
   get #keyPatterns(): KeyPatterns {

@@ -10,6 +10,7 @@ export type { ServerStatus, ServerState as State } from './status.ts';
 export type { LiveConnection } from './survey.ts';
 export type { AdminAction } from '../audit/administration.ts';
 export type { Approval, RememberedAnswer } from '../approvals/inbox.ts';
-export type { AuditOutcome, AuditPage, AuditRow, InFlightRow as UnderWayRow } from '../audit/table.ts';
+export type { AuditOutcome, AuditRow, InFlightRow as UnderWayRow } from '../audit/rows.ts';
+export type { AuditPage } from '../audit/table.ts';
 export type { UsageFigures as Figures, UsageReport } from '../audit/usage.ts';
 export type { Authorization } from '../sign-ins/authorizations.ts';

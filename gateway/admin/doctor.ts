@@ -9,6 +9,7 @@ import { Semaphore, waitAtMost } from '../../system/waiting.ts';
 import { commandLine } from '../calls/server-change.ts';
 import type { CallerContext } from '../catalog/caller-contexts.ts';
 import type { Catalogs } from '../catalog/catalogs.ts';
+import { overrideWarnings } from '../catalog/routing-warnings.ts';
 import { findTools } from '../catalog/search/tool-search.ts';
 import type { Health, StoreStatus } from './health.ts';
 
@@ -171,7 +172,7 @@ export async function diagnose(services: DoctorServices, callerContext: CallerCo
   const health = await services.health.check(true);
   const { routing } = callerContext.view();
   const overrides = [...bindings.keys()].flatMap((subject) =>
-    routing.overrideWarnings(subject).map((message): DoctorFinding => ({ subject, level: 'warning', message })),
+    overrideWarnings(routing, subject).map((message): DoctorFinding => ({ subject, level: 'warning', message })),
   );
   const listed = (await findTools(routing, undefined)).length;
   const editors: DoctorFinding[] =

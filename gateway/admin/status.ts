@@ -17,6 +17,7 @@ import type { CallerContext, CallerContexts } from '../catalog/caller-contexts.t
 import type { Catalogs } from '../catalog/catalogs.ts';
 import type { EndpointView, ViewOwner } from '../catalog/endpoint-view.ts';
 import { autoExposeNote } from '../catalog/routing-table.ts';
+import { routingWarnings } from '../catalog/routing-warnings.ts';
 import { listTokens } from '../catalog/token-cost.ts';
 import { mayUse, offeredBy } from '../catalog/visibility.ts';
 import type { Health, StoreStatus } from './health.ts';
@@ -336,7 +337,7 @@ export async function readStatus(
     ...secrets.redactAll(health),
     servers: await mapInSlices(await serverStatuses(services, callerContext, others, findings), (server) => ({
       ...server,
-      warnings: [...server.warnings, ...routing.warnings(server.name)],
+      warnings: [...server.warnings, ...routingWarnings(routing, server.name)],
       tokens: tokens.get(server.name) ?? 0,
     })),
     connections: findings.connections,

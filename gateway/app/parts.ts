@@ -329,6 +329,7 @@ export function createParts({
       audit,
       telemetry,
       locations,
+      secrets,
     }),
     relay: new Relay(pool, catalogs, parked, tasks),
     subscriptions: new Subscriptions(pool, targets, tasks),

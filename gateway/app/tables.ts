@@ -7,7 +7,7 @@ import { SIGNING_KEY_TABLES } from '../../store/signing-keys.ts';
 import type { Tables } from '../../store/tables.ts';
 import { APPROVAL_TABLES } from '../approvals/schema.ts';
 import { CONFIG_VERSION_TABLES } from '../audit/config-changes.ts';
-import { AUDIT_TABLES } from '../audit/table.ts';
+import { AUDIT_TABLES } from '../audit/schema.ts';
 import { STORED_RESULT_TABLES } from '../calls/large-results/table.ts';
 import { RATE_TABLES } from '../calls/rates/table.ts';
 import { REQUEST_STATE_TABLES } from '../calls/relay/request-states.ts';

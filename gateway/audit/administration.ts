@@ -1,6 +1,6 @@
 import type { RequestOrigin } from '../../protocol/call.ts';
 import type { Secrets } from '../../system/secrets.ts';
-import type { RowValues } from './table.ts';
+import type { RowValues } from './rows.ts';
 
 /** Every act of administration that the audit log records. docs/reference/policy.md describes each. */
 export const ADMIN_ACTIONS = [

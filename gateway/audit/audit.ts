@@ -16,7 +16,8 @@ import type { CallRecord, CallOutcome } from '../catalog/call-record.ts';
 import { ApprovalDeclined, argumentsOf, RateLimitExceeded } from '../catalog/refusals.ts';
 import { type AdminEvent, adminRow } from './administration.ts';
 import { type FeedPage, readFeed } from './feed.ts';
-import type { AuditFilter, AuditOutcome, AuditRow, AuditTable, InFlightRow, RowValues } from './table.ts';
+import type { AuditOutcome, AuditRow, InFlightRow, RowValues } from './rows.ts';
+import type { AuditFilter, AuditTable } from './table.ts';
 import { AuditWriter } from './writer.ts';
 
 /**
@@ -285,14 +286,13 @@ export class Audit {
     code: string | null,
     duration: number,
   ): RowValues {
-    const { caller, call, target, decision } = callRecord;
+    const { caller, call, target, decision, redactor } = callRecord;
     const { arguments: keepsArguments, argumentSize } = this.settings();
     const given = target ? argumentsOf(target) : call.params.get('arguments');
-    const secrets = this.secrets.forCaller(caller);
-    const args = keepsArguments ? redactArguments(given, secrets, argumentSize) : { text: '{}', hidden: [[]] };
+    const args = keepsArguments ? redactArguments(given, redactor, argumentSize) : { text: '{}', hidden: [[]] };
     const name =
       target?.route?.name ??
-      cleanName(target?.name ?? call.params.string('name') ?? call.params.string('uri') ?? call.method, secrets);
+      cleanName(target?.name ?? call.params.string('name') ?? call.params.string('uri') ?? call.method, redactor);
     return [
       Date.now() - Math.round(duration),
       caller.user,

@@ -1,5 +1,6 @@
 import { formatCursor, parseCursor, type Position } from './cursor.ts';
-import type { AuditFilter, AuditRow, AuditTable } from './table.ts';
+import type { AuditRow } from './rows.ts';
+import type { AuditFilter, AuditTable } from './table.ts';
 
 export interface FeedPage {
   /** Oldest first. */

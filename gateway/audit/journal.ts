@@ -14,7 +14,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { tryLock, type Unlock } from '../../store/file-lock.ts';
 import { errorCode } from '../../system/error-text.ts';
-import type { Batch, RowValues } from './table.ts';
+import type { Batch, RowValues } from './rows.ts';
 
 /** One line of a journal. Later releases must be able to read it. */
 export type JournalEntry = [

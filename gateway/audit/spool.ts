@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { join } from 'node:path';
 import * as z from 'zod';
 import { errorCode } from '../../system/error-text.ts';
-import type { Batch } from './table.ts';
+import type { Batch } from './rows.ts';
 
 /** The writer, the batch's number and its count of rows. One writer's names sort in the order of their numbers. */
 const NAME = /^(\w+)-\d{12}-(\d+)\.json$/;

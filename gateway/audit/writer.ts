@@ -4,8 +4,9 @@ import { errorText } from '../../system/error-text.ts';
 import type { Log } from '../../system/log.ts';
 import { waitAtMost } from '../../system/waiting.ts';
 import { Journal, type JournalEntry } from './journal.ts';
+import { type Batch, fieldsOf, type RowValues } from './rows.ts';
 import { Spool } from './spool.ts';
-import { type AuditTable, type Batch, fieldsOf, type RowValues } from './table.ts';
+import type { AuditTable } from './table.ts';
 
 const FLUSH_DELAY_MS = 50;
 const MAX_BACKOFF_MS = 1000;

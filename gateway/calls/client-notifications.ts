@@ -2,7 +2,7 @@ import type { Pool, ServerBinding } from '../../connectors/pool.ts';
 import type { Client } from '../../protocol/call.ts';
 import type { NotificationMessage } from '../../protocol/messages.ts';
 import type { EndpointView } from '../catalog/endpoint-view.ts';
-import { subjectOf } from '../catalog/routing-table.ts';
+import { subjectOf } from '../catalog/route.ts';
 import { mayUse } from '../catalog/visibility.ts';
 
 /**

@@ -10,7 +10,7 @@ import { UserError } from '../../system/error-text.ts';
 import type { Secrets } from '../../system/secrets.ts';
 import type { EndpointView } from '../catalog/endpoint-view.ts';
 import { CALL_TOOL, CONFIG_TOOLS } from '../catalog/own-server.ts';
-import type { Route } from '../catalog/routing-table.ts';
+import type { Route } from '../catalog/route.ts';
 import { checkKeys, type Target, type Targets, wrapped } from '../catalog/targets.ts';
 import { withParsedArguments } from '../catalog/wrapped-arguments.ts';
 import type { EditorRulesGuard } from './editor-rules-guard.ts';

@@ -1,6 +1,7 @@
 import type { Locations } from '../../config/locations.ts';
 import type { Call } from '../../protocol/call.ts';
 import type { Reply } from '../../protocol/replies.ts';
+import type { Secrets } from '../../system/secrets.ts';
 import type { Approvals } from '../approvals/approvals.ts';
 import type { Audit } from '../audit/audit.ts';
 import type { Catalogs } from '../catalog/catalogs.ts';
@@ -18,6 +19,7 @@ import { editorDenialsStage } from './stages/editor-denials.ts';
 import { forwardStage } from './stages/forward.ts';
 import { maskedArgumentsStage } from './stages/masked-arguments.ts';
 import { nextRoundStage } from './stages/next-round.ts';
+import { ownKeyStage } from './stages/own-key.ts';
 import { pinStage } from './stages/pin.ts';
 import { policyStage } from './stages/policy.ts';
 import { rateStage } from './stages/rate.ts';
@@ -35,6 +37,7 @@ export interface PipelineServices {
   audit: Audit;
   locations: Locations;
   telemetry: Telemetry;
+  secrets: Secrets;
 }
 
 /** Runs a request through the stages. This is the only path by which a client's request reaches a server. */
@@ -43,6 +46,7 @@ export class Pipeline {
   readonly #inbound: Stage[];
   /** Back to the client. All of them run, whatever happened before. */
   readonly #outbound: Stage<PipelineCall>[];
+  readonly #secrets: Secrets;
 
   constructor({
     states,
@@ -54,13 +58,16 @@ export class Pipeline {
     audit,
     telemetry,
     locations,
+    secrets,
   }: PipelineServices) {
+    this.#secrets = secrets;
     this.#inbound = [
       admitStage(audit, telemetry),
       resolveStage(states),
       policyStage(),
       editorDenialsStage(locations),
       maskedArgumentsStage(),
+      ownKeyStage(),
       pinStage(catalogs),
       approvalStage(approvals, rates),
       definitionStage(catalogs),
@@ -71,7 +78,7 @@ export class Pipeline {
   }
 
   async run(view: EndpointView, call: Call, kind: RequestKind): Promise<Reply> {
-    const current = newCall(view, call, kind);
+    const current = newCall(view, call, kind, this.#secrets);
     try {
       for (let at = 0; current.reply === undefined; at++) {
         const result = (this.#inbound[at] as Stage).run(current as DecidedCall);
@@ -94,11 +101,12 @@ export class Pipeline {
 }
 
 /** Every field is set from the start, so that V8 gives all calls one shape. */
-function newCall(view: EndpointView, call: Call, kind: RequestKind): PipelineCall {
+function newCall(view: EndpointView, call: Call, kind: RequestKind, secrets: Secrets): PipelineCall {
   return {
     caller: view.caller,
     call,
     started: performance.now(),
+    redactor: secrets.forCaller(view.caller),
     target: undefined,
     decision: undefined,
     approver: undefined,

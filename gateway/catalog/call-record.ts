@@ -1,6 +1,7 @@
 import type { Caller } from '../../config/load.ts';
 import type { Decision } from '../../policy/decision.ts';
 import type { Call } from '../../protocol/call.ts';
+import type { CallRedactor } from '../../system/secrets.ts';
 import type { Target } from './targets.ts';
 
 /** How a call can end while its gateway is running. */
@@ -12,6 +13,7 @@ export interface CallRecord {
   readonly caller: Caller;
   readonly call: Call;
   readonly started: number;
+  readonly redactor: CallRedactor;
   target: Target | undefined;
   decision: Decision | undefined;
   approver: string | undefined;

@@ -1,96 +1,25 @@
 import { hash } from 'node:crypto';
-import { isAbsolute } from 'node:path';
 import type { ConfiguredServer } from '../../config/load.ts';
 import { type Expose, RESERVED_NAME } from '../../config/servers-schema.ts';
 import type { ServerBinding } from '../../connectors/pool.ts';
 import type { PolicyEvaluator } from '../../policy/evaluator.ts';
-import type { Kind } from '../../policy/file.ts';
 import { compileGlobs } from '../../policy/glob.ts';
-import type { Policy, Subject } from '../../policy/policy.ts';
-import type { Annotations } from '../../policy/schema.ts';
+import type { Policy } from '../../policy/policy.ts';
 import { switchedOff } from '../../policy/switched-off.ts';
 import { toolForLegacy } from '../../protocol/bridge.ts';
 import type { Client } from '../../protocol/call.ts';
 import { APPS_EXTENSION } from '../../protocol/eras.ts';
-import { type MirroredArgument, mirroredArguments } from '../../protocol/headers.ts';
 import { Json } from '../../protocol/json.ts';
 import { mapInSlices, yieldIfDue } from '../../system/time-slices.ts';
 import { type Catalog, type ListName, LISTS } from './catalog.ts';
 import { assignNames, isInNamespace, type Naming } from './names.ts';
-import { type AppliedOverride, overriddenDefinition, overrideFor, renamesOf, unmatchedOverrides } from './overrides.ts';
-import { presetFor, READ_RESULT } from './own-server.ts';
+import { renamesOf } from './overrides.ts';
+import { READ_RESULT } from './own-server.ts';
 import { portableTool } from './portable-schema.ts';
 import type { ProfileFilter } from './profiles.ts';
 import { type ResourceLinks, ResourceRoutes } from './resource-routes.ts';
+import { Route, subjectOf } from './route.ts';
 import { withCurrentDialect } from './schema-dialect.ts';
-
-export function subjectOf(kind: Kind, { server }: ServerBinding, name: string, definition?: Json): Subject {
-  const { target } = server;
-  const bases = target.kind === 'local' ? [target.cwd, ...target.args.filter((argument) => isAbsolute(argument))] : [];
-  const annotations = definition?.object('annotations')?.value as Annotations | undefined;
-  return { kind, server: server.name, name, annotations, isLocal: target.kind === 'local', bases };
-}
-
-/** Maps one listed tool or prompt to its server, definition and policy. */
-export class Route {
-  readonly server: string;
-  /** The original name, which is what the server and the policy see. */
-  readonly name: string;
-  /** The name that clients see, before it gets a prefix. It differs from `name` if the entry renames the tool. */
-  readonly alias: string;
-  /** What the entry's `tools` says about this tool. Undefined if the entry has no such key. */
-  readonly override: AppliedOverride | undefined;
-  #offeredDefinition: Json | undefined;
-  #evaluator: PolicyEvaluator | undefined;
-  #mirrored: MirroredArgument[] | undefined;
-
-  constructor(
-    readonly kind: 'call' | 'prompt',
-    readonly binding: ServerBinding,
-    /** As the server gave it. Pins and approvals are about this one. */
-    readonly definition: Json,
-    private readonly policy: Policy,
-    alias?: string,
-  ) {
-    this.server = binding.server.name;
-    this.name = definition.string('name') as string;
-    this.alias = alias ?? this.name;
-    const { overrides } = binding.server;
-    this.override = overrides && kind === 'call' ? overrideFor(overrides, this.name, definition) : undefined;
-  }
-
-  /** The definition with the entry's description, and without the fixed arguments. */
-  get offeredDefinition(): Json {
-    if (!this.override) return this.definition;
-    return (this.#offeredDefinition ??= overriddenDefinition(this.definition, this.override));
-  }
-
-  get keepsName(): boolean {
-    return this.binding.server.keepsNames === true;
-  }
-
-  /** Whether MCP Apps keeps this tool from the model. A server's own user interface calls such tools. */
-  get isAppOnly(): boolean {
-    const visibility = this.kind === 'call' && this.definition.get('_meta')?.get('ui')?.get('visibility');
-    return !!visibility && visibility.isArray && !visibility.items.some(({ value }) => value === 'model');
-  }
-
-  get evaluator(): PolicyEvaluator {
-    return (this.#evaluator ??= this.policy.evaluatorFor(this.subject));
-  }
-
-  get subject(): Subject {
-    const subject = subjectOf(this.kind, this.binding, this.name, this.definition);
-    return this.server === RESERVED_NAME ? { ...subject, preset: presetFor(this.name, this.policy.caller) } : subject;
-  }
-
-  get mirrored(): MirroredArgument[] {
-    if (this.#mirrored) return this.#mirrored;
-    const schema = this.definition.get('inputSchema');
-    const found = schema?.text.includes('x-mcp-header') ? mirroredArguments(schema.value) : [];
-    return (this.#mirrored = typeof found === 'string' ? [] : found);
-  }
-}
 
 export interface RoutingSource {
   bindings: ReadonlyMap<string, ServerBinding>;
@@ -158,7 +87,6 @@ export function autoExposeNote(count: number): string | undefined {
 export class RoutingTable {
   readonly #routes = new Map<string, Map<string, Route>>();
   readonly #foundEarly = new Map<string, Route>();
-  #renamed: [string, Route][] | undefined;
   readonly #lists = new Map<string, Json>();
   readonly #preparedLists = new Map<string, Promise<void>>();
   #evaluated: Promise<unknown> | undefined;
@@ -222,7 +150,7 @@ export class RoutingTable {
     const { bindings, policy } = this.source;
     const binding = bindings.get(server) as ServerBinding;
     if (list === 'prompts') return catalog.prompts.map((prompt) => new Route('prompt', binding, prompt, policy));
-    const { renames } = this.#renamesOf(server);
+    const { renames } = this.renamesOf(server);
     const aliases = new Set(renames.values());
     return (
       catalog.tools
@@ -254,7 +182,7 @@ export class RoutingTable {
     return [...this.routes('tools')].find(([, route]) => isReadResult(route) && !route.evaluator.isAlwaysRejected)?.[0];
   }
 
-  #renamesOf(server: string): ReturnType<typeof renamesOf> {
+  renamesOf(server: string): ReturnType<typeof renamesOf> {
     const { bindings, catalogs, configuredServers } = this.source;
     const overrides = bindings.get(server)?.server.overrides;
     if (!overrides) return renamesOf({}, []);
@@ -286,53 +214,6 @@ export class RoutingTable {
     const isWithheld = ({ server, name }: Route): boolean =>
       list === 'tools' && this.source.withheld.get(server)?.has(name) === true;
     return [...this.routes(list)].filter(([, route]) => !route.evaluator.isAlwaysRejected && !isWithheld(route));
-  }
-
-  /** Says where a server's tools are not offered as the server or its entry has them. */
-  warnings(server: string): string[] {
-    return [...this.overrideWarnings(server), ...this.renameWarnings(server), ...this.schemaWarnings(server)];
-  }
-
-  overrideWarnings(server: string): string[] {
-    const overrides = this.source.bindings.get(server)?.server.overrides;
-    const catalog = this.source.catalogs.get(server);
-    if (!overrides || !catalog) return [];
-    const collisions = this.#renamesOf(server).collisions.map(
-      ([tool, wanted]) =>
-        `Under "tools", the name "${wanted}" collides with another tool's, so ${JSON.stringify(tool)} keeps its own.`,
-    );
-    return [...unmatchedOverrides(overrides, catalog.tools), ...collisions];
-  }
-
-  /**
-   * Warns about names that a server should have kept but could not. A nested gateway's own tools never can, so they are
-   * left out.
-   */
-  renameWarnings(server: string): string[] {
-    const { names } = this.source;
-    this.#renamed ??= [...this.offered('tools'), ...this.offered('prompts')].filter(
-      ([listed, route]) =>
-        route.keepsName && listed !== route.alias && names && !isInNamespace(RESERVED_NAME, route.name, names),
-    );
-    const renamed = this.#renamed.filter(([, route]) => route.server === server);
-    if (renamed.length === 0) return [];
-    const shown = renamed.slice(0, 3).map(([listed, { name }]) => `${JSON.stringify(name.slice(0, 200))} is ${listed}`);
-    const more = renamed.length > 3 ? `, and ${renamed.length - 3} more` : '';
-    return [`Some names are another server's, too long or not valid, so ${shown.join(', ')}${more}.`];
-  }
-
-  schemaWarnings(server: string): string[] {
-    const { catalogs, bindings, names } = this.source;
-    if (!names || !bindings.get(server)?.server.upgradeSchemas) return [];
-    const changed = (catalogs.get(server)?.tools ?? []).map(portableTool).filter(({ reasons }) => reasons.length > 0);
-    if (changed.length === 0) return [];
-    const shown = changed
-      .slice(0, 3)
-      .map(({ tool, reasons }) => `${JSON.stringify(tool.string('name')?.slice(0, 200))} has ${reasons.join(' and ')}`);
-    const more = changed.length > 3 ? `, and ${changed.length - 3} more` : '';
-    return [
-      `Some input schemas are offered in a looser form, since a model's API may refuse them: ${shown.join(', ')}${more}.`,
-    ];
   }
 
   /** Whether the servers' tools are unlisted and found by search. They can still be called by name. */

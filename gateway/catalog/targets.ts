@@ -15,7 +15,8 @@ import { isInNamespace } from './names.ts';
 import { overrideFor, withFixedArguments } from './overrides.ts';
 import { CALL_TOOL } from './own-server.ts';
 import { qualified } from './resource-routes.ts';
-import { prefixedServers, type Route, type RoutingTable, subjectOf } from './routing-table.ts';
+import { type Route, subjectOf } from './route.ts';
+import { prefixedServers, type RoutingTable } from './routing-table.ts';
 import { mayUse } from './visibility.ts';
 import { withParsedArguments } from './wrapped-arguments.ts';
 

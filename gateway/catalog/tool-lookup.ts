@@ -1,6 +1,6 @@
 import { RESERVED_NAME } from '../../config/servers-schema.ts';
 import { nearestNames } from './nearest.ts';
-import type { Route } from './routing-table.ts';
+import type { Route } from './route.ts';
 
 /** Finds the tool that a person means. They may type its name in any of the forms that they have seen it in. */
 

@@ -38,8 +38,10 @@ const server = {
     pid: () => server.text(String(process.pid)),
     sleep: ({ ms }) => sleep(ms, server.text(String(process.pid))),
     hang: () => undefined,
-    crash: ({ code = 3, stderr = 'Something broke.' }) =>
-      void process.stderr.write(`${stderr}\n`, () => process.exit(code)),
+    crash: ({ code = 3, stderr = 'Something broke.', variables = [] }) =>
+      void process.stderr.write(`${[stderr, ...variables.map((name) => process.env[name])].join(' ')}\n`, () =>
+        process.exit(code),
+      ),
   },
   methods: {
     ...(isModern

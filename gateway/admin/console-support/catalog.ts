@@ -3,7 +3,8 @@ import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import type { Decision } from '../../../policy/decision.ts';
 import { switchedOff } from '../../../policy/switched-off.ts';
 import { mapInSlices } from '../../../system/time-slices.ts';
-import type { Route, RoutingTable } from '../../catalog/routing-table.ts';
+import type { Route } from '../../catalog/route.ts';
+import type { RoutingTable } from '../../catalog/routing-table.ts';
 import { findTools } from '../../catalog/search/tool-search.ts';
 import type { IsWithheld } from '../survey.ts';
 

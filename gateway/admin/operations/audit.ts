@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { Audit } from '../../audit/audit.ts';
 import { CURSOR } from '../../audit/cursor.ts';
-import { AUDIT_OUTCOMES, AUDIT_SUBJECTS, type AuditFilter, forMember } from '../../audit/table.ts';
+import { AUDIT_OUTCOMES, forMember } from '../../audit/rows.ts';
+import { AUDIT_SUBJECTS, type AuditFilter } from '../../audit/table.ts';
 import type { Users } from '../../identity/users.ts';
 import { type AdminContext, operationsUsing, recordAction } from './operation.ts';
 

@@ -5,8 +5,9 @@ import { parseJson } from '../../../protocol/json-parse.ts';
 import { digest } from '../../../system/digest.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { Secrets } from '../../../system/secrets.ts';
+import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import type { EndpointView } from '../../catalog/endpoint-view.ts';
-import type { Route } from '../../catalog/routing-table.ts';
+import type { Route } from '../../catalog/route.ts';
 import {
   catalogPage,
   catalogPageSchema,
@@ -49,6 +50,23 @@ function parseArguments(text: string): unknown {
   } catch {
     throw new UserError('The arguments are not valid JSON.');
   }
+}
+
+async function explainCall(
+  services: ExplainServices,
+  callerContext: CallerContext,
+  input: z.output<typeof call>,
+): Promise<Explanation> {
+  const { server, name } = await routeNamed(callerContext.view(), input.name);
+  return explain(services, callerContext, { kind: 'call', server, name }, parseArguments(input.arguments));
+}
+
+/** A trial call must not be decided by other rules than those that the page shows. */
+function requireSameAction({ action: theirs }: Explanation, { action: mine }: Explanation): void {
+  if (theirs === mine) return;
+  throw new UserError(
+    `The call was not made. It would run in your name, and your rules say "${mine}" where this workspace's say "${theirs}". To call under your own rules, leave the workspace.`,
+  );
 }
 
 /**
@@ -114,12 +132,9 @@ export const CATALOG_OPERATIONS = {
     input: call,
     output: z.custom<Explanation>().meta({ type: 'object', description: 'As /api/policy/check gives it.' }),
     run: (context, input) =>
-      withObservedContext(context, async (callerContext) => {
-        const { services } = context;
-        const { server, name } = await routeNamed(callerContext.view(), input.name);
-        const args = parseArguments(input.arguments);
-        return services.secrets.redactAll(await explain(services, callerContext, { kind: 'call', server, name }, args));
-      }),
+      withObservedContext(context, async (callerContext) =>
+        context.services.secrets.redactAll(await explainCall(context.services, callerContext, input)),
+      ),
   }),
   catalogCall: operation({
     method: 'POST',
@@ -127,10 +142,20 @@ export const CATALOG_OPERATIONS = {
     summary: 'Call a tool in the catalog. Policy and the audit log apply as usual.',
     input: call,
     output: z.object({ result: z.string().optional(), error: z.string().optional() }).describe('One, as JSON text.'),
-    // An operator with a token calls in their own name, never as the owner of the workspace that they are viewing.
     run: (context, input) =>
-      (context.caller.isMember ? withCallerContext : withObservedContext)(context, (callerContext) =>
-        callTool(context, callerContext.view(), input.name, input.arguments, 'gateway console'),
-      ),
+      withObservedContext(context, (shown) => {
+        const callIn = (callerContext: CallerContext): ReturnType<typeof callTool> =>
+          callTool(context, callerContext.view(), input.name, input.arguments, 'gateway console');
+        if (!context.caller.isMember) return callIn(shown);
+        // An operator with a token calls in their own name, never as the owner of the workspace that they are viewing.
+        return withCallerContext(context, async (own) => {
+          if (own !== shown)
+            requireSameAction(
+              await explainCall(context.services, shown, input),
+              await explainCall(context.services, own, input),
+            );
+          return callIn(own);
+        });
+      }),
   }),
 };

@@ -3,14 +3,8 @@ import { withoutSecrets } from '../../../config/editors/inline-secrets.ts';
 import { readTextFile } from '../../../config/text-file.ts';
 import { PRODUCT } from '../../../system/product.ts';
 import type { Secrets } from '../../../system/secrets.ts';
-import {
-  type AuditFilter,
-  type AuditRow,
-  forMember,
-  AUDIT_OUTCOMES,
-  AUDIT_SUBJECTS,
-  type InFlightRow,
-} from '../../audit/table.ts';
+import { type AuditRow, forMember, AUDIT_OUTCOMES, type InFlightRow } from '../../audit/rows.ts';
+import { type AuditFilter, AUDIT_SUBJECTS } from '../../audit/table.ts';
 import { type Usage, usageSchema } from '../../audit/usage.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
 import { isPerUser } from '../../sign-ins/per-user.ts';

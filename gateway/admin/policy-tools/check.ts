@@ -11,7 +11,7 @@ import type { Catalogs } from '../../catalog/catalogs.ts';
 import { overrideFor, withFixedArguments } from '../../catalog/overrides.ts';
 import { presetFor } from '../../catalog/own-server.ts';
 import { fingerprintOf } from '../../catalog/pins/fingerprint.ts';
-import { subjectOf } from '../../catalog/routing-table.ts';
+import { subjectOf } from '../../catalog/route.ts';
 import type { Survey } from '../survey.ts';
 
 export interface ExplainServices {

@@ -7,7 +7,7 @@ import type { PolicyLoader, Proposal } from '../../../policy/load.ts';
 import type { Policy } from '../../../policy/policy.ts';
 import { isRecord } from '../../../protocol/json.ts';
 import { mapInSlices, yieldIfDue } from '../../../system/time-slices.ts';
-import type { AuditRow } from '../../audit/table.ts';
+import type { AuditRow } from '../../audit/rows.ts';
 import type { CallerContext, CallerContexts } from '../../catalog/caller-contexts.ts';
 import type { Catalogs } from '../../catalog/catalogs.ts';
 import { findSubject } from './check.ts';

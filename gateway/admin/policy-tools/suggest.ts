@@ -5,7 +5,7 @@ import { escapeGlob } from '../../../policy/glob.ts';
 import { contains } from '../../../policy/paths.ts';
 import type { Condition, WrittenRule } from '../../../policy/schema.ts';
 import { isRecord } from '../../../protocol/json.ts';
-import type { AuditRow } from '../../audit/table.ts';
+import type { AuditRow } from '../../audit/rows.ts';
 
 export interface Suggestion {
   kind: AuditRow['kind'];

@@ -7,7 +7,7 @@ import { citation } from '../../../policy/decision.ts';
 import { parsePolicyFile, type Rule } from '../../../policy/file.ts';
 import { UserError } from '../../../system/error-text.ts';
 import type { CallerContext } from '../../catalog/caller-contexts.ts';
-import type { Route } from '../../catalog/routing-table.ts';
+import type { Route } from '../../catalog/route.ts';
 import { previewOf } from '../console-support/catalog.ts';
 import { type Change, type ChangeRequest, isReadOnly, serverNamed, toolsNamed } from './change.ts';
 import type { SwitchServices } from './switch.ts';

@@ -1,6 +1,7 @@
 import { RESERVED_NAME } from '../../../config/servers-schema.ts';
 import { mapInSlices } from '../../../system/time-slices.ts';
-import type { Route, RoutingTable } from '../routing-table.ts';
+import type { Route } from '../route.ts';
+import type { RoutingTable } from '../routing-table.ts';
 import type { Searchable, SearchIndex } from './search-index.ts';
 
 export interface ToolRow {

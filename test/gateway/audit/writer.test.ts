@@ -5,7 +5,8 @@ import { describe, expect, test, vi } from 'vitest';
 import { DEFAULT_SETTINGS } from '../../../config/servers-schema.ts';
 import { Audit } from '../../../gateway/audit/audit.ts';
 import { Journal, journaledBatches } from '../../../gateway/audit/journal.ts';
-import { AUDIT_TABLES, AuditTable } from '../../../gateway/audit/table.ts';
+import { AUDIT_TABLES } from '../../../gateway/audit/schema.ts';
+import { AuditTable } from '../../../gateway/audit/table.ts';
 import { AuditWriter } from '../../../gateway/audit/writer.ts';
 import { Json } from '../../../protocol/json.ts';
 import { Store } from '../../../store/store.ts';
@@ -177,9 +178,10 @@ describe.for(['sqlite', 'postgres'])('on %s', (engine) => {
     async () => {
       const { box, start } = await setUp();
       const { table, log, logged } = await start();
-      const audit = new Audit(table, box.home, () => DEFAULT_SETTINGS.audit, new Secrets(), log);
+      const redactor = new Secrets();
+      const audit = new Audit(table, box.home, () => DEFAULT_SETTINGS.audit, redactor, log);
       const call = { method: 'tools/call', params: Json.of({ name: 'slow' }), client: {} };
-      const callRecord = { caller: { user: 'member-1', teams: [] }, call, started: performance.now() };
+      const callRecord = { caller: { user: 'member-1', teams: [] }, call, started: performance.now(), redactor };
       const underWay = () => audit.inFlight({ limit: 9 });
       audit.begin(callRecord);
       await expect.poll(underWay).toMatchObject([{ tool: 'slow', approver: null }]);

@@ -28,16 +28,30 @@ test("a member's key is kept out of the record, but cannot blank out other text 
   const text = `${ORDINARY} ${GENERATED}`;
   for (const client of [own, others]) await client.call('mcp__plain__echo', { text });
   const rows = (await api(operator, '/api/audit?server=plain')).body;
-  expect(Object.fromEntries(rows.map((row) => [row.user, row.arguments.text]))).toEqual({
-    'member-1': `${ORDINARY} [redacted]`,
-    'member-2': text,
+  expect(Object.fromEntries(rows.map((row) => [row.user, [row.arguments.text, row.outcome, row.code]]))).toEqual({
+    'member-1': [`${ORDINARY} [redacted]`, 'refused', 'MASKED_SECRET'],
+    'member-2': [text, 'ok', null],
   });
 
-  await own.call('mcp__local__crash', { stderr: `Own: ${text}` });
+  await own.call('mcp__local__crash', { stderr: 'Own:', variables: ['B', 'A'] });
   await own.call('mcp__remote__read');
   await others.call('mcp__plain__crash', { stderr: `Other: ${text}` });
   const log = box.read('logs/gateway.log');
   for (const line of ['Own: [redacted] [redacted]', 'Bad key: [redacted]', `Other: ${ORDINARY} [redacted]`])
     expect(log).toContain(line);
   expect(log.replaceAll(`Other: ${ORDINARY}`, '')).not.toContain(ORDINARY);
+});
+
+test('a key that is set while a call runs hides nothing of that call', async () => {
+  const box = sandbox();
+  const servers = { plain: fake(box).entry, local: { ...fake(box).entry, env: { A: '${userSecret:A}' } } };
+  const { member, operator } = await teamGateway(() => box.configure(servers), { box });
+  const one = await member('member-1');
+  const client = await connect(box, { to: one });
+  const calling = client.call('mcp__plain__hang', { table: GENERATED });
+  await expect.poll(async () => (await api(operator, '/api/audit?outcome=unknown&underWay=true')).body).toHaveLength(1);
+  await api(one, '/api/user-secrets/set', { name: 'A', value: GENERATED });
+  await client.call('mcp__plain__crash');
+  await calling;
+  expect((await api(operator, '/api/audit?tool=hang')).body).toMatchObject([{ arguments: { table: GENERATED } }]);
 });

@@ -3,7 +3,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { locate } from '../../../../config/locations.ts';
 import { serverLog } from '../../../../gateway/admin/console-support/server-log.ts';
 import { OPERATIONS } from '../../../../gateway/admin/operations/index.ts';
-import { AUDIT_TABLES, AuditTable } from '../../../../gateway/audit/table.ts';
+import { AUDIT_TABLES } from '../../../../gateway/audit/schema.ts';
+import { AuditTable } from '../../../../gateway/audit/table.ts';
 import { Usage } from '../../../../gateway/audit/usage.ts';
 import { ROUTES } from '../../../../gateway/console/api/routes.ts';
 import { indented, jsonParts } from '../../../../gateway/console/format.ts';
@@ -161,4 +162,13 @@ test('an operator with a token sees a workspace as its editors do, and calls in 
   expect(rows.map(({ name }) => name)).toEqual(expect.arrayContaining(listed));
   await api(operator, `/api/catalog/call${there}`, { name: 'mcp__files__echo', arguments: '{}' });
   expect((await api(operator, '/api/audit')).body).toMatchObject([{ user: 'on-call', tool: 'echo' }]);
+
+  box.write('teams/strict.json', { 'mcp::call': [{ match: { tool: 'echo' }, action: 'reject' }] });
+  await (await connect(box, { env: { GATEWAY_TEAM: 'strict' } })).toolNames();
+  const refused = await api(operator, `/api/catalog/call${there}`, { name: 'mcp__files__echo', arguments: '{}' });
+  expect(refused).toMatchObject({
+    status: 400,
+    body: { error: expect.stringContaining('this workspace\'s say "reject"') },
+  });
+  expect((await api(operator, '/api/audit')).body).toHaveLength(1);
 });
