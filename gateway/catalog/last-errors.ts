@@ -31,7 +31,7 @@ export const LAST_ERROR_TABLES: Tables = {
 const RETENTION_MS = 30 * 86_400_000;
 const REPEAT_WINDOW_MS = 5000;
 
-/** An outage fails many calls in the same way. Each write waits for the disk, so only the first error is stored. */
+/** An outage fails many calls in the same way. Each write waits for the disk, so a quick repeat is not stored. */
 function isRepeat(now: ServerHistory['lastError'], before: ServerHistory['lastError']): boolean {
   if (!now || !before) return false;
   return now.error.message === before.error.message && now.time - before.time < REPEAT_WINDOW_MS;

@@ -30,7 +30,7 @@ export function withinBudget(bufferBudget: BufferBudget, { text }: Json, answer:
 
 /** Encodes the response for `reader`, or an error in its place if the response does not fit the buffer budget. */
 export function encodeWithinBudget(bufferBudget: BufferBudget, reader: BufferHolder, id: Json, reply: Reply): Encoded {
-  const { length } = (reply.result ?? reply.error).text;
+  const length = id.text.length + (reply.result ?? reply.error).text.length;
   if (length <= SMALL_MESSAGE_BYTES) return encodeResponse(id, reply);
   return bufferBudget.admits(reader, length)
     ? encodeResponseInParts(id, reply)

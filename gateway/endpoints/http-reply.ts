@@ -20,7 +20,8 @@ const queuedAnswers: (() => void)[] = [];
 const batcher = new TurnBatcher(() => queuedAnswers.splice(0).forEach((write) => write()));
 
 export function sendJson(response: ServerResponse, status: number, body: Encoded): void {
-  const parts = partsOf(body);
+  // Node counts unsent text in characters, but the buffer budget needs its bytes.
+  const parts = partsOf(body).map((part) => (part.length > SMALL_MESSAGE_BYTES ? Buffer.from(part) : part));
   const length = parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
   response.writeHead(status, ['content-type', 'application/json', 'content-length', String(length)]);
   for (const part of parts.slice(0, -1)) response.write(part);
