@@ -182,6 +182,7 @@ export class ConfigLoader {
       const folder = isMember ? userFolder(this.locations, user) : this.locations.home;
       return resolveForUser(name, entry, defaults, context, {
         name: user,
+        isMember: isMember === true,
         dataFolder: join(folder, 'user-data', folderName(name, [name, project?.root])),
         secret: (secret) => this.userSecret(isMember ? user : undefined, secret),
       });

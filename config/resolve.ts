@@ -66,8 +66,8 @@ export interface Server extends ResolvedBehaviour {
   fingerprint: string;
   /** Its tools and prompts are listed under their own names. */
   keepsNames?: boolean;
-  /** The user's own secrets that it uses, by name, and their values. It cannot be reached while any is missing. */
-  userSecrets?: { set: string[]; missing: string[]; values: string[] } | undefined;
+  /** The user's own secrets that it uses, by name. It cannot be reached while any is missing. `values` has their values, and the secrets that are made from them. */
+  userSecrets?: { set: string[]; missing: string[]; values: string[]; member: string | undefined } | undefined;
   /** Its `${userData}`, if it has one. */
   userData?: string | undefined;
   /** The entry's `tools`. */

@@ -7,6 +7,7 @@ import { type ReadSecret, safeUserName } from './variables.ts';
 /** The caller whom an entry is resolved for. */
 export interface EntryUser {
   name: string;
+  isMember: boolean;
   /** This entry's `${userData}`. */
   dataFolder: string;
   secret: ReadSecret;
@@ -56,18 +57,13 @@ function withUserVariables(
   user: EntryUser,
 ): Server {
   const [values, missing] = [new Map<string, string>(), new Set<string>()];
+  const found = new Map<string, string | undefined>();
   let userData: string | undefined;
   let fromFile: Record<string, string> = {};
   const server = resolveServer(name, entry, defaults, {
     ...context,
     readEnvFile: (path) => (fromFile = context.readEnvFile(path)),
-    // A secret with a name is hidden from approvers, and a member could choose a value in order to hide it.
-    secrets: {
-      add: (value, label) => {
-        const isChosen = [...values.values()].some((own) => value.includes(own) || own.includes(value));
-        if (!isChosen && value !== safeUserName(user.name)) context.secrets.add(value, label);
-      },
-    },
+    secrets: { add: (value, label) => found.set(value, label) },
     user: user.name,
     userValues: {
       data: () => (userData ??= createFolder(user.dataFolder)),
@@ -79,6 +75,10 @@ function withUserVariables(
       missing: (secret) => (missing.add(secret), STAND_IN),
     },
   });
+  found.delete(safeUserName(user.name));
+  // Any secret here may be made from the user's key, as a Basic header is. Registering it would let a member hide that text
+  // from the audit log and from approvers. The next step registers the secrets that do not depend on the user.
+  if (values.size === 0) for (const [value, label] of found) context.secrets.add(value, label);
   // Pins and reviews are about the server, so its identity is the same for every user and every key.
   const { identity } = resolveServer(name, entry, defaults, {
     ...context,
@@ -89,7 +89,12 @@ function withUserVariables(
   if (userData && server.target.kind === 'local') server.target.ownFolders.write.push(userData);
   const userSecrets =
     values.size + missing.size > 0
-      ? { set: [...values.keys()], missing: [...missing], values: [...values.values()] }
+      ? {
+          set: [...values.keys()],
+          missing: [...missing],
+          values: [...values.values(), ...found.keys()],
+          member: user.isMember ? user.name : undefined,
+        }
       : undefined;
   return { ...server, identity, userSecrets, userData };
 }

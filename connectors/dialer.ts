@@ -205,6 +205,13 @@ export class Dialer {
     }
     if (mayUseOAuth(target)) return new OAuthCredentials({ name, target }, signIns);
     if (!target.headersCommand) return fixedCredentials(name, target.headers);
-    return new CommandCredentials({ name, command: target.headersCommand, fixed: target.headers, children, secrets });
+    return new CommandCredentials({
+      name,
+      command: target.headersCommand,
+      fixed: target.headers,
+      children,
+      secrets,
+      member: userSecrets?.member,
+    });
   }
 }

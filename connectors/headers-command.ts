@@ -28,6 +28,8 @@ export interface CommandCredentialsOptions {
   fixed: CredentialHeaders;
   children: ChildProcesses;
   secrets: Secrets;
+  /** The member whose own keys the command is given, and who can therefore influence what it prints. */
+  member: string | undefined;
 }
 
 /** Headers that a command prints. The command runs once per connection, and again when the server refuses them. */
@@ -56,7 +58,7 @@ export class CommandCredentials implements Credentials {
 
   /** Errors quote neither stdout nor stderr, because both may hold a token that the redactor does not know yet. */
   async #run(): Promise<CredentialHeaders> {
-    const { name, command, fixed, children, secrets } = this.options;
+    const { name, command, fixed, children, secrets, member } = this.options;
     const child = children.start({ ...command, env: childEnvironment(command.inherited, command.env) });
     let output = '';
     child.stdin?.on('error', () => {}).end();
@@ -77,10 +79,11 @@ export class CommandCredentials implements Credentials {
     const printed = parseHeaders(output);
     const user = command.env.GATEWAY_USER ?? '';
     secrets.track(
-      `headers of ${name} for ${user}`,
+      JSON.stringify(['headers', name, user, member]),
       Object.values(printed)
         .map((value) => value.replace(/^\w+ +/, ''))
         .filter((value) => value !== user),
+      member,
     );
     return { ...fixed, ...printed };
   }

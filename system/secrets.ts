@@ -65,7 +65,7 @@ function patternFor(values: readonly string[]): RegExp | null {
 /** Members' keys: those that look generated, and each member's that are like a token. */
 interface KeyPatterns {
   generated: RegExp | null;
-  byMember: Map<string, RegExp | null>;
+  byMember: Map<string | undefined, RegExp | null>;
 }
 
 export interface Redactor {
@@ -88,13 +88,14 @@ export type SecretSink = Pick<Secrets, 'add'>;
  */
 export class Secrets {
   readonly #known = new Set<string>();
-  readonly #tracked = new Map<string, string[]>();
+  readonly #tracked = new Map<string, { values: string[]; member: string | undefined }>();
   readonly #names = new Map<string, string>();
   readonly #credentials = new Map<string, Credential>();
   readonly #jsonMask = new JsonMask();
   #isJsonMaskCurrent = true;
   #pattern: RegExp | null | undefined;
   #membersKeys: KeyPatterns | undefined;
+  #storedKeys: ReadonlySet<string> = new Set();
   #masks: { pattern: RegExp | null; names: Map<string, string> } | undefined;
 
   /** Give a `name` only for a credential that the person set, and that no caller could have chosen: see `mask`. */
@@ -118,20 +119,30 @@ export class Secrets {
     this.#isJsonMaskCurrent = false;
   }
 
-  /** Registers tokens that are rotated often. Only the latest few of each holder are remembered. */
-  track(holder: string, values: string[]): void {
-    const earlier = this.#tracked.get(holder) ?? [];
+  /** Says which of the members' keys the vault holds now. One that was removed is no longer kept out of audit rows. */
+  setStoredKeys(values: Iterable<string>): void {
+    this.#storedKeys = new Set(values);
+    this.#membersKeys = undefined;
+  }
+
+  /**
+   * Registers tokens that are rotated often. Only the latest few of each holder are remembered. Name the `member` if
+   * they could have chosen the values, which then count as their keys.
+   */
+  track(holder: string, values: string[], member?: string): void {
+    const earlier = this.#tracked.get(holder)?.values ?? [];
     if (values.every((value) => earlier.includes(value))) return;
-    this.#tracked.set(holder, [...new Set([...values, ...earlier])].slice(0, MAX_TOKENS_PER_HOLDER));
-    this.#pattern = this.#masks = undefined;
+    const latest = [...new Set([...values, ...earlier])].slice(0, MAX_TOKENS_PER_HOLDER);
+    this.#tracked.set(holder, { values: latest, member });
+    if (member === undefined) this.#pattern = this.#masks = undefined;
+    else this.#membersKeys = undefined;
     this.#isJsonMaskCurrent = false;
   }
 
   /** For JSON on its way to a model. It replaces only exact credentials, and returns `json` itself if it has none. */
   maskJson(json: string, mayBeFor: (member: string) => boolean = () => true): string {
     if (!this.#isJsonMaskCurrent) {
-      const tokens = this.#tokens.map((value) => ({ value, name: 'sign-in-token' }));
-      this.#jsonMask.setCredentials([...this.#credentials.values(), ...tokens]);
+      this.#jsonMask.setCredentials([...this.#credentials.values(), ...this.#trackedCredentials]);
       this.#isJsonMaskCurrent = true;
     }
     return this.#jsonMask.apply(json, mayBeFor);
@@ -160,13 +171,14 @@ export class Secrets {
 
   get #keyPatterns(): KeyPatterns {
     if (this.#membersKeys) return this.#membersKeys;
-    const keysOf = new Map<string, string[]>();
-    for (const { value, member } of this.#credentials.values()) {
-      if (member !== undefined && ONE_TOKEN.test(value) && isUnusual(value))
-        keysOf.set(member, [...(keysOf.get(member) ?? []), value]);
-    }
+    const isKey = ({ value, member }: Credential): boolean =>
+      member !== undefined && ONE_TOKEN.test(value) && isUnusual(value);
+    const [everSet, tracked] = [[...this.#credentials.values()].filter(isKey), this.#trackedCredentials.filter(isKey)];
+    const keysOf = new Map<string | undefined, string[]>();
+    for (const { value, member } of [...everSet.filter(({ value }) => this.#storedKeys.has(value)), ...tracked])
+      keysOf.set(member, [...(keysOf.get(member) ?? []), value]);
     return (this.#membersKeys = {
-      generated: patternFor([...keysOf.values()].flat().filter(hasRandomPart)),
+      generated: patternFor([...everSet, ...tracked].map(({ value }) => value).filter(hasRandomPart)),
       byMember: new Map([...keysOf].map(([member, keys]) => [member, patternFor(keys)])),
     });
   }
@@ -202,8 +214,15 @@ export class Secrets {
     return pattern ? text.replace(pattern, (found) => `[secret: ${names.get(found)}]`) : text;
   }
 
+  get #trackedCredentials(): Credential[] {
+    return [...this.#tracked.values()].flatMap(({ values, member }) =>
+      values.map((value) => ({ value, name: 'sign-in-token', member })),
+    );
+  }
+
+  /** The tracked tokens that no member could have chosen. */
   get #tokens(): string[] {
-    return [...this.#tracked.values()].flat();
+    return [...this.#tracked.values()].flatMap(({ values, member }) => (member === undefined ? values : []));
   }
 
   /** A copy of a JSON value with every string in it redacted. */

@@ -56,6 +56,7 @@ export class UserSecrets {
     }
     if (!hasRead && cache.size === before.size) return false;
     this.#cache = cache;
+    this.secrets.setStoredKeys([...cache.values()].flatMap(({ value }) => (typeof value === 'string' ? value : [])));
     return true;
   }
 

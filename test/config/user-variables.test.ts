@@ -87,3 +87,13 @@ test.runIf(canLink)("a server's own data folder is not among the gateway's files
   const outside = [`${userData}/../../../../policy.json`, 'link/policy.json', `${userData}/link/env`, other.userData];
   expect(outside.filter(isProtected)).toEqual(outside);
 });
+
+test("a header that is made from a member's key is redacted only for its server, and the operator's secret everywhere", () => {
+  const headers = { 'x-api-key': 'operators-7f3a9c2e41' };
+  const { resolve, secrets } = resolver({ url: 'https://user:${userSecret:KEY}@example.com/mcp', headers });
+  const { target, userSecrets } = resolve('member-1', 'drop-table-users').server;
+  const encoded = target.headers.authorization.slice('Basic '.length);
+  expect([secrets.mask(encoded), secrets.redact(encoded)]).toEqual([encoded, encoded]);
+  expect(secrets.forServer(userSecrets.values).redact(encoded)).toBe('[redacted]');
+  expect(secrets.redact(headers['x-api-key'])).toBe('[redacted]');
+});

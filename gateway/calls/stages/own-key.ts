@@ -13,8 +13,9 @@ const REASON =
 export function ownKeyStage(): Stage {
   return {
     name: 'own key',
-    run({ redactor: { ownKeys }, target }) {
-      const args = ownKeys && argumentsOf(target);
+    run({ redactor: { ownKeys }, target, serial }) {
+      const hasRow = serial > 0;
+      const args = ownKeys && hasRow && argumentsOf(target);
       if (!args) return;
       // The row is made from both the text and the parsed values, in which escapes no longer disguise anything.
       const spellings = [args.text, JSON.stringify(args.value), target.route ? '' : target.name];

@@ -55,3 +55,26 @@ test('a key that is set while a call runs hides nothing of that call', async () 
   await calling;
   expect((await api(operator, '/api/audit?tool=hang')).body).toMatchObject([{ arguments: { table: GENERATED } }]);
 });
+
+test("what a headers command makes of a member's key hides nothing in the record, and a removed key is plain text again", async () => {
+  const box = sandbox();
+  const remote = await protectedServer(box, { scopesOf: () => ['read'] });
+  const print = 'console.log(JSON.stringify({ authorization: "Bearer " + process.env.B }))';
+  const env = { A: '${userSecret:A}', B: '${userSecret:B}' };
+  const servers = {
+    plain: fake(box).entry,
+    remote: { url: remote.url, headersCommand: [process.execPath, '-e', print], env },
+  };
+  const { member, operator } = await teamGateway(() => box.configure(servers), { box });
+  const one = await member('member-1');
+  await api(one, '/api/user-secrets/set', { name: 'A', value: GENERATED });
+  await api(one, '/api/user-secrets/set', { name: 'B', value: ORDINARY });
+  const client = await connect(box, { to: one });
+  await client.call('mcp__remote__read');
+  expect(remote.seen.at(-1).headers.authorization).toBe(`Bearer ${ORDINARY}`);
+
+  await api(one, '/api/user-secrets/remove', { name: 'A' });
+  const text = `${ORDINARY} ${GENERATED}`;
+  await client.call('mcp__plain__echo', { text });
+  expect((await api(operator, '/api/audit?server=plain')).body).toMatchObject([{ arguments: { text }, outcome: 'ok' }]);
+});
