@@ -106,6 +106,14 @@ export function compileGlobs(patterns: string | string[] | undefined): Matcher {
   return (text) => matchers.some((matches) => matches(text));
 }
 
+/** The text with which every match of these patterns begins. */
+export function literalStart(patterns: string | string[] = '*'): string {
+  const [first = '', ...others] = [patterns].flat().map((pattern) => pattern.split(/[*?[{]/, 1)[0] as string);
+  let length = 0;
+  while (length < first.length && others.every((other) => other[length] === first[length])) length++;
+  return first.slice(0, length);
+}
+
 /** The pattern that matches only this text. */
 export function escapeGlob(text: string): string {
   return isGlob(text) ? text.replace(/[*?[{]/g, '[$&]') : text;

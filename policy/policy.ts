@@ -11,6 +11,7 @@ import type { HandlerCall, RunHandler } from './handlers.ts';
 import type { Layer } from './layer.ts';
 import type { PathContext, ProtectedPaths } from './protected-paths.ts';
 import { appliedLimitsOf } from './rate-limits.ts';
+import { rulesMatching } from './rule-index.ts';
 import type { Annotations, Condition } from './schema.ts';
 import { switchedOff } from './switched-off.ts';
 
@@ -32,7 +33,6 @@ export interface Subject extends PathContext {
  * The policy layers of one caller. Within a layer the first matching rule decides. Across layers the strictest wins.
  */
 export class Policy {
-  readonly #lastRules = new Map<Layer, { kind: Kind; server: string; rules: Rule[] }>();
   readonly #brokenFileDecision: Decision | undefined;
 
   constructor(
@@ -73,7 +73,10 @@ export class Policy {
     const subject = given.isLocal && workspace ? { ...given, bases: [...new Set([...given.bases, workspace])] } : given;
     let readsAnnotations = false;
     const layers = this.layers.map((layer) => {
-      const rules = this.#rulesOf(layer, subject).filter((rule) => rule.matchesName(subject.name));
+      const matching = layer.content
+        ? rulesMatching(layer.content.rules[subject.kind], subject.server, subject.name)
+        : [];
+      const rules = matching.filter((rule) => isInForce(rule, layer));
       readsAnnotations ||= rules.some(({ written }) => written.handler ?? written.match?.annotations);
       return { layer, rules: this.#prepareRules(layer, rules, subject) };
     });
@@ -131,18 +134,9 @@ export class Policy {
     if (kind === 'call')
       return rejects ? rejection : { action: 'ask', basis: 'default', approver: this.#defaultApprover };
     const mayCall = this.layers.some(
-      (layer) => layer.isTrusted && rulesOf(layer, 'call', server).some(({ written }) => written.action !== 'reject'),
+      (layer) => layer.isTrusted && callRulesOf(layer, server).some(({ written }) => written.action !== 'reject'),
     );
     return rejects && !mayCall ? rejection : { action: 'approve', basis: 'default' };
-  }
-
-  /** Building a list evaluates one server's tools in a row, so each layer's last result is cached. */
-  #rulesOf(layer: Layer, { kind, server }: Subject): Rule[] {
-    const last = this.#lastRules.get(layer);
-    if (last?.kind === kind && last.server === server) return last.rules;
-    const rules = rulesOf(layer, kind, server);
-    this.#lastRules.set(layer, { kind, server, rules });
-    return rules;
   }
 
   #prepareRules(layer: Layer, rules: Rule[], subject: Subject): PreparedRule[] {
@@ -167,12 +161,13 @@ export class Policy {
     const isWaiting = awaitsTrust(rule, layer);
     const { action = isWaiting ? 'ask' : undefined, match } = rule.written;
     const conditions: Record<string, Condition> = match?.uri === undefined ? (match?.args ?? {}) : { uri: match.uri };
+    const paths = Object.keys(conditions);
+    if (action && !isWaiting && paths.length === 0) return unconditional(rule, action);
     const context = {
       isLocal: subject.isLocal,
       bases: subject.bases,
       folder: (written: string) => this.#folder(written, layer),
     };
-    const paths = Object.keys(conditions);
     const matchArguments = paths.length > 0 ? compileConditions(conditions, context) : undefined;
     if (action) {
       const decision = decisionOf(rule, action, isWaiting ? UNTRUSTED_HANDLER : undefined);
@@ -221,10 +216,12 @@ function awaitsTrust({ handler }: Rule, { isTrusted }: Layer): boolean {
   return handler !== undefined && !isTrusted;
 }
 
-function rulesOf({ content, isTrusted }: Layer, kind: Kind, server: string): Rule[] {
-  const applies = ({ written: { action }, matchesServer }: Rule): boolean =>
-    matchesServer(server) && (isTrusted || action !== 'approve');
-  return content?.rules[kind].filter(applies) ?? [];
+function isInForce({ written }: Rule, { isTrusted }: Layer): boolean {
+  return isTrusted || written.action !== 'approve';
+}
+
+function callRulesOf(layer: Layer, server: string): Rule[] {
+  return layer.content?.rules.call.filter((rule) => rule.matchesServer(server) && isInForce(rule, layer)) ?? [];
 }
 
 function decisionOf(rule: Rule, action: PolicyAction, reason = rule.written.reason): Decision {
@@ -236,9 +233,18 @@ function fixedRule(decision: Decision): PreparedRule {
   return { action: decision.action, matchArguments: undefined, paths: [], decide: () => decision };
 }
 
+const unconditionalRules = new WeakMap<Rule, PreparedRule>();
+
+/** A rule with no conditions decides alike for every tool and caller, so they share one copy. */
+function unconditional(rule: Rule, action: PolicyAction): PreparedRule {
+  let prepared = unconditionalRules.get(rule);
+  if (!prepared) unconditionalRules.set(rule, (prepared = fixedRule(decisionOf(rule, action))));
+  return prepared;
+}
+
 /** Returns the rule that rejects every tool of a server, unless an earlier rule may allow one of them. */
 function wholeServerRejection(layer: Layer, server: string): Rule | undefined {
-  for (const rule of rulesOf(layer, 'call', server)) {
+  for (const rule of callRulesOf(layer, server)) {
     const { action, match: { tool = '*', args = {}, annotations = {} } = {} } = rule.written;
     if (awaitsTrust(rule, layer)) continue;
     if (action !== 'reject') return undefined;
