@@ -81,8 +81,9 @@ export class Gateway {
   /** Refuses new calls, gives those in flight `timeout` milliseconds to finish, and stops every server. */
   async drain(timeout = this.limits.drainTimeout): Promise<void> {
     const { watcher, vaultWatch, dispatcher, catalogs, pool, authorizations, signIns } = this.parts.admin;
-    const { packages, packageUpkeep } = this.parts.admin;
+    const { packages, packageUpkeep, callerContexts } = this.parts.admin;
     watcher.close();
+    callerContexts.stop();
     vaultWatch.stop();
     this.parts.lifecycle.configChanges.stop();
     packageUpkeep.stop();

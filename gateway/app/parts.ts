@@ -134,16 +134,17 @@ export function createParts({
     toStderr: logToStderr,
     secrets,
   });
-  const watcher = new FileWatcher(() => {
+  const reload = async (): Promise<void> => {
     try {
-      callerContexts.reload();
+      await callerContexts.reload();
       packageUpkeep.applyLocks();
       log.info('Read the config again.');
       void configChanges.check();
     } catch (error) {
       log.error({ err: error }, 'A reload failed, so the config before it stays.');
     }
-  });
+  };
+  const watcher = new FileWatcher(() => void reload());
   const storedSecrets = new StoredSecrets(vault, secrets);
   const userSecrets = new UserSecrets(vault, secrets);
   const secret = (name: string): string | undefined => storedSecrets.read(name);

@@ -7,6 +7,7 @@ import { bindServer, type Pool, type ServerBinding } from '../../connectors/pool
 import type { PolicyLoader } from '../../policy/load.ts';
 import { digest } from '../../system/digest.ts';
 import type { Log } from '../../system/log.ts';
+import { yieldIfDue } from '../../system/time-slices.ts';
 import type { Catalogs } from './catalogs.ts';
 import { EndpointView, type Snapshot } from './endpoint-view.ts';
 import { OWN_SERVER } from './own-server.ts';
@@ -18,15 +19,28 @@ export class CallerContext {
   /** How often it has been retained, including by those who have released it. */
   uses = 0;
   readonly #views = new Map<string, EndpointView>();
+  #snapshot: Snapshot;
   #references = 0;
   #expiry: NodeJS.Timeout | undefined;
 
   constructor(
     readonly caller: Caller,
-    public snapshot: Snapshot,
+    snapshot: Snapshot,
     private readonly catalogs: Catalogs,
-    private readonly expire: () => void,
-  ) {}
+    private readonly keeper: { update(): void; expire(): void },
+  ) {
+    this.#snapshot = snapshot;
+  }
+
+  /** Never one from before a reload, even if that reload has not reached this context yet. */
+  get snapshot(): Snapshot {
+    this.keeper.update();
+    return this.#snapshot;
+  }
+
+  set snapshot(snapshot: Snapshot) {
+    this.#snapshot = snapshot;
+  }
 
   /** Whether MCP clients are using this context, rather than only an operator's command. */
   get isServing(): boolean {
@@ -66,7 +80,7 @@ export class CallerContext {
   release(): void {
     const { linger, sessionTimeout } = this.snapshot.settings.limits;
     if (--this.#references === 0)
-      this.#expiry = setTimeout(this.expire, this.caller.isMember ? sessionTimeout : linger).unref();
+      this.#expiry = setTimeout(() => this.keeper.expire(), this.caller.isMember ? sessionTimeout : linger).unref();
   }
 
   invalidate(configChanged: boolean): void {
@@ -84,8 +98,8 @@ export interface CallerContextsOptions {
 }
 
 /**
- * Keeps every caller's context up to date with the config and policy files. A reload builds new snapshots, swaps them
- * in, and drains old connections.
+ * Keeps every caller's context up to date with the config and policy files. A reload gives each a new snapshot, and then
+ * drains old connections.
  */
 export class CallerContexts {
   settings: Settings;
@@ -98,7 +112,10 @@ export class CallerContexts {
   #commonFiles = new Set<string>();
   /** The files that each other snapshot was read from. */
   readonly #files = new WeakMap<Snapshot, Set<string>>();
+  /** The contexts whose snapshot is from before the last reload. */
+  readonly #outdated = new Set<CallerContext>();
   #reported = new Set<string>();
+  #isStopped = false;
 
   constructor(private readonly options: CallerContextsOptions) {
     this.settings = this.#readCommon(this.#commonFiles);
@@ -119,7 +136,11 @@ export class CallerContexts {
     const key = digest(caller);
     const known = this.#callerContexts.get(key);
     const callerContext: CallerContext =
-      known ?? new CallerContext(caller, this.#build(caller), this.options.catalogs, () => this.evict(callerContext));
+      known ??
+      new CallerContext(caller, this.#build(caller), this.options.catalogs, {
+        update: () => this.#update(callerContext),
+        expire: () => this.evict(callerContext),
+      });
     this.#callerContexts.delete(key);
     this.#callerContexts.set(key, callerContext);
     if (!known) this.#add(callerContext);
@@ -138,15 +159,28 @@ export class CallerContexts {
     return [callerContext, giveBack];
   }
 
-  reload(): void {
+  /**
+   * Every request from now on is judged by the files as they are now. The snapshots are built in time slices, or as soon
+   * as one is read, so a call does not wait for those of all other windows and members.
+   */
+  async reload(): Promise<void> {
     const commonFiles = new Set<string>();
     this.settings = this.#readCommon(commonFiles);
-    this.#configs.clear();
-    const built = this.all.map((one) => [one, this.#build(one.caller, commonFiles)] as const);
-    for (const [callerContext, snapshot] of built) callerContext.snapshot = snapshot;
     this.#commonFiles = commonFiles;
-    this.#apply();
-    for (const callerContext of this.#callerContexts.values()) callerContext.invalidate(true);
+    this.#configs.clear();
+    for (const callerContext of this.#callerContexts.values()) this.#outdated.add(callerContext);
+    for (const callerContext of this.#outdated) {
+      const pause = yieldIfDue();
+      if (pause) await pause;
+      this.#update(callerContext);
+    }
+    if (!this.#isStopped) this.#apply();
+  }
+
+  /** Ends a reload that is under way. */
+  stop(): void {
+    this.#isStopped = true;
+    this.#outdated.clear();
   }
 
   catalogChanged({ key }: ServerBinding): void {
@@ -162,8 +196,19 @@ export class CallerContexts {
     });
   }
 
-  #build(caller: Caller, commonFiles = this.#commonFiles): Snapshot {
-    const files = caller.isMember ? commonFiles : new Set<string>();
+  #update(callerContext: CallerContext): void {
+    if (!this.#outdated.delete(callerContext)) return;
+    try {
+      callerContext.snapshot = this.#build(callerContext.caller);
+    } catch (error) {
+      return this.options.log.error({ err: error }, "A reload failed, so a caller's config before it stays.");
+    }
+    this.#add(callerContext);
+    callerContext.invalidate(true);
+  }
+
+  #build(caller: Caller): Snapshot {
+    const files = caller.isMember ? this.#commonFiles : new Set<string>();
     const snapshot = this.options.watcher.track(files, () => this.#read(caller));
     if (!caller.isMember) this.#files.set(snapshot, files);
     return snapshot;
@@ -242,6 +287,7 @@ export class CallerContexts {
   evict(callerContext: CallerContext): void {
     const key = digest(callerContext.caller);
     if (this.#callerContexts.get(key) !== callerContext) return;
+    this.#update(callerContext);
     this.#callerContexts.delete(key);
     if (callerContext.caller.isMember) this.#remove(callerContext);
     else this.#apply();

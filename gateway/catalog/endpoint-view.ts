@@ -98,8 +98,9 @@ export class EndpointView {
   }
 
   get routing(): RoutingTable {
-    if (this.#routing) return this.#routing;
+    // The snapshot is read first, because that drops the table if there has been a reload.
     const { bindings, policy, settings } = this.snapshot;
+    if (this.#routing) return this.#routing;
     const catalogs = new Map<string, Catalog>();
     const withheld = new Map<string, Set<string>>();
     for (const binding of this.bindings) {

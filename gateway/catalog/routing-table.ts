@@ -86,6 +86,8 @@ export function autoExposeNote(count: number): string | undefined {
  */
 export class RoutingTable {
   readonly #routes = new Map<string, Map<string, Route>>();
+  /** Each server's tools, made in time slices before they are named. */
+  readonly #serverRoutes = new Map<string, Route[]>();
   readonly #foundEarly = new Map<string, Route>();
   readonly #lists = new Map<string, Json>();
   readonly #preparedLists = new Map<string, Promise<void>>();
@@ -105,7 +107,10 @@ export class RoutingTable {
     let routes = this.#routes.get(list);
     if (routes) return routes;
     const { configuredServers = new Map(), catalogs, names, profile } = this.source;
-    const all = [...catalogs].flatMap(([server, catalog]) => this.#routesOf(server, catalog, list));
+    const all = [...catalogs].flatMap(
+      ([server, catalog]) =>
+        (list === 'tools' && this.#serverRoutes.get(server)) || this.#routesOf(server, catalog, list),
+    );
     if (names) {
       const items = all.map((route) => ({
         server: route.server,
@@ -253,6 +258,10 @@ export class RoutingTable {
   /** Applies the policy to every tool and prompt, in time slices. Whatever needs that afterwards is quick. */
   evaluate(): Promise<unknown> {
     const evaluate = async (): Promise<unknown> => {
+      if (!this.#routes.has('tools'))
+        await mapInSlices(this.source.catalogs, ([server, catalog]) =>
+          this.#serverRoutes.set(server, this.#routesOf(server, catalog, 'tools')),
+        );
       await yieldIfDue();
       return mapInSlices(
         [...this.routes('tools').values(), ...this.routes('prompts').values()],
@@ -280,6 +289,8 @@ export class RoutingTable {
       await this.evaluate();
       const items = await mapInSlices(this.#listSteps(list, reader), (step) => step());
       if (!this.#lists.has(key)) this.#lists.set(key, Json.of(items.flat()));
+      // Joining a long list uses up the slice, and the caller goes on to hash it or send it.
+      await yieldIfDue();
     };
     const prepared = this.#preparedLists.get(key) ?? build();
     this.#preparedLists.set(key, prepared);

@@ -69,7 +69,7 @@ export class VaultWatch {
     const items = await vault.items();
     const accounts = signIns.syncWithVault(items);
     for (const cache of [storedSecrets, userSecrets])
-      if ((await cache.load(items, retry)) && !this.#isStopped) callerContexts.reload();
+      if ((await cache.load(items, retry)) && !this.#isStopped) await callerContexts.reload();
     if (accounts.size === 0) return;
     const isAffected = ({ server: { target } }: ServerBinding): boolean =>
       target.kind === 'remote' && accounts.has(accountOf(target)) && signIns.has(target);

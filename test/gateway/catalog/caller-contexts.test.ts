@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { locate } from '../../../config/locations.ts';
 import { Gateway } from '../../../gateway/app/gateway.ts';
 import { sandbox } from '../../support/sandbox.ts';
@@ -69,4 +69,48 @@ test('a borrowed context is dropped when it is given back, unless someone else h
   member('member-1');
   for (const [, giveBack] of loans) giveBack();
   expect(loans.map(([one]) => callerContexts.all.includes(one))).toEqual([false, true]);
+});
+
+/** Each reading of the clock uses up a time slice, as a context with hundreds of servers would. */
+async function withSlowContexts(count) {
+  const scene = await opened();
+  const { admin } = scene.gateway.parts;
+  const contexts = Array.from({ length: count }, (_, at) => scene.member(`member-${at}`));
+  for (const one of contexts) await one.view().ready();
+  const now = performance.now.bind(performance);
+  let skipped = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + (skipped += 5));
+  scene.box.onClose(() => clock.mockRestore());
+  return { ...scene, admin, contexts };
+}
+
+test('a reload yields between callers, and one that it has not reached is judged by the new policy all the same', async () => {
+  const { box, admin, contexts } = await withSlowContexts(4);
+  const offered = (one) => one.view().routing.offered('tools').length;
+  expect(offered(contexts[3])).toBeGreaterThan(0);
+  const before = contexts.map(({ snapshot }) => snapshot);
+  const invalidations = contexts.map((one) => vi.spyOn(one, 'invalidate'));
+  const reached = () => invalidations.map(({ mock }) => mock.calls.length);
+  box.write(join(box.home, 'policy.json'), { 'mcp::call': [{ action: 'reject' }] });
+  admin.watcher.check();
+  expect(reached()).toEqual([0, 0, 0, 0]);
+  expect(offered(contexts[3])).toBe(0);
+  expect(reached()).toEqual([0, 0, 0, 1]);
+  await expect.poll(reached).toEqual([1, 1, 1, 1]);
+  expect(contexts.filter((one, at) => one.snapshot === before[at])).toEqual([]);
+});
+
+test('a removed server is drained for everyone, though a member leaves and the file changes again during the reload', async () => {
+  const { box, admin, contexts, own, common } = await withSlowContexts(3);
+  for (const { snapshot } of contexts)
+    for (const binding of snapshot.bindings.values()) await admin.catalogs.probe(binding, { stayOpen: true });
+  const sessions = () => [own.sessions.size, common.sessions.size];
+  await expect.poll(sessions).toEqual([3, 1]);
+  box.configure({ common: { url: common.url, scope: 'shared' }, other: { url: own.url } });
+  admin.watcher.check();
+  admin.callerContexts.evict(contexts[1]);
+  box.configure({ common: { url: common.url, scope: 'shared' } });
+  admin.watcher.check();
+  await expect.poll(sessions).toEqual([0, 1]);
+  expect([...contexts[2].snapshot.bindings.keys()]).toEqual(['common', 'gateway']);
 });
