@@ -91,5 +91,6 @@ export async function startGateway(
     return endpoint.calls;
   }
   const api = endpoint.url && adminApi(endpoint.url, template.operatorToken);
-  return { programs, endpoint, check, state, writeServers, command, api, openWindow: () => command('stdio') };
+  const openWindow = (own) => new Program([program, 'stdio'], home, { env: { ...env, ...own } });
+  return { programs, endpoint, check, state, writeServers, command, api, openWindow };
 }

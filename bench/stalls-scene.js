@@ -11,6 +11,7 @@ import { Program, script } from './processes.js';
 import { cpuMicroseconds, rssOf } from './usage.js';
 
 const TOOLS_EACH = 50;
+const WINDOWS = 8;
 const QUIET_MS = 2000;
 const DISCOVERY_TIMEOUT_MS = 300_000;
 const SAMPLE_INTERVAL_MS = 50;
@@ -20,7 +21,8 @@ export class Scene {
   #size;
   #servers;
   #gateway;
-  #editor;
+  #windows = [];
+  #editors = [];
   #bystander;
   #waits;
   #edits = { policy: 0, config: 0 };
@@ -44,11 +46,11 @@ export class Scene {
     const setup = { servers: this.#servers, home, rules: size.rules, nodeFlags: [], profile };
     this.#gateway = await startGateway(setup, 'legacy');
     const endpoint = { ...this.#gateway.endpoint, calls: 0 };
-    this.#editor = await Client.open(endpoint);
-    const deadline = performance.now() + DISCOVERY_TIMEOUT_MS;
-    while ((await this.#editor.list()).count < size.servers * TOOLS_EACH) {
-      if (performance.now() > deadline) throw new Error('The servers did not list their tools.');
-      await sleep(2000);
+    for (let at = 0; at < WINDOWS; at++) {
+      // Each window of an editor has its own environment, so the gateway resolves the config for each.
+      const window = this.#gateway.openWindow({ WINDOW: String(at) });
+      this.#windows.push(window);
+      await this.#connect({ ...endpoint, transport: 'stdio', child: window.child });
     }
     fillLog(join(this.#gateway.state, 'gateway.db'), size);
     this.#bystander = new Program([script('bystander.js'), JSON.stringify(endpoint)], home);
@@ -66,7 +68,7 @@ export class Scene {
   }
 
   async stop() {
-    this.#editor.close();
+    for (const window of this.#windows) await window.stop();
     await this.#bystander.stop();
     await this.#gateway.programs[0].stop();
   }
@@ -134,12 +136,23 @@ export class Scene {
     return { ...figures, rss: Math.max(early, late), rise: late / early };
   }
 
-  /** An edit is over when an editor has been told of it, and has read the list again. */
+  async #connect(endpoint) {
+    const editor = await Client.open(endpoint);
+    this.#editors.push(editor);
+    const deadline = performance.now() + DISCOVERY_TIMEOUT_MS;
+    while ((await editor.list()).count < this.#size.servers * TOOLS_EACH) {
+      if (performance.now() > deadline) throw new Error('The servers did not list their tools.');
+      await sleep(2000);
+    }
+  }
+
+  /** An edit is over when every editor has been told of it, and has read the list again. */
   async #save(write) {
-    const announced = this.#editor.notified('notifications/tools/list_changed');
+    const relisted = this.#editors.map((editor) =>
+      editor.notified('notifications/tools/list_changed').then(() => editor.list()),
+    );
     write();
-    await announced;
-    await this.#editor.list();
+    await Promise.all(relisted);
   }
 
   async #longestWait() {
