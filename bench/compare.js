@@ -1,8 +1,8 @@
-// `npm run bench:compare -- CHECKOUT`: this build's calls a second beside those of another built checkout, in one run.
+// `npm run bench:compare -- CHECKOUT`: this build's calls beside those of another built checkout, in one run.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { load } from './measures.js';
+import { latency, load } from './measures.js';
 import { stopForGood } from './processes.js';
 import { runTable } from './rounds.js';
 import { figure, median, ratios } from './statistics.js';
@@ -25,7 +25,10 @@ try {
   for (const subject of SUBJECTS) {
     const row = (build, copy, setup) => ({ id: `${build} ${copy}`, name: build, subject, setup });
     const rows = COPIES.flatMap((copy) => [row('this', copy, {}), row('other', copy, { program: other })]);
-    const table = await runTable({ id: subject, title: subject, rows, measures: [load] }, { rounds: ROUNDS, scratch });
+    const table = await runTable(
+      { id: subject, title: subject, rows, measures: [load, latency] },
+      { rounds: ROUNDS, scratch },
+    );
     const samples = (build, column) => COPIES.flatMap((copy) => table.rows[`${build} ${copy}`].samples[column]);
     const ratio = (column) => figure(median(ratios(samples('this', column), samples('other', column))));
     results.push({
@@ -33,6 +36,7 @@ try {
       'Calls a second': figure(median(samples('this', 'rate'))),
       'To the other build': ratio('rate'),
       'CPU a call, to the other build': ratio('cpu'),
+      'Median call, to the other build': ratio('p50'),
     });
   }
   console.table(results);
