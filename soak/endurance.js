@@ -83,11 +83,11 @@ export async function endure(scene, { seed, calls }) {
     console.error(`${made} requests: ${(heap / 2 ** 20).toFixed(1)} MiB of heap, ${descriptors} descriptors`);
   }
   check();
-  violations.push(...measured.flatMap(([name]) => report(name, samples[name])));
   if (violations.length === 0) {
     record.calls.length = record.approvals.length = 0;
     await gatherAtEnd(scene);
     check();
   }
+  violations.push(...measured.flatMap(([name]) => report(name, samples[name])));
   return { summary: `${made} requests, ${record.faults.length} faults`, violations };
 }
