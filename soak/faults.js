@@ -108,9 +108,13 @@ export const OUTER_FAULTS = {
   'hang a remote server': serverFault('hang a remote server', ['remote-hasty'], async (scene, server, client) => {
     const { child } = scene.remotes.get(server);
     child.kill('SIGSTOP');
-    // A call that finds no connection waits for the server to start, which is far longer than its timeout.
-    const calling = call(scene, client, { server });
-    await Promise.race([calling, sleep(4000)]);
+    let calling;
+    // Another fault may fail a call before it can hang. One that finds no connection waits for the server to start,
+    // which is far longer than its timeout.
+    await until('a call hangs', () => {
+      calling = call(scene, client, { server });
+      return Promise.race([calling.then(({ made }) => made.outcome === 'TIMEOUT'), sleep(4000, true)]);
+    });
     child.kill('SIGCONT');
     await calling;
   }),
