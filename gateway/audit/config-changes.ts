@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parse } from 'jsonc-parser';
 import type { Kysely } from 'kysely';
+import { parseSyntax } from '../../config/document.ts';
 import type { Locations } from '../../config/locations.ts';
 import { readTextFile } from '../../config/text-file.ts';
 import { isRecord } from '../../protocol/json.ts';
@@ -42,6 +43,8 @@ export const CONFIG_VERSION_TABLES: Tables = {
 /** Finds a change to a file that no caller is using, and which therefore causes no reload. */
 const POLL_INTERVAL_SECONDS = 10;
 const SERVERS = 'servers.json';
+/** A shorter text is cheap to parse whatever it holds. */
+const MAX_UNCHECKED_LENGTH = 500_000;
 
 function orAbsent<T>(read: () => T): T | undefined {
   try {
@@ -53,7 +56,10 @@ function orAbsent<T>(read: () => T): T | undefined {
 }
 
 /** Calls wait meanwhile, and `JSON.parse` is many times faster. It fails if the file has comments. */
-function contentOf(text: string): unknown {
+function contentOf(path: string): unknown {
+  const text = readTextFile(path)?.text ?? '';
+  // This throws if the file has too many values or is nested too deeply.
+  if (text.length > MAX_UNCHECKED_LENGTH) parseSyntax(text, path);
   try {
     return JSON.parse(text);
   } catch {
@@ -64,9 +70,9 @@ function contentOf(text: string): unknown {
 function partsOf(path: string): Record<string, string> {
   let content: unknown;
   try {
-    content = contentOf(readTextFile(path)?.text ?? '');
+    content = contentOf(path);
   } catch {
-    // A file that is not text has no parts, and its change is still recorded.
+    // A file that is not text, or is past the limits, has no parts, and its change is still recorded.
   }
   const parts = Object.entries(isRecord(content) ? content : {}).flatMap(([key, value]): [string, unknown][] =>
     (key === 'servers' || key === 'mcpServers') && isRecord(value)

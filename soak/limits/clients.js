@@ -76,6 +76,8 @@ export const CLIENTS = {
     },
   },
   'bufferSize, with 200 requests of 10 MiB that a server sits on': {
+    // `held` asks over HTTP, and must reach the process that the link's calls went to.
+    settings: { defaults: { scope: 'shared' } },
     async run(rig) {
       const [{ ask }, padding, outcomes] = [await rig.link(), textOf(10 * MIB), []];
       const calls = times(200, async () =>

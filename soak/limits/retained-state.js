@@ -96,7 +96,8 @@ export const RETAINED_STATE = {
   pendingApprovals: {
     rules: [{ match: { tool: 'hold' }, action: 'ask', approver: 'operator' }],
     async run(rig) {
-      const padding = textOf(5 * MIB);
+      // Together they stay under messageSize, which also limits one user's waiting calls.
+      const padding = textOf(MIB / 4);
       const ask = (at) => rig.call('local', 'hold', { at, text: 'PADDING' }, { padding });
       deepEqual(tally(await inWaves(220, ask, 1)), { APPROVAL_REQUIRED: 200, pendingApprovals: 20 });
       equal((await rig.home.operate('GET', '/api/approvals')).length, 200);
