@@ -78,6 +78,9 @@ export class Json {
   /** Empty unless this is an object. */
   get members(): ReadonlyMap<string, Json> {
     const { keys, values } = this.#scanned();
+    const parsed = this.#value as JsonRecord | null | undefined;
+    // Parsing a member again would make another copy of it.
+    if (parsed) for (const [at, member] of values.entries()) member.#value = parsed[keys[at] as string];
     return new Map(keys.map((key, at) => [key, values[at] as Json]));
   }
 

@@ -125,3 +125,13 @@ test('an object of any width reads and edits as a Map does, where the last of a 
     SEEDED,
   );
 });
+
+test('the members of a parsed object are not parsed again', () => {
+  const json = new Json('{"a":{"n":1},"__proto__":[2],"a":{"n":3}}');
+  const { value } = json;
+  expect(json.members.get('a').value).toBe(value.a);
+  expect([...json.members].map(([key, member]) => [key, member.value])).toEqual([
+    ['a', { n: 3 }],
+    ['__proto__', [2]],
+  ]);
+});
