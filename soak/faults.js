@@ -108,7 +108,7 @@ export const OUTER_FAULTS = {
   'hang a remote server': serverFault('hang a remote server', ['remote-hasty'], async (scene, server, client) => {
     const { child } = scene.remotes.get(server);
     child.kill('SIGSTOP');
-    let calling;
+    let calling = Promise.resolve();
     // Another fault may fail a call before it can hang. One that finds no connection waits for the server to start,
     // which is far longer than its timeout.
     await until('a call hangs', () => {

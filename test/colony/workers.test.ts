@@ -62,7 +62,8 @@ onEachEngine((engine) => {
     );
     crew.start();
     expect(await reaches('failure-blocked')).toMatchObject({
-      block: { kind: 'quota', ends_at: '2999-01-01T00:00:00.000Z' },
+      // The reset is passed on as a delay, so the clock may move a little meanwhile.
+      block: { kind: 'quota', ends_at: expect.stringMatching(/^2999-01-01T00:00:0/) },
       issue: { cost_usd: 0.5 },
     });
   });
